@@ -1,0 +1,1 @@
+"""Scenarios, traces, queues, scores and the hindsight bound."""

@@ -1,0 +1,1 @@
+"""The learners. The only package that imports torch."""
