@@ -1,0 +1,21 @@
+"""The base of every table that users write in a scenario file."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from edgepick_policy.errors import suggestion
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        # Checked first, because a misspelt key would otherwise be reported as a missing one.
+        if isinstance(table, dict):
+            for key in table:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key {key!r}: {suggestion(key, cls.model_fields)}")
+        return table
