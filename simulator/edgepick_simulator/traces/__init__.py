@@ -1,0 +1,1 @@
+"""Tasks from the logs that users already have."""
