@@ -1,0 +1,179 @@
+"""Each file format as rows of text that DuckDB can select from."""
+
+import csv
+import gzip
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from duckdb import DuckDBPyConnection
+
+from edgepick_policy.errors import UserError
+
+MAX_ROWS = 20_000_000
+HEADER_LINES = 100  # how far down the names of the columns are looked for
+SEPARATORS = ";\t|,"  # the comma is last, so that a lone column of "1,5" is not split
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's rows. The SQL here is ours alone: whatever a user wrote is among the parameters."""
+
+    names: list[str]  # column i of `rows` is called c{i}
+    rows: str
+    parameters: dict[str, object]
+    place: Callable[[int], str]  # where a user finds the row with this index
+    is_empty: str = "false"
+    is_ragged: str = "false"
+    lines_above: int = 0  # that DuckDB does not see, and so does not count
+
+
+def open_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str], scratch: Path) -> Source:
+    """The rows of `path`. `wanted` names the columns that mark its header, with the time first."""
+    # DuckDB is given a name of ours, because it would expand wildcards in the user's.
+    copy = scratch / "trace"
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".pq"):
+        copy.symlink_to(path.resolve(strict=True))
+        return _parquet(database, path, copy)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _json_lines(path, copy)
+    return _delimited(path, wanted, copy)
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _open_text(path: Path) -> TextIO:
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    return path.open(encoding="utf-8-sig")
+
+
+def _copy_lines(path: Path, skip: int, copy: Path) -> None:
+    """Give DuckDB plain text with one kind of line end, and stop early if there is too much of it."""
+    lines = 0
+    with _open_text(path) as text, copy.open("w", encoding="utf-8") as out:
+        for _ in range(skip):
+            text.readline()
+        while block := text.read(1 << 20):
+            lines += block.count("\n")
+            _check_length(path, lines + (not block.endswith("\n")))
+            out.write(block)
+
+
+def _check_length(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise UserError(f"{path}: a trace may have at most {MAX_ROWS:,} rows: split the file")
+
+
+def _parquet(database: DuckDBPyConnection, path: Path, link: Path) -> Source:
+    parameters: dict[str, object] = {"path": str(link)}
+    scan = "read_parquet($path, hive_partitioning = false)"
+    _check_length(path, database.execute(f"SELECT count(*) FROM {scan}", parameters).fetchall()[0][0])
+    names = [column[0] for column in database.execute(f"FROM {scan} LIMIT 0", parameters).description]
+    return Source(names, _numbered(scan, len(names)), parameters, lambda row: f"row {row + 1}")
+
+
+def _json_lines(path: Path, copy: Path) -> Source:
+    def lines() -> Iterator[tuple[int, str]]:
+        with _open_text(path) as text:
+            yield from ((number, line) for number, line in enumerate(text, 1) if line.strip())
+
+    keys: dict[str, str] = {}
+    for number, line in islice(lines(), HEADER_LINES):
+        try:
+            keys |= dict.fromkeys(json.loads(line).keys(), "VARCHAR")
+        except (ValueError, AttributeError):
+            raise UserError(
+                f"{path}, line {number}: {line.strip()[:60]!r} is not a JSON object: write one on each line"
+            ) from None
+    if not keys:
+        raise UserError(f"{path}: the file is empty")
+    _copy_lines(path, 0, copy)
+    scan = "read_json($path, format = 'newline_delimited', columns = $columns, hive_partitioning = false)"
+    return Source(
+        names=list(keys),
+        rows=_numbered(scan, len(keys)),
+        parameters={"path": str(copy), "columns": keys},
+        place=lambda row: f"line {next(islice(lines(), row, None))[0]}",
+    )
+
+
+def _numbered(scan: str, width: int) -> str:
+    return f"{scan} AS file({', '.join(f'c{i}' for i in range(width))})"
+
+
+def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
+    # DuckDB's own sniffer is not used: it takes early rows that look odd for a title, and drops them.
+    with _open_text(path) as text:
+        head = list(islice(text, HEADER_LINES))
+    if not any(line.strip() for line in head):
+        raise UserError(f"{path}: the file is empty, or has no header in its first {HEADER_LINES} lines")
+    header, separator = _find_header(head, wanted)
+    rows = [_split(line, separator) for line in head]
+    names = rows[header]
+    _refuse_rows_above(path, rows[:header], names, wanted[0])
+    width = _width(names, next((row for row in rows[header + 1 :] if any(row)), names))
+    _copy_lines(path, header + 1, copy)
+
+    # Missing values are null and empty ones are not, and a spare column catches a value too many.
+    columns = [f"c{i}" for i in range(width + 1)]
+    return Source(
+        names=names[:width],
+        rows="""read_csv(
+            $path, columns = $columns, delim = $separator, quote = '"', escape = '"', header = false,
+            auto_detect = false, null_padding = true, nullstr = chr(10), parallel = false,
+            hive_partitioning = false, buffer_size = 4194304)""",
+        parameters={"path": str(copy), "columns": dict.fromkeys(columns, "VARCHAR"), "separator": separator},
+        place=lambda row: f"line {header + 1 + _line_of_row(copy, separator, row)}",
+        is_empty=f"c0 IS NOT NULL AND trim(concat({', '.join(columns)}), ' ' || chr(9)) = ''",
+        is_ragged=f"c{width - 1} IS NULL OR c{width} IS NOT NULL",
+        lines_above=header + 1,
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str]:
+    """The line and the separator that give the most of the wanted names, and then the most words."""
+
+    def fit(choice: tuple[int, str]) -> tuple[int, int]:
+        cells = [fold(cell) for cell in _split(lines[choice[0]], choice[1])]
+        return sum(fold(name) in cells for name in wanted), sum(cell[:1].isalpha() for cell in cells)
+
+    return max(((line, separator) for line in range(len(lines)) for separator in SEPARATORS), key=fit)
+
+
+def _refuse_rows_above(path: Path, above: list[list[str]], names: list[str], time: str) -> None:
+    """A title may stand above the header, but a task there would be lost."""
+    for number, row in enumerate(above, 1):
+        cells = dict(zip(map(fold, names), row, strict=False))
+        filled = sum(map(bool, row)) > len(names) / 2
+        if filled and re.fullmatch(r"\d[\d .,:/+TZ-]*", cells.get(fold(time), "")):
+            raise UserError(
+                f"{path}, line {number}: this row is above the header, on line {len(above) + 1}: "
+                "move the header to the top"
+            )
+
+
+def _width(names: list[str], first_row: list[str]) -> int:
+    """How many values a row has. Some programs end only the header, or only the rows, with a separator."""
+    shared = min(len(names), len(first_row))
+    return len(names) if any(names[shared:] + first_row[shared:]) else len(first_row)
+
+
+def _line_of_row(path: Path, separator: str, row: int) -> int:
+    """Counted only for a message: blank lines are not rows, and a quoted value may span lines."""
+    with path.open(encoding="utf-8") as text:
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        for _ in islice(filter(None, reader), row):
+            pass
+        return next((n for n, line in enumerate(text, reader.line_num + 1) if line != "\n"), reader.line_num)

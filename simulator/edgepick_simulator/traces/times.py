@@ -1,0 +1,108 @@
+"""The column of times, whether numbers or date-times."""
+
+import re
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.traces.quantities import number_mistake, plain_number
+from edgepick_simulator.traces.spec import NANOSECONDS_PER_UNIT, TimeColumn
+from edgepick_simulator.traces.table import Table
+
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
+_ZONED = r":\d\d([.,]\d+)?( ?[AP]M)? ?([-+]\d|Z|[A-Z][A-Za-z]{2})"
+_NOT_A_DATE = (
+    "is not a date-time like 2024-01-31 18:05:09.25+01:00: "
+    'for another spelling, set trace.time.format, such as "%d %b %Y %H:%M:%S"'
+)
+
+
+def read_nanoseconds(table: Table, time: TimeColumn, decimal: str | None) -> NDArray[np.float64]:
+    """Each row's whole nanoseconds after the earliest row, before `time.scale`."""
+    # Instants stay exact until the earliest is taken off: a float would round Unix time to 0.2 µs.
+    first = table.cell("time", 0)
+    if time.format or re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$", first):
+        _read_date_times(table, time)
+        unit = 1
+    elif time.unit:
+        _store(table, f"TRY_CAST({plain_number('time', decimal)} AS DECIMAL(38, 15))")
+        if (row := table.first("instant IS NULL OR instant < 0", "instants")) is not None:
+            raise number_mistake(table, "time", row, decimal)
+        unit = NANOSECONDS_PER_UNIT[time.unit]
+    else:
+        units = ", ".join(NANOSECONDS_PER_UNIT)
+        raise table.mistake("time", 0, f"is not a date-time: for numbers, set trace.time.unit ({units})")
+    elapsed = table.array("SELECT (instant - (SELECT min(instant) FROM instants))::DOUBLE FROM instants")
+    elapsed *= unit
+    return np.rint(elapsed, out=elapsed)
+
+
+def _store(table: Table, instant: str, *parameters: str) -> None:
+    query = f"CREATE OR REPLACE TABLE instants AS SELECT {instant} AS instant FROM cells"
+    table.database.execute(query, parameters)
+
+
+def _read_date_times(table: Table, time: TimeColumn) -> None:
+    if time.timezone:
+        _set_timezone(table, time.timezone)
+    if time.format:
+        try:
+            _store(table, "epoch_us(try_strptime(time, ?)::TIMESTAMPTZ)::HUGEINT * 1000", time.format)
+        except duckdb.Error as error:
+            reason = str(error).partition("\n")[0]
+            raise UserError(f"{table.path}: trace.time.format cannot be used: {reason}") from None
+        problem = f"does not fit trace.time.format = {time.format!r}"
+    else:
+        _store(table, _nanoseconds(_year_first(table, time.day_first)))
+        problem = _NOT_A_DATE
+    if (row := table.first("instant IS NULL", "instants")) is not None:
+        if not time.format and re.match(_YEAR_LAST, table.cell("time", row)):
+            problem += "; trace.time.day_first sets the order of day and month for all rows"
+        raise table.mistake("time", row, problem)
+    if not time.format and not time.timezone:
+        _refuse_missing_zones(table)
+
+
+def _set_timezone(table: Table, name: str) -> None:
+    try:
+        table.database.execute("SET TimeZone = ?", [name])
+    except duckdb.Error:
+        known = table.array("SELECT name FROM pg_timezone_names()")
+        hint = suggestion(name, known)
+        hint = hint if hint.endswith("?") else "use a name such as 'Europe/Paris' or 'UTC'"
+        raise UserError(f"{table.path}: unknown time zone {name!r} (trace.time.timezone): {hint}") from None
+
+
+def _year_first(table: Table, day_first: bool | None) -> str:
+    """SQL for the times with their dates in ISO order."""
+    if table.first(f"regexp_matches(time, '{_YEAR_LAST}')") is None:
+        return "time"
+    if day_first is None:
+        one, two = (f"TRY_CAST(regexp_extract(time, '{_YEAR_LAST}', {i}) AS INTEGER)" for i in (1, 2))
+        day_first = table.first(f"{one} > 12") is not None
+        if not day_first and table.first(f"{two} > 12") is None:
+            row = table.first(f"{one} != {two}")
+            if row is not None:
+                problem = "may have the day or the month first: set trace.time.day_first to true or false"
+                raise table.mistake("time", row, problem)
+    order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+    return f"regexp_replace(time, '{_YEAR_LAST}', '{order}')"
+
+
+def _nanoseconds(text: str) -> str:
+    """SQL for Unix nanoseconds, or null."""
+    # DuckDB would take 01/02/24 for the year 1, and it drops the digits after microseconds.
+    year_leads = rf"regexp_matches({text}, '^\d{{4}}[-/]')"
+    beyond = r"rpad(regexp_extract(time, ':\d\d[.,]\d{6}(\d{1,3})', 1), 3, '0')::INTEGER"
+    tidy = rf"regexp_replace(replace({text}, ',', '.'), ' ([-+]\d\d:?\d\d|Z)$', '\1')"
+    instant = f"coalesce(TRY_CAST({text} AS TIMESTAMPTZ), TRY_CAST({tidy} AS TIMESTAMPTZ))"
+    return f"CASE WHEN {year_leads} THEN epoch_us({instant})::HUGEINT * 1000 + {beyond} END"
+
+
+def _refuse_missing_zones(table: Table) -> None:
+    zoned = f"regexp_matches(time, '{_ZONED}')"
+    if table.first(zoned) is not None and (row := table.first(f"NOT {zoned}")) is not None:
+        problem = 'has no time zone, while other rows do: set trace.time.timezone, such as "UTC"'
+        raise table.mistake("time", row, problem)
