@@ -17,6 +17,12 @@ from edgepick_policy.errors import UserError
 MAX_ROWS = 20_000_000
 HEADER_LINES = 100  # how far down the names of the columns are looked for
 SEPARATORS = ";\t|,"  # the comma is last, so that a lone column of "1,5" is not split
+# DuckDB drops the rest of a file after a quote that is never closed. This last row makes that an error.
+LAST_ROW = 'end"of"trace'
+RAGGED = (
+    "the row's values do not match the header's columns: "
+    "look for a missing value, an unclosed quote, or a separator in a value that is not in quotes"
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,8 @@ class Source:
     place: Callable[[int], str]  # where a user finds the row with this index
     is_empty: str = "false"
     is_ragged: str = "false"
-    lines_above: int = 0  # that DuckDB does not see, and so does not count
+    # Run once DuckDB has failed, to name the line: its own count leaves some lines out.
+    raise_fault: Callable[[], object] = lambda: None
 
 
 def open_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str], scratch: Path) -> Source:
@@ -85,14 +92,17 @@ def _json_lines(path: Path, copy: Path) -> Source:
         with _open_text(path) as text:
             yield from ((number, line) for number, line in enumerate(text, 1) if line.strip())
 
-    keys: dict[str, str] = {}
-    for number, line in islice(lines(), HEADER_LINES):
-        try:
-            keys |= dict.fromkeys(json.loads(line).keys(), "VARCHAR")
-        except (ValueError, AttributeError):
-            raise UserError(
-                f"{path}, line {number}: {line.strip()[:60]!r} is not a JSON object: write one on each line"
-            ) from None
+    def keys_in(count: int | None) -> dict[str, str]:
+        keys: dict[str, str] = {}
+        for number, line in islice(lines(), count):
+            try:
+                keys |= dict.fromkeys(json.loads(line).keys(), "VARCHAR")
+            except (ValueError, AttributeError):
+                problem = "is not a JSON object: write one on each line"
+                raise UserError(f"{path}, line {number}: {line.strip()[:60]!r} {problem}") from None
+        return keys
+
+    keys = keys_in(HEADER_LINES)
     if not keys:
         raise UserError(f"{path}: the file is empty")
     _copy_lines(path, 0, copy)
@@ -102,6 +112,7 @@ def _json_lines(path: Path, copy: Path) -> Source:
         rows=_numbered(scan, len(keys)),
         parameters={"path": str(copy), "columns": keys},
         place=lambda row: f"line {next(islice(lines(), row, None))[0]}",
+        raise_fault=lambda: keys_in(None),
     )
 
 
@@ -121,6 +132,16 @@ def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
     _refuse_rows_above(path, rows[:header], names, wanted[0])
     width = _width(names, next((row for row in rows[header + 1 :] if any(row)), names))
     _copy_lines(path, header + 1, copy)
+    with copy.open("a", encoding="utf-8") as out:
+        out.write(f"\n{LAST_ROW}\n")
+
+    def place(row: int) -> str:
+        return f"line {header + 1 + next(islice(_rows(copy, separator), row, None))[0]}"
+
+    def raise_fault() -> None:
+        for line, values in _rows(copy, separator):
+            if values is None or (len(values) > width and any(values)):
+                raise UserError(f"{path}, line {header + 1 + line}: {RAGGED}")
 
     # Missing values are null and empty ones are not, and a spare column catches a value too many.
     columns = [f"c{i}" for i in range(width + 1)]
@@ -131,10 +152,10 @@ def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
             auto_detect = false, null_padding = true, nullstr = chr(10), parallel = false,
             hive_partitioning = false, buffer_size = 4194304)""",
         parameters={"path": str(copy), "columns": dict.fromkeys(columns, "VARCHAR"), "separator": separator},
-        place=lambda row: f"line {header + 1 + _line_of_row(copy, separator, row)}",
-        is_empty=f"c0 IS NOT NULL AND trim(concat({', '.join(columns)}), ' ' || chr(9)) = ''",
+        place=place,
+        is_empty=f"trim(concat({', '.join(columns)}), ' ' || chr(9)) IN ('', '{LAST_ROW}')",
         is_ragged=f"c{width - 1} IS NULL OR c{width} IS NOT NULL",
-        lines_above=header + 1,
+        raise_fault=raise_fault,
     )
 
 
@@ -170,10 +191,16 @@ def _width(names: list[str], first_row: list[str]) -> int:
     return len(names) if any(names[shared:] + first_row[shared:]) else len(first_row)
 
 
-def _line_of_row(path: Path, separator: str, row: int) -> int:
-    """Counted only for a message: blank lines are not rows, and a quoted value may span lines."""
+def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str] | None]]:
+    """For messages: the line where each row starts, and its values, or None if its quotes are broken."""
     with path.open(encoding="utf-8") as text:
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-        for _ in islice(filter(None, reader), row):
-            pass
-        return next((n for n, line in enumerate(text, reader.line_num + 1) if line != "\n"), reader.line_num)
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+        while True:
+            line = reader.line_num + 1
+            try:
+                if values := next(reader):
+                    yield line, values
+            except csv.Error:
+                yield line, None
+            except StopIteration:
+                return

@@ -14,7 +14,7 @@ import duckdb
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError, suggestion
-from edgepick_simulator.traces.formats import Source, fold, open_source
+from edgepick_simulator.traces.formats import RAGGED, Source, fold, open_source
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Table:
 
     def array(self, query: str) -> NDArray[Any]:
         (values,) = self.database.execute(query).fetchnumpy().values()
-        return values  # type: ignore[return-value]
+        return values
 
     def first(self, condition: str, table: str = "cells") -> int | None:
         """The first row that meets an SQL condition."""
@@ -64,7 +64,9 @@ def open_table(path: Path, columns: Mapping[str, str]) -> Iterator[Table]:
         except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
             raise UserError(f"{path}: cannot read the trace: {error}") from None
         except duckdb.Error as error:
-            raise _unreadable(path, str(error), source.lines_above if source else 0) from None
+            if source:
+                source.raise_fault()
+            raise _unreadable(path, str(error)) from None
         yield table
 
 
@@ -94,7 +96,7 @@ def _load(table: Table) -> None:
     if table.first("true") is None:
         raise UserError(f"{table.path}: the trace has no rows")
     if (row := table.first("ragged")) is not None:
-        raise _ragged(table.place(row))
+        raise UserError(f"{table.place(row)}: {RAGGED}")
 
 
 def _index(table: Table, key: str) -> int:
@@ -111,18 +113,7 @@ def _index(table: Table, key: str) -> int:
     return matches[0]
 
 
-def _ragged(place: str) -> UserError:
-    return UserError(
-        f"{place}: the row's values do not match the header's columns: "
-        "look for a missing value, an unclosed quote, or a separator in a value that is not in quotes"
-    )
-
-
-def _unreadable(path: Path, message: str, lines_above: int) -> UserError:
-    """DuckDB's complaint, without its advice on options that users cannot set."""
-    if found := re.search(r"CSV Error on Line: (\d+)", message):
-        return _ragged(f"{path}, line {lines_above + int(found[1])}")
-    if found := re.search(r"Malformed JSON.* in line (\d+): (.*)", message):
-        return UserError(f"{path}, line {found[1]}: this is not a JSON object: {found[2].strip()}")
+def _unreadable(path: Path, message: str) -> UserError:
+    """DuckDB's complaint, without the name of our copy or advice on options that users cannot set."""
     reason = re.sub(r"""(['"])[^'"]*edgepick-[^'"]*\1""", repr(path.name), message.partition("\n")[0])
     return UserError(f"{path}: cannot read the trace: {reason}")
