@@ -1,0 +1,70 @@
+"""Real servers on loopback, and queries to send them."""
+
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import grpc
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_cli.local_server import child_server
+from edgepick_policy.policy import DEFAULT_POLICY_FILE
+
+SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
+ANY_PORT = "127.0.0.1:0"
+DEFAULT_POLICY = pytest.param(
+    "default", marks=pytest.mark.skipif(not DEFAULT_POLICY_FILE.exists(), reason="`make policy` builds it")
+)
+
+
+class RunningServer(NamedTuple):
+    target: str
+    metrics_url: str
+    process: subprocess.Popen
+    channel: grpc.Channel
+    stub: OffloadingServiceStub
+
+    def metric(self, sample_name, **labels):
+        """The value of the one sample that has this name and these labels."""
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(self.metrics_url, timeout=5) as page:
+            families = text_string_to_metric_families(page.read().decode())
+        (value,) = (
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == sample_name and labels.items() <= sample.labels.items()
+        )
+        return value
+
+
+@contextmanager
+def running_server(policy):
+    """`edgepick serve` in a process of its own, with a channel to it."""
+    with (
+        child_server(str(policy)) as child,
+        grpc.insecure_channel(child.target, options=[("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        yield RunningServer(*child, channel, OffloadingServiceStub(channel))
+
+
+def make_edge(edge_id="a", **fields):
+    """An idle edge on which `make_request`'s task takes 0.1 s to upload and 0.1 s to run."""
+    return pb.Edge(**{"edge_id": edge_id, "cpu_hz": 1e10, "uplink_bits_per_second": 1e7} | fields)
+
+
+def make_request(**fields):
+    """A valid live query, whose task takes 1 s on the device and has 2 s."""
+    defaults = {
+        "device_id": "device",
+        "task_id": "task",
+        "task": pb.Task(size_bits=1e6, cycles=1e9, deadline_seconds=2),
+        "device": pb.Device(cpu_hz=1e9),
+        "edges": [make_edge()],
+    }
+    return pb.DecideRequest(**defaults | fields)
