@@ -1,0 +1,67 @@
+"""Plays episodes against a live server, whose answers drive the queues."""
+
+from contextlib import closing
+from time import perf_counter
+from typing import Self
+from uuid import uuid4
+
+import grpc
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_client.messages import answer_from, request_for
+from edgepick_client.stream import DecisionStream, describe
+from edgepick_policy.errors import UserError
+from edgepick_policy.query import Answer, Query
+from edgepick_simulator.episode import Episode
+from edgepick_simulator.simulation import Outcome, Simulation
+
+
+class Replayer:
+    """A connection to the server at `target`, opened by `with`. Any failure of the server is a UserError."""
+
+    def __init__(self, target: str, timeout_seconds: float = 5.0) -> None:
+        self.target = target
+        self.latencies_seconds: list[float] = []  # the round trip of every query so far
+        self.policy_version = ""  # as the latest answer gave it
+        self._timeout_seconds = timeout_seconds  # for connecting, and for each answer
+
+    def __enter__(self) -> Self:
+        # A web proxy named in the environment would be measured along with the server.
+        self._channel = grpc.insecure_channel(self.target, options=[("grpc.enable_http_proxy", 0)])
+        try:
+            # An empty batch books nothing, and keeps the cost of connecting out of the latencies.
+            stub = OffloadingServiceStub(self._channel)
+            stub.BatchDecide(pb.BatchDecideRequest(), timeout=self._timeout_seconds)
+        except grpc.RpcError as error:
+            self._channel.close()
+            raise UserError(f"no edgepick server answers at {self.target} ({describe(error)})") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._channel.close()
+
+    def play(self, episode: Episode) -> Outcome:
+        run_id = uuid4().hex  # so that the server starts an empty ledger
+        simulation = Simulation(episode)
+        with closing(DecisionStream(self._channel, self._timeout_seconds)) as stream:
+            while (query := simulation.next_query()) is not None:
+                simulation.place(self._ask(stream, query, run_id))
+        return simulation.outcome()
+
+    def _ask(self, stream: DecisionStream, query: Query, run_id: str) -> Answer:
+        request = request_for(query, run_id)
+        asked_at = perf_counter()
+        try:
+            result = stream.ask(request)
+        except OSError as error:
+            raise UserError(f"lost the server at {self.target} ({error})") from None
+        self.latencies_seconds.append(perf_counter() - asked_at)
+
+        if result.HasField("error"):
+            raise UserError(f"the server at {self.target} refused a query: {result.error.message}")
+        answer = answer_from(result.decision, query)
+        if answer is None:
+            raise UserError(f"the server at {self.target} chose a place that the query did not offer")
+        self.policy_version = result.decision.policy_version
+        return answer

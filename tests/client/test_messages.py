@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+import pytest
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.messages import answer_from, request_for
+from edgepick_policy.query import LOCAL, MAX_EDGES, NOWHERE, Answer, Edge, Query
+from edgepick_server.requests import read_request
+
+# Sevenths would not survive a float32, and no two fields are alike.
+FULL_EDGE = Edge("full", 1 / 7, 2 / 7, 3 / 7, [4 / 7, 5 / 7], 3.0, True, 6 / 7, 8 / 7, 9 / 7, 10 / 7)
+FULL = Query(
+    "d", "t", 11 / 7, 12 / 7, 13 / 7, 15 / 7, 16 / 7, [FULL_EDGE], 17 / 7, 18 / 7, 19 / 7, 20 / 7, 1 / 70
+)
+BARE = Query("d", "", 0.0, 0.0, 0.0, 1.0, 0.0, [Edge("bare", 1.0, 0.0, load_history=[])])
+ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, False, 0.0, 0.0, 0.0, 0.0)])
+
+
+@pytest.mark.parametrize("query", [FULL, BARE, ZEROS], ids=["full", "bare", "zeros"])
+def test_a_query_reaches_the_servers_policy_unchanged(query):
+    request = pb.DecideRequest.FromString(request_for(query, "run").SerializeToString())
+    key, received = read_request(request, live_seconds=99.0, max_edges=MAX_EDGES)
+    assert repr(received) == repr(query)  # exact, and NaN equals NaN
+    assert key.run_id == "run"
+
+
+@pytest.mark.parametrize(
+    ("placement", "edge_id", "answer"),
+    [
+        (pb.PLACEMENT_LOCAL, "", Answer(LOCAL, 0.5)),
+        (pb.PLACEMENT_NONE, "", Answer(NOWHERE, 0.5)),
+        (pb.PLACEMENT_EDGE, "bare", Answer(1, 0.5)),
+        (pb.PLACEMENT_EDGE, "stranger", None),
+        (pb.PLACEMENT_UNSPECIFIED, "", None),
+    ],
+)
+def test_a_response_becomes_a_position_among_the_querys_edges(placement, edge_id, answer):
+    response = pb.DecideResponse(placement=placement, edge_id=edge_id, expected_delay_seconds=0.5)
+    assert answer_from(response, FULL._replace(edges=[FULL_EDGE, *BARE.edges])) == answer
+
+
+def test_importing_the_client_package_loads_no_numerical_library():
+    check = "import sys, edgepick_client; assert not {'numpy', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)

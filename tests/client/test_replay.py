@@ -1,0 +1,135 @@
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+import numpy as np
+import pytest
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1 import offloading_pb2_grpc as pb_grpc
+from edgepick_client.replay import Replayer
+from edgepick_policy.errors import UserError
+from edgepick_policy.policy import load_policy
+from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.simulation import simulate
+from servers import ANY_PORT, DEFAULT_POLICY, running_server
+
+# Short, and busy enough that the ledger and the ties both matter.
+BUSY = """
+duration_seconds = 2
+
+[[devices]]
+count = 30
+cpu_ghz = [1.5, 3]
+uplink_mbps = 14
+
+[[edges]]
+count = 3
+cpu_ghz = 30
+
+[[tasks]]
+rate_per_second = 4
+size_mbit = [2, 5]
+cycles_per_bit = 297
+deadline_seconds = 1.0
+"""
+
+
+@pytest.fixture(scope="module")
+def episodes(tmp_path_factory):
+    """A slotted episode, and one in continuous time."""
+    folder = tmp_path_factory.mktemp("scenarios")
+    (folder / "slotted.toml").write_text("slot_seconds = 0.1" + BUSY)
+    (folder / "continuous.toml").write_text(BUSY)
+    return [
+        draw_episode(load_scenario(str(folder / f"{name}.toml")), 1, 0) for name in ("slotted", "continuous")
+    ]
+
+
+@pytest.mark.parametrize("name", ["two-choices", "home", "booking", DEFAULT_POLICY])
+def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
+    policy, asked = load_policy(name), 0
+    with running_server(name) as server, Replayer(server.target) as replayer:
+        for episode in [*episodes, episodes[0]]:  # the repeat must meet an empty ledger too
+            served, expected = replayer.play(episode).tasks, simulate(episode, policy).tasks
+            assert len(set(expected["choice"])) > 2
+            for field in ("choice", "delay_seconds", "dropped", "expected_delay_seconds"):
+                np.testing.assert_array_equal(served[field], expected[field], err_msg=field)
+            asked += len(expected)
+        assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 3
+    assert replayer.policy_version == policy.version
+    assert len(replayer.latencies_seconds) == asked
+    assert min(replayer.latencies_seconds) > 0
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["closed port", "silent port"])
+def test_an_unreachable_server_is_reported_quickly(listening):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:
+            port.listen()
+        target = f"127.0.0.1:{port.getsockname()[1]}"
+        started = time.monotonic()
+        with pytest.raises(UserError, match=f"no edgepick server answers at {target}"), Replayer(target, 0.5):
+            pass
+    assert time.monotonic() - started < 3
+
+
+@contextmanager
+def faulty_server(stream_decide):
+    class Faulty(pb_grpc.OffloadingServiceServicer):
+        BatchDecide = staticmethod(lambda request, context: pb.BatchDecideResponse())
+        StreamDecide = staticmethod(stream_decide)
+
+    server = grpc.server(ThreadPoolExecutor(2))
+    pb_grpc.add_OffloadingServiceServicer_to_server(Faulty(), server)
+    port = server.add_insecure_port(ANY_PORT)
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(None).wait()
+
+
+def refuses(requests, context):
+    for _ in requests:
+        yield pb.DecideResult(error=pb.Error(code=3, message="edges: too many"))
+
+
+def invents_an_edge(requests, context):
+    for _ in requests:
+        yield pb.DecideResult(decision=pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="stranger"))
+
+
+def shuts_down(requests, context):
+    context.abort(grpc.StatusCode.UNAVAILABLE, "going away")
+
+
+def hangs_up(requests, context):
+    return iter(())
+
+
+def never_answers(requests, context):
+    return (request for request in requests if False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (refuses, "refused a query: edges: too many"),
+        (invents_an_edge, "a place that the query did not offer"),
+        (shuts_down, "lost the server .*UNAVAILABLE: going away"),
+        (hangs_up, "lost the server .*ended the stream"),
+        (never_answers, "lost the server .*no answer in 1 s"),
+    ],
+)
+def test_a_server_that_fails_midway_is_a_user_error(episodes, fault, message):
+    with (
+        faulty_server(fault) as target,
+        Replayer(target, timeout_seconds=1) as replayer,
+        pytest.raises(UserError, match=message),
+    ):
+        replayer.play(episodes[0])
