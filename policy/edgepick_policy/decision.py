@@ -1,0 +1,92 @@
+"""One decision. The simulator, the trainer's rollouts and the server all come through here."""
+
+from typing import NamedTuple
+
+from edgepick_policy.accounts import book
+from edgepick_policy.compiled import Array, Record, compiled, entry_point
+from edgepick_policy.fleet_inputs import write_fleet_inputs
+from edgepick_policy.fleet_options import list_fleet_options
+from edgepick_policy.habits import note_placement, note_query
+from edgepick_policy.network import Networks, pick_action
+from edgepick_policy.paper_inputs import write_paper_inputs
+from edgepick_policy.query import LOCAL, NOWHERE
+from edgepick_policy.records import Books, Desk
+from edgepick_policy.routes import read_routes, read_task
+from edgepick_policy.rules import RULES, follow_rule
+
+FLEET, PAPER = len(RULES), len(RULES) + 1
+
+
+class Program(NamedTuple):
+    """A policy, as compiled code takes it."""
+
+    kind: int  # a rule's number, FLEET or PAPER
+    networks: Networks
+    scaling: Array  # what each input is divided by
+    keeps_ledger: bool
+    epsilon: float
+
+
+@compiled
+def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Record, loads: Array) -> int:
+    task, site = desk.task[0], books.site[0]
+    list_fleet_options(desk, books, loads)
+    upload = desk.routes[0].upload if task.route_count else 0.0
+    for i in range(1, task.route_count):
+        upload = min(upload, desk.routes[i].upload)
+    note_query(site, device, task, upload)
+    write_fleet_inputs(desk, books, device)
+    task.action = pick_action(program.networks, desk, task, device.index, program.epsilon)
+    chosen = desk.options[max(task.action, 0)]
+    note_placement(site, device, chosen != LOCAL)
+    if chosen != LOCAL and program.keeps_ledger:
+        route = desk.routes[chosen]
+        row = route.account
+        book(books.accounts[row], books.queues[row], books.bookings[row], route, task)
+    return chosen
+
+
+@compiled
+def follow_paper_recipe(
+    program: Program, desk: Desk, device: Record, query: Record, edges: Array, loads: Array
+) -> int:
+    task = desk.task[0]
+    write_paper_inputs(desk, query, edges, loads, program.scaling)
+    task.action = pick_action(program.networks, desk, task, device.index, program.epsilon)
+    return desk.options[max(task.action, 0)]
+
+
+@compiled
+def decide(program: Program, desk: Desk, books: Books, query: Record, edges: Array, loads: Array) -> None:
+    """Writes the answer into `query`, and books it."""
+    task, site, device = desk.task[0], books.site[0], books.devices[query.device]
+    read_task(task, query, device)
+    read_routes(desk.routes, task, query, edges, loads)
+    if device.tasks == 0:
+        device.turn = site.turn
+        site.turn += 1
+    device.tasks += 1
+    site.tasks += 1
+
+    if program.kind == FLEET:
+        chosen = follow_fleet_recipe(program, desk, books, device, loads)
+    elif program.kind == PAPER:
+        chosen = follow_paper_recipe(program, desk, device, query, edges, loads)
+    else:
+        chosen = follow_rule(program.kind, books, desk.routes, task, device)
+
+    if chosen != LOCAL:
+        query.choice, delay = desk.routes[chosen].position, desk.routes[chosen].delay
+    elif task.runs_locally:
+        query.choice, delay = LOCAL, task.local_delay
+    else:
+        query.choice, delay = NOWHERE, 0.0
+    query.expected_delay_seconds = delay * task.tick_seconds
+
+
+@entry_point
+def decide_all(
+    program: Program, desk: Desk, books: Books, queries: Array, edges: Array, loads: Array
+) -> None:
+    for i in range(len(queries)):
+        decide(program, desk, books, queries[i], edges, loads)

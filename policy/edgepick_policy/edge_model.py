@@ -1,0 +1,179 @@
+"""A small model of one edge's queues, which can be copied and run ahead.
+
+The ledger keeps one for each edge. It has room for a fixed number of bookings, so a decision's
+cost is bounded however busy the edge is.
+"""
+
+import numpy as np
+
+from edgepick_policy.compiled import Array, Record, compiled
+from edgepick_policy.ticks import FOREVER, TOLERANCE, service_time
+
+NO_DEVICE = -1
+
+
+@compiled
+def copy_queue(queue: Record, bookings: Array, queues: Array, copies: Array, row: int) -> None:
+    queues[row] = queue
+    queues[row].cost = 0.0
+    queues[row].drops = 0.0
+    for i in range(queue.size):
+        copies[row, i] = bookings[i]
+
+
+@compiled
+def release_next(queue: Record, bookings: Array, leaving: int) -> None:
+    for i in range(leaving + 1, queue.size):
+        if bookings[i].device_key == bookings[leaving].device_key:
+            bookings[i].behind = False
+            return
+
+
+@compiled
+def set_speeds(queue: Record, bookings: Array, present: int) -> float:
+    """Shares the workers among the first `present` bookings. Returns when the first of them leaves."""
+    load = queue.strangers
+    if not queue.fifo:
+        for i in range(present):
+            if not bookings[i].behind:
+                load += bookings[i].count
+    crowding, free, first_leaves = max(1.0, load / queue.workers), queue.workers, np.inf
+    for i in range(present):
+        booking = bookings[i]
+        if booking.behind or free <= 0:
+            booking.speed, booking.ends = 0.0, np.inf
+        else:
+            if queue.fifo:
+                crowding = max(1.0, booking.count / free)
+                free -= booking.count
+            booking.speed = 1 / crowding
+            booking.ends = queue.now + service_time(booking.work * crowding, queue.slotted)
+        first_leaves = min(first_leaves, booking.ends, booking.due)
+    return first_leaves
+
+
+@compiled
+def settle(queue: Record, booking: Record) -> None:
+    """Counts the cost of a booking that has just finished, or is due."""
+    if booking.watched:
+        if booking.speed > 0:
+            queue.watched_end = booking.ends
+            queue.watched_spare = max(0.0, -booking.work)
+        else:
+            queue.watched_end = queue.now + service_time(booking.work, queue.slotted)
+            queue.watched_spare = 0.0
+    elif booking.ends + booking.way_back <= booking.due + TOLERANCE * booking.penalty:
+        queue.cost += booking.stake * (booking.ends + booking.way_back - booking.due)
+    else:
+        queue.cost += booking.stake * booking.penalty
+        queue.drops += booking.stake
+
+
+@compiled
+def run_until(queue: Record, bookings: Array, until: float) -> None:
+    for _ in range(2 * queue.size + 1):  # each step ends with an arrival, a departure or `until`
+        if queue.size == 0 or queue.now >= until:
+            break
+        present = 0
+        while present < queue.size and bookings[present].arrives <= queue.now:
+            present += 1
+        step_end = min(until, set_speeds(queue, bookings, present))
+        if present < queue.size:
+            step_end = min(step_end, bookings[present].arrives)
+        elapsed = max(0.0, step_end - queue.now)
+        queue.now += elapsed
+        kept = 0
+        for i in range(queue.size):
+            booking = bookings[i]
+            if i < present:
+                booking.work -= elapsed * booking.speed
+                if min(booking.ends, booking.due) <= step_end:
+                    settle(queue, booking)
+                    if not (queue.fifo or booking.behind):
+                        release_next(queue, bookings, i)
+                    continue
+            if kept != i:
+                bookings[kept] = booking
+            kept += 1
+        queue.size = kept
+    if until < np.inf:
+        queue.now = max(queue.now, until)
+
+
+@compiled
+def merge(kept: Record, gone: Record) -> None:
+    share = gone.count / (kept.count + gone.count)
+    kept.arrives += share * (gone.arrives - kept.arrives)
+    kept.work += share * (gone.work - kept.work)
+    kept.due += share * (gone.due - kept.due)
+    kept.way_back += share * (gone.way_back - kept.way_back)
+    kept.penalty += share * (gone.penalty - kept.penalty)
+    kept.count += gone.count
+    kept.stake += gone.stake
+
+
+@compiled
+def make_room(queue: Record, bookings: Array) -> None:
+    """Frees one place and keeps the total work: joins two tasks of a device, or the most alike neighbours."""
+    gone = 0
+    while gone < queue.size and not bookings[gone].behind:
+        gone += 1
+    if gone < queue.size:
+        for i in range(gone):
+            if bookings[i].device_key == bookings[gone].device_key:
+                bookings[i].work += bookings[gone].work / bookings[i].count
+                bookings[i].due = max(bookings[i].due, bookings[gone].due)
+                bookings[i].stake += bookings[gone].stake
+                break
+    else:
+        gone, least = 1, np.inf
+        for i in range(1, queue.size):
+            a, b = bookings[i - 1], bookings[i]
+            apart = max(b.arrives, queue.now) - max(a.arrives, queue.now) + abs(b.work - a.work)
+            unlike = (apart + 0.1 * abs(b.due - a.due) + 0.01 * a.work) * (a.count + b.count)
+            if unlike < least:
+                gone, least = i, unlike
+        merge(bookings[gone - 1], bookings[gone])
+    queue.size -= 1
+    for i in range(gone, queue.size):
+        bookings[i] = bookings[i + 1]
+
+
+@compiled
+def add_booking(queue: Record, bookings: Array, device_key: int, arrives: float, work: float) -> int:
+    """Adds a task that has no deadline and no stake, and returns its place."""
+    if queue.size == len(bookings):
+        make_room(queue, bookings)
+    behind = False
+    if not queue.fifo:
+        for i in range(queue.size):
+            if bookings[i].device_key == device_key:
+                behind, arrives = True, max(arrives, bookings[i].arrives)
+    place = queue.size
+    while place and bookings[place - 1].arrives > arrives:
+        bookings[place] = bookings[place - 1]
+        place -= 1
+    queue.size += 1
+    booking = bookings[place]
+    booking.arrives, booking.work, booking.count = arrives, work, 1.0
+    booking.due, booking.way_back, booking.penalty, booking.stake = queue.now + FOREVER, 0.0, 0.0, 0.0
+    booking.device_key, booking.behind, booking.watched = device_key, behind, False
+    return place
+
+
+@compiled
+def set_deadline(booking: Record, now: float, deadline: float, way_back: float) -> None:
+    booking.due, booking.penalty, booking.way_back, booking.stake = now + deadline, deadline, way_back, 1.0
+
+
+@compiled
+def load_and_work(queue: Record, bookings: Array) -> tuple[float, float]:
+    """What the edge would report now if it held only these bookings."""
+    load = work = 0.0
+    for i in range(queue.size):
+        booking = bookings[i]
+        if booking.arrives > queue.now:
+            break
+        load += 0.0 if booking.behind else booking.count
+        work += booking.count * booking.work
+    return load, work

@@ -1,0 +1,102 @@
+"""Recipe `fleet`: which placements the network gets to choose from, and their value before it speaks."""
+
+import numpy as np
+
+from edgepick_policy.accounts import reconcile
+from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.forecast import best_delay, forecast, rough_cost
+from edgepick_policy.query import LOCAL, NOWHERE
+from edgepick_policy.records import SHORTLIST, Books, Desk
+from edgepick_policy.routes import delay_after
+from edgepick_policy.ticks import cost_of, in_time
+
+# In units of value. The network cannot choose an option whose forecast is this much worse than the best.
+OUT_OF_THE_QUESTION = 3.0
+
+
+@compiled
+def ranks_before(a: Record, b: Record) -> bool:
+    return a.rough_cost < b.rough_cost or (a.rough_cost == b.rough_cost and a.lot < b.lot)
+
+
+@compiled
+def shortlist(options: Array, routes: Array, task: Record) -> None:
+    """Fills `options` with LOCAL, then the most promising routes, then NOWHERE."""
+    options[:] = NOWHERE
+    options[0] = LOCAL
+    for i in range(task.route_count):
+        place = min(i, SHORTLIST) + 1
+        while place > 1 and ranks_before(routes[i], routes[options[place - 1]]):
+            if place <= SHORTLIST:
+                options[place] = options[place - 1]
+            place -= 1
+        if place <= SHORTLIST:
+            options[place] = i
+
+
+@compiled
+def edge_options(task: Record) -> range:
+    return range(1, min(task.route_count, SHORTLIST) + 1)
+
+
+@compiled
+def set_scale(task: Record, options: Array, routes: Array) -> None:
+    """Values are measured in the task's own time, so that a fleet looks the same in any unit."""
+    soonest, idle = task.local_delay, task.local_work
+    for i in range(task.route_count):
+        idle = min(idle, delay_after(routes[i], task, routes[i].work) - task.uplink_wait)
+    for action in edge_options(task):
+        soonest = min(soonest, routes[options[action]].delay)
+    task.unit = max(min(task.deadline, 2.5 * soonest), 1e-9 * task.deadline, 1e-100)
+    task.idle_cost = cost_of(idle, task.deadline)
+
+
+@compiled
+def value_of(task: Record, delay: float, harm: float) -> float:
+    return max((task.idle_cost - cost_of(delay, task.deadline) - harm) / task.unit, -1e6)
+
+
+@compiled
+def can_make_it(route: Record, task: Record) -> bool:
+    if in_time(route.delay, task.deadline):
+        return True
+    # Late only by the reported load, which may have gone, and with no booked task to harm.
+    return route.company == 0 and in_time(best_delay(route, task), task.deadline)
+
+
+@compiled
+def set_base_values(base: Array, options: Array, routes: Array, task: Record) -> None:
+    """Minus the forecast cost of each option, or -inf for those that plain sense rules out."""
+    local_in_time = task.runs_locally and in_time(task.local_delay, task.deadline)
+    some_can_make_it = local_in_time
+    for action in edge_options(task):
+        some_can_make_it |= can_make_it(routes[options[action]], task)
+    base[:] = -np.inf
+    if task.runs_locally and (local_in_time or not some_can_make_it):
+        base[0] = value_of(task, task.local_delay, 0.0)
+    best = base[0]
+    for action in edge_options(task):
+        route = routes[options[action]]
+        if not some_can_make_it or in_time(best_delay(route, task), task.deadline):
+            base[action] = value_of(task, route.delay, route.harm)
+            best = max(best, base[action])
+    for action in range(len(base)):
+        if base[action] < best - OUT_OF_THE_QUESTION:
+            base[action] = -np.inf
+
+
+@compiled_inline
+def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
+    task, routes = desk.task[0], desk.routes
+    for i in range(task.route_count):
+        route = routes[i]
+        queue, bookings = books.queues[route.account], books.bookings[route.account]
+        reconcile(books.accounts[route.account], queue, bookings, route, task, loads)
+        route.rough_cost = rough_cost(queue, bookings, route, task) if task.route_count > SHORTLIST else 0.0
+    shortlist(desk.options, routes, task)
+    for action in edge_options(task):
+        route = routes[desk.options[action]]
+        queue, bookings = books.queues[route.account], books.bookings[route.account]
+        forecast(books.accounts[route.account], queue, bookings, route, task, desk.queues, desk.bookings)
+    set_scale(task, desk.options, routes)
+    set_base_values(desk.base, desk.options, routes, task)

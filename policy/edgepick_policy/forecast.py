@@ -1,0 +1,117 @@
+"""What would happen if the task took a route: its own delay, and the harm to the tasks already booked."""
+
+import numpy as np
+
+from edgepick_policy.accounts import typical_work
+from edgepick_policy.compiled import Array, Record, compiled
+from edgepick_policy.edge_model import NO_DEVICE, add_booking, copy_queue, run_until, set_deadline
+from edgepick_policy.routes import delay_after
+from edgepick_policy.ticks import FOREVER, in_time
+
+WITHOUT, WITH = 0, 1
+
+
+@compiled
+def best_delay(route: Record, task: Record) -> float:
+    """The delay with the edge to itself, once the device's own backlog is served."""
+    backlog = 0.0 if route.fifo and route.workers > 1 else route.backlog
+    return delay_after(route, task, max(0.0, backlog - route.arrival) + route.work)
+
+
+@compiled
+def rough_cost(queue: Record, bookings: Array, route: Record, task: Record) -> float:
+    """Delay and harm in one pass, good enough to choose which routes get a forecast."""
+    arrives = task.now + route.arrival
+    if route.fifo:
+        free_at, ahead = task.now + route.stranger_work / route.workers, route.strangers
+        for i in range(queue.size):
+            booking = bookings[i]
+            if booking.arrives <= arrives:
+                free_at = max(free_at, booking.arrives) + booking.count * booking.work / route.workers
+                ahead += booking.count
+        extra = max(0.0, free_at - arrives) if ahead >= route.workers else 0.0
+    else:
+        shared, met, load = route.strangers * route.work, route.strangers, route.strangers
+        for i in range(queue.size):
+            load += bookings[i].count
+        crowding = max(1.0, load / route.workers)
+        for i in range(queue.size):
+            booking = bookings[i]
+            leaves = max(booking.arrives, task.now) + booking.work * crowding
+            if leaves > arrives and booking.arrives < arrives + route.work * (crowding + 1):
+                shared += booking.count * min(booking.work, route.work)
+                met += booking.count
+        extra = 2 * shared / met * max(0.0, met + 1 - route.workers) / route.workers if met > 0 else 0.0
+    hopeless = 0.0 if in_time(best_delay(route, task), task.deadline) else FOREVER
+    return max(delay_after(route, task, route.work) + extra + route.backlog / route.workers, hopeless)
+
+
+@compiled
+def add_strangers(queue: Record, bookings: Array, arrives: float, work: float, count: float) -> None:
+    workers_held = min(max(count, 1.0), queue.workers)
+    place = add_booking(queue, bookings, NO_DEVICE, arrives, work / workers_held)
+    bookings[place].count = workers_held
+
+
+@compiled
+def add_unbooked(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
+    """Adds the work that the query shows and the ledger never booked."""
+    own_work, own_tasks = 0.0, 0
+    if route.backlog > 0:
+        for i in range(queue.size):
+            if bookings[i].device_key == task.device_key and bookings[i].arrives <= task.now:
+                own_work += bookings[i].work
+                own_tasks += 1
+    lost_backlog = route.backlog * (1 - account.speedup) - own_work
+    if lost_backlog <= 1e-6 * route.backlog:
+        lost_backlog = 0.0
+    if not route.fifo:
+        if lost_backlog > 0:
+            add_booking(queue, bookings, task.device_key, task.now, lost_backlog)
+            queue.strangers = max(0.0, queue.strangers - (own_tasks == 0))
+        return
+    held = min(max(route.strangers, 1.0), route.workers)
+    age = task.now - route.reported_at if route.age_known else 0.0
+    left = max(route.stranger_work - held * age, lost_backlog)
+    if left > 1e-6 * route.work:
+        add_strangers(queue, bookings, -FOREVER, left, route.strangers)
+    # Strangers keep coming, so their usual queue is there however long the upload takes.
+    each = typical_work(account, route)
+    if route.has_queued and route.load > 0:
+        each = min(each, route.queued / route.load)
+    usual = route.mean_strangers * each - max(0.0, left - held * route.arrival)
+    if usual > 1e-6 * route.work:
+        add_strangers(queue, bookings, task.now + route.arrival, usual, route.mean_strangers)
+
+
+@compiled
+def forecast(
+    account: Record, queue: Record, bookings: Array, route: Record, task: Record, queues: Array, copies: Array
+) -> None:
+    arrives = task.now + route.arrival
+    copy_queue(queue, bookings, queues, copies, WITHOUT)
+    without = queues[WITHOUT]
+    add_unbooked(account, without, copies[WITHOUT], route, task)
+    run_until(without, copies[WITHOUT], arrives)
+    route.company = 0.0
+    for i in range(without.size):
+        route.company += copies[WITHOUT, i].count
+
+    copy_queue(without, copies[WITHOUT], queues, copies, WITH)
+    with_task = queues[WITH]
+    place = add_booking(with_task, copies[WITH], task.device_key, arrives, route.work * (1 - account.speedup))
+    set_deadline(copies[WITH, place], task.now, task.deadline, route.way_back)
+    copies[WITH, place].watched = True
+    route.harm, route.drops_caused = compare_runs(queues, copies)
+    route.delay = min(max(with_task.watched_end - task.now, route.arrival), FOREVER) + route.way_back
+    route.spare = with_task.watched_spare
+
+
+@compiled
+def compare_runs(queues: Array, copies: Array) -> tuple[float, float]:
+    """Runs both copies to their end. Returns the cost and the drops that the watched task adds to others."""
+    without, with_task = queues[WITHOUT], queues[WITH]
+    without.cost = without.drops = with_task.cost = with_task.drops = 0.0
+    run_until(without, copies[WITHOUT], np.inf)
+    run_until(with_task, copies[WITH], np.inf)
+    return max(0.0, with_task.cost - without.cost), max(0.0, with_task.drops - without.drops)

@@ -1,0 +1,60 @@
+"""Uplinks: a fixed rate, or Shannon's (eq. 5) under Rayleigh fading that holds for a coherence time."""
+
+import numpy as np
+
+from edgepick_policy.compiled import Record, compiled, compiled_inline
+from edgepick_policy.draws import mix, uniform
+from edgepick_policy.ticks import TOLERANCE, service_time
+from edgepick_simulator.fleet import Fleet
+
+
+@compiled
+def fade_length(conditions: Record, device: Record) -> float:
+    ticks = device.coherence_seconds / conditions.tick_seconds
+    return max(1.0, np.rint(ticks)) if conditions.slotted else ticks
+
+
+@compiled
+def faded_rate(conditions: Record, device: Record, edge: int, signal_to_noise: float, fade: float) -> float:
+    # A hash of the link and the time, so that every policy meets the same channel and none is stored.
+    gain = -np.log(uniform(mix(mix(conditions.salt, device.key), edge), int(fade)))
+    return device.fading_hz * np.log2(1 + gain * signal_to_noise)
+
+
+@compiled_inline
+def rate_at(conditions: Record, fleet: Fleet, device: int, edge: int, time: float) -> float:
+    """Bits a second."""
+    sender, link = fleet.devices[device], fleet.links[device, edge]
+    if sender.fading_hz == 0 or link == 0:
+        return link
+    return faded_rate(conditions, sender, edge, link, np.floor(time / fade_length(conditions, sender)))
+
+
+@compiled
+def send_fading(
+    conditions: Record, sender: Record, edge: int, link: float, bits: float, start: float, until: float
+) -> tuple[float, float]:
+    """How long the upload takes (inf if it outlasts `until`), and the bits that are left at `until`."""
+    length = fade_length(conditions, sender)
+    time, fade = start, np.floor(start / length)
+    while time < until:
+        rate = faded_rate(conditions, sender, edge, link, fade) * conditions.tick_seconds
+        span = min((fade + 1) * length, until) - time
+        if bits <= rate * span * (1 + TOLERANCE):
+            return time - start + bits / rate, 0.0
+        bits -= rate * span
+        fade += 1
+        time = fade * length
+    return np.inf, bits
+
+
+@compiled_inline
+def upload_time(
+    conditions: Record, fleet: Fleet, device: int, edge: int, bits: float, start: float, until: float
+) -> float:
+    sender, link = fleet.devices[device], fleet.links[device, edge]
+    if sender.fading_hz == 0:
+        return service_time(bits / link / conditions.tick_seconds, conditions.slotted)
+    return service_time(
+        send_fading(conditions, sender, edge, link, bits, start, until)[0], conditions.slotted
+    )

@@ -1,0 +1,79 @@
+"""Loads a scenario: a TOML file or a built-in name, with its traces."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.checks import check_fleet, check_tasks
+from edgepick_simulator.schema import ScenarioSpec
+from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
+
+MAX_FILE_BYTES = 16 << 20
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("scenarios").glob("*.toml"))}
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    name: str
+    spec: ScenarioSpec
+    traces: tuple[TaskTrace | None, ...]  # one for each kind of task
+    duration_seconds: float
+
+
+def load_scenario(name_or_path: str | Path) -> Scenario:
+    name = str(name_or_path)
+    path = BUILT_IN.get(name, Path(name))
+    if not path.is_file():
+        hint = f": {suggestion(name, BUILT_IN)}" if path.name == name and not path.suffix else ""
+        raise UserError(f"there is no scenario file or built-in scenario named {name!r}{hint}")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{name}: a scenario file may have at most {MAX_FILE_BYTES >> 20} MiB")
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{name} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{name} is not valid TOML: {error}") from None
+    return make_scenario(tables, name, path.parent)
+
+
+def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path = Path()) -> Scenario:
+    """A scenario from the tables of a scenario file. Traces are found relative to `folder`."""
+    try:
+        spec = ScenarioSpec.model_validate(tables)
+        check_fleet(spec)
+        traces = tuple(read_tasks(kind.trace, folder) if kind.trace else None for kind in spec.tasks)
+        duration = spec.duration_seconds or _span_of(traces)
+        check_tasks(spec, traces, duration)
+    except ValidationError as error:
+        raise UserError(f"{name}: {_first_mistake(error)}") from None
+    except (ValueError, UserError) as error:
+        raise UserError(f"{name}: {error}") from None
+    return Scenario(name, spec, traces, duration)
+
+
+def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:
+    ends = [float(trace.seconds[-1]) for trace in traces if trace is not None]
+    if not ends:
+        raise ValueError("duration_seconds is missing")
+    return max(ends)
+
+
+def _first_mistake(error: ValidationError) -> str:
+    mistake = error.errors()[0]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in mistake["loc"]).lstrip(".")
+    if mistake["type"] == "missing":
+        return f"{key} is missing"
+    if mistake["type"] == "tuple_type" and len(mistake["loc"]) == 1:
+        return f"{key}: write [[{key}]], with double brackets, above each group"
+    if mistake["type"] == "value_error":
+        message = mistake["msg"].removeprefix("Value error, ")
+    else:
+        message = f"{mistake['msg'].removeprefix('Input ')}, not {mistake['input']!r:.60}"
+    return f"{key}: {message}" if key else message
