@@ -15,7 +15,7 @@ from edgepick_policy.ticks import cost_of, service_time
 from edgepick_simulator.episode import Episode
 from edgepick_simulator.fleet import Fleet
 from edgepick_simulator.links import upload_time
-from edgepick_simulator.tasks import can_go_to, deadline_of, edge_work, local_time, way_back
+from edgepick_simulator.tasks import can_go_to, deadline_of, edge_work, is_offered, local_time, way_back
 
 GRID = 12
 MAX_PLANS = GRID * GRID
@@ -93,16 +93,23 @@ def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> i
 
 
 @compiled_inline
+def _any_offered(conditions: Record, fleet: Fleet, task: Record) -> bool:
+    for e in range(len(fleet.edges)):  # noqa: SIM110, as numba cannot compile a generator
+        if is_offered(conditions, fleet, task, e):
+            return True
+    return False
+
+
+@compiled_inline
 def _extend(
     conditions: Record, fleet: Fleet, task: Record, next_time: float, space: _Space, plans: int
 ) -> int:
     """Tries every placement of `task` after every plan. Being free before `next_time` gains nothing."""
     deadline, front = deadline_of(conditions, task), space.front
     due, size = task.time + deadline, 0
-    runs_locally, ways = (
-        fleet.device_hz[task.kind, task.device] > 0,
-        _list_ways(conditions, fleet, task, space.ways),
-    )
+    runs_locally = fleet.device_hz[task.kind, task.device] > 0
+    stranded = not runs_locally and not _any_offered(conditions, fleet, task)
+    ways = _list_ways(conditions, fleet, task, space.ways)
     for p in range(plans):
         plan = space.plans[p]
         cpu, uplink = max(plan.cpu, task.time), max(plan.uplink, task.time)
@@ -111,7 +118,7 @@ def _extend(
             takes = local_time(conditions, fleet, task, task.true_cycles)
             cost = plan.cost + cost_of(cpu - task.time + takes, deadline)
             size = _offer(front, size, max(cpu_after, min(cpu + takes, due)), uplink_after, cost)
-        else:  # no edge may be in reach when it asks, and then it uses no queue
+        elif stranded:  # it is dropped at once, and uses no queue
             size = _offer(front, size, cpu_after, uplink_after, plan.cost + 2 * deadline)
         for w in range(ways):
             way = space.ways[w]

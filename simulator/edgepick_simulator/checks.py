@@ -1,20 +1,24 @@
 """Checks of a scenario that span its tables. Each raises ValueError, starting with the key at fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from edgepick_policy.errors import suggestion
-from edgepick_policy.query import MAX_EDGES
+from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, MAX_EDGES
 from edgepick_policy.ticks import deadline_ticks
 from edgepick_simulator.schema import MAX_DEVICES, DeviceGroup, EdgeGroup, ScenarioSpec, TaskKind
 from edgepick_simulator.traces.tasks import TaskTrace
 
 MAX_TASKS = 20_000_000  # in one episode
-MAX_TICKS = 1e12  # slots or load periods in one episode
+MAX_TICKS = 1e12  # slots, load periods or fades in one episode
 MAX_FADES = 100_000  # within one deadline
 
 
+def sends(kind: TaskKind, group: DeviceGroup) -> bool:
+    return kind.devices is None or group.name in kind.devices
+
+
 def senders(spec: ScenarioSpec, kind: TaskKind) -> list[DeviceGroup]:
-    return [group for group in spec.devices if kind.devices is None or group.name in kind.devices]
+    return [group for group in spec.devices if sends(kind, group)]
 
 
 def can_run(kind: TaskKind, group: DeviceGroup | EdgeGroup) -> bool:
@@ -27,6 +31,15 @@ def _check_names(key: str, names: Iterable[str] | None, groups: Iterable[DeviceG
     for name in names or ():
         if name not in known:
             raise ValueError(f"{key}: no group is named {name!r}: {suggestion(name, known)}")
+
+
+def _groups_without_speed(spec: ScenarioSpec, kind: TaskKind) -> Iterator[str]:
+    for i, devices in enumerate(spec.devices):
+        if devices.cpu_ghz is None and sends(kind, devices) and can_run(kind, devices):
+            yield f"devices[{i}]"
+    for i, edges in enumerate(spec.edges):
+        if edges.cpu_ghz is None and can_run(kind, edges):
+            yield f"edges[{i}]"
 
 
 def check_fleet(spec: ScenarioSpec) -> None:
@@ -45,15 +58,10 @@ def check_fleet(spec: ScenarioSpec) -> None:
         _check_names(f"tasks[{i}].devices", kind.devices, spec.devices)
         _check_names(f"tasks[{i}].runs_on", kind.runs_on, (*spec.devices, *spec.edges))
         _check_names(f"tasks[{i}].run_ms", kind.run_ms, (*spec.devices, *spec.edges))
-        if not senders(spec, kind):
+        if kind.devices == ():
             raise ValueError(f"tasks[{i}].devices: names no group")
-        for key, groups in (("devices", spec.devices), ("edges", spec.edges)):
-            for j, host in enumerate(groups):
-                used = key == "edges" or host in senders(spec, kind)
-                if used and kind.run_ms is None and host.cpu_ghz is None and can_run(kind, host):
-                    raise ValueError(
-                        f"{key}[{j}]: cpu_ghz is missing, and tasks[{i}] gives its work in cycles"
-                    )
+        if kind.run_ms is None and (key := next(_groups_without_speed(spec, kind), "")):
+            raise ValueError(f"{key}: cpu_ghz is missing, and tasks[{i}] gives its work in cycles")
     if not any(group.asks for kind in spec.tasks for group in senders(spec, kind)):
         raise ValueError("devices: no group both asks and has tasks")
 
@@ -64,11 +72,6 @@ def check_tasks(spec: ScenarioSpec, traces: tuple[TaskTrace | None, ...], durati
         count = sum(group.count for group in senders(spec, kind))
         if trace is not None:
             total += len(trace.seconds)
-            if trace.device is not None and len(trace.device_names) > count:
-                raise ValueError(
-                    f"tasks[{i}].trace.device: the trace has {len(trace.device_names):,} devices, "
-                    f"and the scenario {count:,}: raise count under [[devices]]"
-                )
         elif kind.rate_per_second:
             total += count * (
                 kind.rate_per_second.high * duration_seconds + (kind.arrivals == "bursts") * kind.burst_size
@@ -82,8 +85,19 @@ def check_tasks(spec: ScenarioSpec, traces: tuple[TaskTrace | None, ...], durati
             _check_deadlines(f"tasks[{i}].deadline_seconds", spec, *kind.deadline_seconds)
     if total > MAX_TASKS:
         raise ValueError(f"tasks: an episode could have {total:,.0f}, and the limit is {MAX_TASKS:,}")
-    for key in ("slot_seconds", "load_period_seconds"):
-        if duration_seconds / (getattr(spec, key) or 1) > MAX_TICKS:
+    _check_ticks(spec, duration_seconds + max(kind.jitter_seconds.high for kind in spec.tasks))
+
+
+def _check_ticks(spec: ScenarioSpec, last_arrival_seconds: float) -> None:
+    ticks = {
+        "slot_seconds": spec.slot_seconds,
+        "load_period_seconds": spec.load_period_seconds or DEFAULT_LOAD_PERIOD_SECONDS,
+    }
+    for i, group in enumerate(spec.devices):
+        if group.radio and group.radio.fading != "none":
+            ticks[f"devices[{i}].radio.coherence_seconds"] = group.radio.coherence_seconds
+    for key, seconds in ticks.items():
+        if seconds and last_arrival_seconds / seconds > MAX_TICKS:
             raise ValueError(f"{key}: an episode would last more than {MAX_TICKS:g} times as long")
 
 

@@ -1,4 +1,4 @@
-"""A device's compute queue and uplink queue. Both are first in, first out, so a task's fate is known as it joins."""
+"""A device's compute and uplink queues: first in, first out, so a task's end is known as it joins."""
 
 from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.ticks import service_time

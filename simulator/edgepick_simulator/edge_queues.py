@@ -11,8 +11,18 @@ from edgepick_policy.compiled import Record, compiled, compiled_inline
 from edgepick_policy.ticks import TOLERANCE, rounded_up
 from edgepick_simulator.fleet import Fleet
 from edgepick_simulator.heap import pop, push
-from edgepick_simulator.state import FINISHES, GONE, NONE, ON_DEVICE, RUNNING, TIMERS, WAITING, State
-from edgepick_simulator.tasks import deadline_of, edge_work, end_task, first_tick_from, way_back
+from edgepick_simulator.state import (
+    FINISHES,
+    GONE,
+    NONE,
+    ON_DEVICE,
+    OVERRUNS,
+    RUNNING,
+    TIMERS,
+    WAITING,
+    State,
+)
+from edgepick_simulator.tasks import deadline_of, edge_time, edge_work, end_task, first_tick_from, way_back
 
 
 @compiled
@@ -21,11 +31,16 @@ def speed_of_each(edge: Record, server: Record) -> float:
 
 
 @compiled
+def _served_at(edge: Record, server: Record, time: float) -> float:
+    return edge.served + (time - edge.now) * speed_of_each(edge, server)
+
+
+@compiled
 def work_left(lane: Record, edge: Record, server: Record, time: float) -> float:
     """By the stated work, which is all that a device or an edge can know."""
     if lane.tasks == 0:
         return 0.0
-    return max(0.0, lane.work - lane.pace * (edge.served + (time - edge.now) * speed_of_each(edge, server)))
+    return max(0.0, lane.work - lane.pace * _served_at(edge, server, time))
 
 
 @compiled
@@ -37,9 +52,20 @@ def _tally(lane: Record, tasks: int, work: float, pace: float) -> None:
 
 @compiled_inline
 def _tally_task(state: State, e: int, task: Record, tasks: int, work: float, pace: float) -> None:
-    stated = task.cycles / task.true_cycles if task.true_cycles > 0 else 0.0
-    _tally(state.lanes[task.device, e], tasks, stated * work, stated * pace)
-    _tally(state.totals[e], tasks, stated * work, stated * pace)
+    _tally(state.lanes[task.device, e], tasks, work, pace)
+    _tally(state.totals[e], tasks, work, pace)
+
+
+@compiled_inline
+def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
+    """A task that has outlasted its stated work has none left, however long it runs on."""
+    edge, nodes = state.edges[e], state.heaps[OVERRUNS]
+    while edge.overruns != NONE and nodes[edge.overruns].key <= _served_at(edge, fleet.edges[e], time):
+        index = edge.overruns
+        edge.overruns = pop(nodes, index)
+        if state.progress[index].stage == RUNNING:
+            state.progress[index].overran = True
+            _tally_task(state, e, state.tasks[index], 0, -nodes[index].key, -1.0)
 
 
 @compiled_inline
@@ -51,6 +77,10 @@ def _start(state: State, e: int, index: int) -> None:
         state.heaps[FINISHES], edge.finishes, index, edge.served + state.heaps[FINISHES, index].key
     )
     _tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
+    stated = state.heaps[OVERRUNS, index]
+    stated.key += edge.served
+    if stated.key < state.heaps[FINISHES, index].key:
+        edge.overruns = push(state.heaps[OVERRUNS], edge.overruns, index, stated.key)
 
 
 @compiled_inline
@@ -61,9 +91,10 @@ def _line(state: State, fleet: Fleet, e: int, task: Record) -> Record:
 @compiled_inline
 def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
     conditions, edge, server, task = state.conditions[0], state.edges[e], fleet.edges[e], state.tasks[index]
-    work = edge_work(conditions, fleet, task, e)
-    state.heaps[FINISHES, index].key = work  # until it starts
-    _tally_task(state, e, task, 1, work, 0.0)
+    # Until the task starts, its keys are its true and its stated work.
+    state.heaps[FINISHES, index].key = edge_work(conditions, fleet, task, e)
+    state.heaps[OVERRUNS, index].key = edge_time(conditions, fleet, task, e, task.cycles)
+    _tally_task(state, e, task, 1, state.heaps[OVERRUNS, index].key, 0.0)
     edge.timers = push(state.heaps[TIMERS], edge.timers, index, task.time + deadline_of(conditions, task))
     line = _line(state, fleet, e, task)
     if edge.running < server.workers if server.fifo else line.tasks == 1:
@@ -84,7 +115,10 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
     state.progress[index].stage, state.results[index].left_edge = GONE, edge.now
     delay = edge.now - task.time + way_back(conditions, fleet, task, e) if finished else np.inf
     end_task(conditions, task, state.results[index], delay)
-    _tally_task(state, e, task, -1, -state.heaps[FINISHES, index].key, -1.0 * ran)
+    if state.progress[index].overran:
+        _tally_task(state, e, task, -1, 0.0, 0.0)
+    else:
+        _tally_task(state, e, task, -1, -state.heaps[OVERRUNS, index].key, -1.0 * ran)
     if not ran:
         return
     edge.running -= 1
@@ -93,10 +127,10 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
         following = np.int64(line.first)
         line.first = state.progress[following].next_at_edge
         if state.progress[following].stage == WAITING:
-            _start(state, e, following)
+            _start(state, e, following)  # type: ignore[arg-type]
             break
     if edge.running == 0:
-        edge.served, edge.finishes = 0.0, NONE
+        edge.served, edge.finishes, edge.overruns = 0.0, NONE, NONE
 
 
 @compiled_inline
@@ -143,7 +177,9 @@ def _take_samples(state: State, fleet: Fleet, e: int, last: int) -> None:
         place = sample % ring
         state.loads[2 * ring * e + place] = state.loads[2 * ring * e + ring + place] = load
         if server.reports_queued:
-            work = work_left(state.totals[e], edge, server, sample * state.conditions[0].load_period)
+            time = sample * state.conditions[0].load_period
+            forget_overruns(state, fleet, e, time)
+            work = work_left(state.totals[e], edge, server, time)
             state.queued[e, place] = work / edge.speed if edge.speed > 0 else work
     edge.next_sample = max(edge.next_sample, last + 1)
 

@@ -12,8 +12,6 @@ from edgepick_policy.ticks import TOLERANCE
 from edgepick_simulator.arrivals import draw_arrivals
 from edgepick_simulator.fleet import NOMINAL_CYCLES, Fleet, draw, draw_fleet, members, rosters
 from edgepick_simulator.scenario import Scenario
-from edgepick_simulator.schema import TaskKind
-from edgepick_simulator.traces.tasks import TaskTrace
 
 ARRIVAL = record(
     time=float,  # in ticks
@@ -64,18 +62,19 @@ class Episode:
         return self.fleet.devices["asks"][self.tasks["device"]]
 
 
-def _draw_kind(
-    scenario: Scenario, kind: TaskKind, trace: TaskTrace | None, rng: np.random.Generator
-) -> Array:
+def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
     spec = scenario.spec
+    kind, trace = spec.tasks[k], scenario.traces[k]
     senders = np.flatnonzero(members(spec.devices, kind.devices))
     slot = spec.slot_seconds or 0.0
     if trace is None:
         seconds, device = draw_arrivals(kind, len(senders), scenario.duration_seconds, slot, rng)
     else:
         seconds = trace.seconds[: trace.seconds.searchsorted(spec.duration_seconds or np.inf)]
-        named = trace.device
-        device = rng.integers(len(senders), size=len(seconds)) if named is None else named[: len(seconds)]
+        if trace.device is None:
+            device = rng.integers(len(senders), size=len(seconds))
+        else:
+            senders, device = np.array(list(scenario.labels[k].values())), trace.device[: len(seconds)]
     count = len(seconds)
 
     def traced(column: str) -> Array:
@@ -89,7 +88,7 @@ def _draw_kind(
     tasks = np.zeros(count, ARRIVAL)
     # The allowance grows with the time, as the division's rounding does.
     tasks["time"] = np.floor(seconds / slot * (1 + 1e-15) + TOLERANCE) if slot else seconds
-    tasks["device"] = senders[device]
+    tasks["device"], tasks["kind"] = senders[device], k
     tasks["size_bits"] = quantity("size_bits", "size_mbit", 1e6)
     tasks["result_bits"] = quantity("result_bits", "result_mbit", 1e6)
     tasks["deadline_seconds"] = quantity("deadline_seconds", "deadline_seconds")
@@ -129,10 +128,7 @@ def draw_episode(scenario: Scenario, seed: int, index: int, purpose: Purpose = P
 
     rng = stream(0)
     conditions = _conditions(scenario, int(rng.integers(1, 2**53)))
-    kinds = []
-    for k, (kind, trace) in enumerate(zip(scenario.spec.tasks, scenario.traces, strict=True)):
-        kinds.append(_draw_kind(scenario, kind, trace, stream(k + 1)))
-        kinds[k]["kind"] = k
+    kinds = [_draw_kind(scenario, k, stream(k + 1)) for k in range(len(scenario.spec.tasks))]
     tasks = kinds[0] if len(kinds) == 1 else np.concatenate(kinds, dtype=ARRIVAL)
     if (np.diff(tasks["time"]) < 0).any():
         tasks = tasks.take(tasks["time"].argsort(kind="stable"))

@@ -1,7 +1,7 @@
 """Draws the devices, edges and links of one episode."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from edgepick_simulator.schema import DeviceGroup, EdgeGroup, Radio, Span, TaskK
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
 NOMINAL_CYCLES = 1e9  # the work of a task that is given as measured times
+MAX_LABEL_LENGTH = 256  # the service refuses longer ids
 
 DEVICE = record(
     key=int,
@@ -40,9 +41,7 @@ EDGE_SERVER = record(
 class Fleet(NamedTuple):
     devices: Array
     edges: Array
-    links: (
-        Array  # [device, edge]: bits a second, or where it fades the mean signal to noise; 0 is out of reach
-    )
+    links: Array  # [device, edge]: bits a second, or mean signal to noise where it fades; 0: out of reach
     device_hz: Array  # [kind, device]; 0 cannot run it
     edge_hz: Array  # [kind, edge]
 
@@ -60,20 +59,26 @@ def draw(span: Span, rng: np.random.Generator, shape: int | tuple[int, ...]) -> 
     return span.low if span.low == span.high else rng.uniform(span.low, span.high, shape)
 
 
-def _roster(groups: Sequence[DeviceGroup | EdgeGroup]) -> Roster:
+def _roster(groups: Sequence[DeviceGroup | EdgeGroup], labels: Iterable[tuple[str, int]] = ()) -> Roster:
     ids: list[str] = []
     slices, numbered = [], Counter[str]()
     for group in groups:
         slices.append(slice(len(ids), len(ids) + group.count))
         ids += (f"{group.name}-{numbered[group.name] + i}" for i in range(group.count))
         numbered[group.name] += group.count
+    taken = set(ids)
+    for label, number in labels:
+        if label not in taken and len(label) <= MAX_LABEL_LENGTH:
+            ids[number] = label
+            taken.add(label)
     ranks = np.argsort(np.array(sorted(range(len(ids)), key=ids.__getitem__), int))
     return Roster(ids, np.array([id_key(name) for name in ids], int), ranks, slices)
 
 
 @lru_cache(maxsize=64)
 def rosters(scenario: Scenario) -> tuple[Roster, Roster]:
-    return _roster(scenario.spec.devices), _roster(scenario.spec.edges)
+    labels = (match for matches in scenario.labels for match in matches.items())
+    return _roster(scenario.spec.devices, labels), _roster(scenario.spec.edges)
 
 
 def members(groups: Sequence[DeviceGroup | EdgeGroup], names: Sequence[str] | None) -> Array:

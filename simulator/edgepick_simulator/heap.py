@@ -38,4 +38,4 @@ def push(nodes: Array, root: int, task: int, key: float) -> int:
 
 @compiled
 def pop(nodes: Array, root: int) -> int:
-    return _merge(nodes, np.int64(nodes[root].left), np.int64(nodes[root].right))
+    return _merge(nodes, np.int64(nodes[root].left), np.int64(nodes[root].right))  # type: ignore[arg-type]

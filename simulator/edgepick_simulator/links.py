@@ -18,7 +18,7 @@ def fade_length(conditions: Record, device: Record) -> float:
 def faded_rate(conditions: Record, device: Record, edge: int, signal_to_noise: float, fade: float) -> float:
     # A hash of the link and the time, so that every policy meets the same channel and none is stored.
     gain = -np.log(uniform(mix(mix(conditions.salt, device.key), edge), int(fade)))
-    return device.fading_hz * np.log2(1 + gain * signal_to_noise)
+    return device.fading_hz * np.log1p(gain * signal_to_noise) / np.log(2)
 
 
 @compiled_inline

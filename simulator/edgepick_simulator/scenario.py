@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_simulator.checks import check_fleet, check_tasks
+from edgepick_simulator.labels import match_labels
 from edgepick_simulator.schema import ScenarioSpec
 from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
 
@@ -22,6 +23,7 @@ class Scenario:
     spec: ScenarioSpec
     traces: tuple[TaskTrace | None, ...]  # one for each kind of task
     duration_seconds: float
+    labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
 
 
 def load_scenario(name_or_path: str | Path) -> Scenario:
@@ -51,11 +53,12 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
         traces = tuple(read_tasks(kind.trace, folder) if kind.trace else None for kind in spec.tasks)
         duration = spec.duration_seconds or _span_of(traces)
         check_tasks(spec, traces, duration)
+        labels = match_labels(spec, traces)
     except ValidationError as error:
         raise UserError(f"{name}: {_first_mistake(error)}") from None
     except (ValueError, UserError) as error:
         raise UserError(f"{name}: {error}") from None
-    return Scenario(name, spec, traces, duration)
+    return Scenario(name, spec, traces, duration, labels)
 
 
 def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:

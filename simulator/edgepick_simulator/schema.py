@@ -74,6 +74,8 @@ ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)
 class Radio(Settings):
     """An uplink by Shannon's formula, eq. 5."""
 
+    place = "under [devices.radio]"
+
     bandwidth_mhz: Positive
     power_dbm: Decibels = Span(23.0, 23.0)
     noise_dbm: Decibels
@@ -85,6 +87,8 @@ class Radio(Settings):
 
 
 class DeviceGroup(Settings):
+    place = "under [[devices]]"
+
     name: Name = "device"
     count: Annotated[int, Field(strict=True, ge=1, le=MAX_DEVICES)] = 1
     cpu_ghz: Positive | None = None
@@ -103,6 +107,8 @@ class DeviceGroup(Settings):
 
 
 class EdgeGroup(Settings):
+    place = "under [[edges]]"
+
     name: Name = "edge"
     count: Annotated[int, Field(strict=True, ge=0, le=MAX_EDGES)] = 1
     cpu_ghz: Positive | None = None
@@ -127,6 +133,8 @@ class EdgeGroup(Settings):
 
 
 class TaskKind(Settings):
+    place = "under [[tasks]]"
+
     name: Name | None = None
     devices: Names | None = None
     arrivals: Annotated[
@@ -177,6 +185,8 @@ class TaskKind(Settings):
 
 
 class ScenarioSpec(Settings):
+    place = "at the top of the file"
+
     slot_seconds: Seconds | None = None
     duration_seconds: Seconds | None = None
     load_period_seconds: Seconds | None = None

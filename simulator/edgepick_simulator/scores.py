@@ -82,7 +82,7 @@ class Score:
 
 
 def student_95(degrees: int) -> float:
-    """The 97.5th percentile of Student's t: exact for 1 and 2 degrees of freedom, then within 1% by series."""
+    """The 97.5th percentile of Student's t: exact for 1 and 2 degrees of freedom, then within 1%."""
     return {1: 12.706, 2: 4.303}.get(
         degrees, 1.96 + 2.372 / degrees + 2.823 / degrees**2 + 2.556 / degrees**3
     )

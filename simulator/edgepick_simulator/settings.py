@@ -1,6 +1,6 @@
 """The base of every table that users write in a scenario file."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -9,6 +9,7 @@ from edgepick_policy.errors import suggestion
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    place: ClassVar[str] = ""  # where the table's keys go, told to a user who puts one elsewhere
 
     @model_validator(mode="before")
     @classmethod
@@ -17,5 +18,12 @@ class Settings(BaseModel):
         if isinstance(table, dict):
             for key in table:
                 if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}: {suggestion(key, cls.model_fields)}")
+                    raise ValueError(f"unknown key {key!r}: {cls._advice(key)}")
         return table
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        places = [
+            other.place for other in Settings.__subclasses__() if other.place and key in other.model_fields
+        ]
+        return f"it belongs {' or '.join(places)}" if places else suggestion(key, cls.model_fields)

@@ -11,7 +11,7 @@ from edgepick_simulator.episode import Episode
 NONE = -1
 ON_DEVICE, WAITING, RUNNING, GONE = range(4)  # a task's stages, as an edge sees them
 COMPUTE, UPLINK = 0, 1
-TIMERS, FINISHES = 0, 1
+TIMERS, FINISHES, OVERRUNS = range(3)
 
 RESULT = record(
     choice=np.int32,  # an edge's number, LOCAL or NOWHERE
@@ -23,7 +23,7 @@ RESULT = record(
     left_device=float,
     left_edge=float,  # 0 if it never got there
 )
-PROGRESS = record(stage=np.int32, next_at_edge=np.int32, next_on_device=np.int32)
+PROGRESS = record(stage=np.int32, next_at_edge=np.int32, next_on_device=np.int32, overran=bool)
 HEAP_NODE = record(key=float, left=np.int32, right=np.int32)
 DEVICE_QUEUE = record(free_at=float, first=np.int32, last=np.int32)
 
@@ -37,6 +37,7 @@ EDGE_STATE = record(
     running=int,
     timers=int,  # roots of its heaps: arrivals and deadlines by time, finishes by `served`
     finishes=int,
+    overruns=int,  # tasks that will outlast their stated work, by the `served` at which they do
     next_change=float,  # of speed
     quiet_until=float,
     next_sample=int,
@@ -71,7 +72,7 @@ def start_state(episode: Episode) -> State:
     tasks, (devices, edges) = len(episode.tasks), fleet.links.shape
     ring = int(conditions["load_samples"] + conditions["load_lag"]) + 2
     edge_states = np.zeros(edges, EDGE_STATE)
-    edge_states["timers"] = edge_states["finishes"] = NONE
+    edge_states["timers"] = edge_states["finishes"] = edge_states["overruns"] = NONE
     edge_states["speed"] = 1.0
     query_edges = np.zeros(edges, EDGE)
     query_edges["account"] = np.arange(edges)
@@ -83,7 +84,7 @@ def start_state(episode: Episode) -> State:
         cursor=np.zeros(1, int),
         results=np.zeros(tasks, RESULT),
         progress=np.zeros(tasks, PROGRESS),
-        heaps=np.zeros((2, tasks), HEAP_NODE),
+        heaps=np.zeros((3, tasks), HEAP_NODE),
         device_queues=_lines((devices, 2), DEVICE_QUEUE),
         lanes=_lines((devices, edges), LANE),
         totals=_lines(edges, LANE),

@@ -8,18 +8,11 @@ from edgepick_policy.draws import uniform
 from edgepick_policy.query import LOCAL, NOWHERE
 from edgepick_policy.records import Books, Desk
 from edgepick_simulator.device_queues import believed_wait, join
-from edgepick_simulator.edge_queues import expect, newest_sample, play_edge, work_left
+from edgepick_simulator.edge_queues import expect, forget_overruns, newest_sample, play_edge, work_left
 from edgepick_simulator.fleet import Fleet
 from edgepick_simulator.links import rate_at, upload_time
-from edgepick_simulator.state import COMPUTE, UPLINK, State
-from edgepick_simulator.tasks import can_go_to, due_time, end_task, local_time
-
-
-@compiled
-def _known_to_be_down(conditions: Record, server: Record, now_seconds: float) -> bool:
-    """A failure shows once the edge has missed a report."""
-    noticed = server.trouble_from_seconds + conditions.load_period * conditions.tick_seconds
-    return server.speed_in_trouble == 0 and noticed <= now_seconds < server.trouble_until_seconds
+from edgepick_simulator.state import COMPUTE, NONE, UPLINK, State
+from edgepick_simulator.tasks import can_go_to, due_time, end_task, is_offered, local_time
 
 
 @compiled_inline
@@ -34,7 +27,9 @@ def _write_edges(state: State, fleet: Fleet, task: Record) -> None:
         edge, server, view = state.edges[e], fleet.edges[e], state.query_edges[e]
         if edge.quiet_until <= now or edge.next_sample <= newest:
             play_edge(state, fleet, e, now, newest)
-        reached = can_go_to(fleet, task, e) and not _known_to_be_down(conditions, server, now * tick)
+        if edge.overruns != NONE:
+            forget_overruns(state, fleet, e, now)
+        reached = is_offered(conditions, fleet, task, e)
         view.uplink_bits_per_second = rate_at(conditions, fleet, task.device, e, now) if reached else 0.0
         view.downlink_bits_per_second = fleet.devices[task.device].downlink_bits_per_second
         view.cpu_hz = fleet.edge_hz[task.kind, e] if reached else 1.0

@@ -30,9 +30,14 @@ def local_time(conditions: Record, fleet: Fleet, task: Record, cycles: float) ->
 
 
 @compiled_inline
-def edge_work(conditions: Record, fleet: Fleet, task: Record, edge: int) -> float:
-    work = task.true_cycles / fleet.edge_hz[task.kind, edge] / conditions.tick_seconds
+def edge_time(conditions: Record, fleet: Fleet, task: Record, edge: int, cycles: float) -> float:
+    work = cycles / fleet.edge_hz[task.kind, edge] / conditions.tick_seconds
     return max(work, 1e-6) if conditions.slotted else work  # even an empty task takes its slot
+
+
+@compiled_inline
+def edge_work(conditions: Record, fleet: Fleet, task: Record, edge: int) -> float:
+    return edge_time(conditions, fleet, task, edge, task.true_cycles)
 
 
 @compiled_inline
@@ -48,6 +53,22 @@ def way_back(conditions: Record, fleet: Fleet, task: Record, edge: int) -> float
 def can_go_to(fleet: Fleet, task: Record, edge: int) -> bool:
     returns = task.result_bits == 0 or fleet.devices[task.device].downlink_bits_per_second > 0
     return fleet.links[task.device, edge] > 0 and fleet.edge_hz[task.kind, edge] > 0 and returns
+
+
+@compiled
+def _known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
+    """A failure shows once the edge has missed a report."""
+    return (
+        server.speed_in_trouble == 0
+        and first_tick_from(conditions, server.trouble_from_seconds) + conditions.load_period <= time
+        and time < first_tick_from(conditions, server.trouble_until_seconds)
+    )
+
+
+@compiled_inline
+def is_offered(conditions: Record, fleet: Fleet, task: Record, edge: int) -> bool:
+    """Whether the task's query shows the edge as in reach."""
+    return can_go_to(fleet, task, edge) and not _known_to_be_down(conditions, fleet.edges[edge], task.time)
 
 
 @compiled
