@@ -1,0 +1,210 @@
+"""Hand-worked decisions. Speeds are 1 GHz and 1 Mbit/s unless stated, so sizes and work read as seconds."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from edgepick_policy.ledger import Ledger
+from edgepick_policy.policy import rule_policy
+from edgepick_policy.query import LOCAL, NOWHERE, Edge, Query
+from edgepick_policy.rules import RULES
+
+ESTIMATING = ("greedy", "one-choice", "two-choices", "home", "booking", "least-work")
+
+
+def edge(name="a", ghz=1, mbps=1, **fields):
+    return Edge(name, ghz * 1e9, mbps * 1e6, **fields)
+
+
+def fifo(name="a", **fields):
+    return edge(name, fifo=True, **fields)
+
+
+def query(*edges, work=1, mbit=1, deadline=100, at=0, ghz=0.01, device="d", task="t", **fields):
+    return Query(device, task, at, mbit * 1e6, work * 1e9, deadline, ghz * 1e9, edges, **fields)
+
+
+def decide(rule, *queries):
+    return Ledger().decide(rule_policy(rule), queries)
+
+
+def choices(rule, *queries):
+    return [answer.choice for answer in decide(rule, *queries)]
+
+
+def delays(rule, *queries):
+    return [answer.expected_delay_seconds for answer in decide(rule, *queries)]
+
+
+def shares(rule, *edges, count=3000):
+    """Of tasks that are too far apart to meet."""
+    found = Counter(choices(rule, *(query(*edges, at=1000 * i, task=f"t{i}") for i in range(count))))
+    return [found[choice] / count for choice in range(LOCAL, len(edges))]
+
+
+UNEQUAL = (edge("a", ghz=3), edge("b", ghz=2), edge("c", ghz=1))
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("local", [1, 0, 0, 0]),
+        ("edge", [0, 1 / 3, 1 / 3, 1 / 3]),
+        ("random", [1 / 4] * 4),
+        ("greedy", [0, 1, 0, 0]),
+        ("one-choice", [0, 1 / 3, 1 / 3, 1 / 3]),
+        ("two-choices", [0, 2 / 3, 1 / 3, 0]),  # of the three pairs, two hold the quickest edge
+    ],
+)
+def test_a_rule_looks_at_its_share_of_the_edges(rule, expected):
+    assert shares(rule, *UNEQUAL) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("rule", ["greedy", "two-choices", "booking", "least-work"])
+def test_ties_fall_evenly(rule):
+    assert shares(rule, *map(edge, "abcd")) == pytest.approx([0, 0.25, 0.25, 0.25, 0.25], rel=0.1)
+
+
+def test_tasks_with_no_id_are_spread_too():
+    assert set(choices("edge", *[query(*UNEQUAL, task="")] * 50)) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_order_of_the_edges_makes_no_difference(rule):
+    def placements(seed):
+        rng, edges = random.Random(seed), [*map(edge, "abc"), fifo("d"), fifo("e"), edge("f", mbps=0)]
+        queries = [
+            query(*rng.sample(edges, 6), at=i / 4, device=f"d{i % 7}", task=f"t{i}") for i in range(100)
+        ]
+        found = zip(queries, choices(rule, *queries), strict=True)
+        return [None if choice == LOCAL else asked.edges[choice].edge_id for asked, choice in found]
+
+    assert placements(1) == placements(2)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_task_goes_to_the_only_place_that_it_can(rule):
+    unreached = (edge("a", ghz=99, mbps=0), edge("b", ghz=99, downlink_bits_per_second=0))
+    asked = [
+        query(),
+        query(*unreached, result_bits=1),
+        query(*unreached, edge("c"), result_bits=1, ghz=0, deadline=0.5),
+        query(*unreached, result_bits=1, ghz=0),
+    ]
+    assert choices(rule, *asked) == [LOCAL, LOCAL, 2, NOWHERE]
+
+
+@pytest.mark.parametrize("rule", ESTIMATING)
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"ghz": 0.5}, (LOCAL, 2)),  # the edge also takes 2 s
+        ({"ghz": 0.5, "compute_wait_seconds": 0.1}, (0, 2)),
+        ({"deadline": 2}, (0, 2)),
+        ({"deadline": 1.9}, (LOCAL, 100)),
+    ],
+)
+def test_a_task_is_offloaded_only_if_that_is_strictly_sooner_and_in_time(rule, fields, expected):
+    assert decide(rule, query(edge(), **fields)) == [expected]
+
+
+@pytest.mark.parametrize("rule", ESTIMATING)
+def test_an_estimate_has_the_uplink_wait_and_the_way_back(rule):
+    far = edge(round_trip_seconds=0.25, downlink_bits_per_second=2e6)
+    assert delays(rule, query(far, uplink_wait_seconds=3, result_bits=1e6)) == [3 + 1 + 1 + 0.25 + 0.5]
+
+
+@pytest.mark.parametrize("rule", ESTIMATING)
+def test_in_slots_the_upload_and_the_work_are_each_rounded_up(rule):
+    asked = query(edge(mbps=14), mbit=4.2, work=0.11, slot_seconds=0.1)
+    assert delays(rule, asked) == pytest.approx([0.3 + 0.2])
+
+
+@pytest.mark.parametrize(
+    ("seen", "at_edge"),
+    [
+        (edge(load_history=[9, 2]), 3),
+        (edge(load_history=[2], backlog_cycles=0.5e9), 4.5),
+        (edge(load_history=[2], workers=4), 1),
+        (edge(load_history=[5], workers=4), 1.5),
+        (fifo(load_history=[1], queued_seconds=30), 31),
+        (fifo(load_history=[2], queued_seconds=30, workers=2), 16),
+        (fifo(load_history=[1], queued_seconds=30, workers=2), 1),
+        (fifo(load_history=[3]), 4),
+    ],
+)
+def test_greedy_takes_the_edge_to_stay_as_it_last_reported(seen, at_edge):
+    assert delays("greedy", query(seen)) == pytest.approx([1 + at_edge])
+
+
+def test_greedy_herds_onto_the_edge_that_looked_best():
+    assert choices("greedy", *(query(*UNEQUAL, device=f"d{i}") for i in range(9))) == [0] * 9
+
+
+def test_home_deals_devices_over_the_sorted_edges_as_they_first_ask():
+    edges = (edge("c"), edge("a"), edge("b"))
+    assert choices("home", *(query(*edges, device=name) for name in "zyzxwy")) == [1, 2, 1, 0, 1, 2]
+
+
+def test_home_stays_local_when_its_edge_is_busy_though_another_is_idle():
+    assert choices("home", query(edge("a", load_history=[500]), edge("b"))) == [LOCAL]
+
+
+def test_booking_shares_the_edge_with_booked_tasks_for_as_long_as_they_stay():
+    # The first is there from 1 to 2. The second gets half until then, and stays until 2.5.
+    # The third gets a third until 2, a half until 2.5, and the whole for its last 5/12.
+    assert delays("booking", *[query(edge())] * 3) == pytest.approx([2, 2.5, 2.5 + 5 / 12])
+
+
+def test_booking_reads_neither_load_nor_backlog():
+    assert delays("booking", query(edge(load_history=[50], backlog_cycles=9e9))) == [2]
+
+
+def test_booking_waits_for_a_free_fifo_worker():
+    asked = [query(fifo(workers=2), work=work) for work in (5, 3, 1)]
+    assert delays("booking", *asked) == [6, 4, 5]
+
+
+@pytest.mark.parametrize("rule", ["booking", "least-work"])
+class TestRulesThatKeepBooks:
+    def test_one_long_job_turns_the_next_short_task_away(self, rule):
+        edges = (fifo("a"), fifo("b", ghz=0.5))
+        assert choices(rule, query(*edges, work=20), query(*edges, at=0.1)) == [0, 1]
+
+    def test_tasks_asked_at_once_spread_by_capacity(self, rule):
+        edges = (fifo("a", ghz=3), fifo("b", ghz=1))
+        assert Counter(choices(rule, *(query(*edges, task=f"t{i}") for i in range(40)))) == {0: 30, 1: 10}
+
+    def test_a_task_kept_local_is_not_booked(self, rule):
+        assert decide(rule, query(fifo(), ghz=9), query(fifo()))[1] == (0, 2)
+
+    def test_bookings_run_out(self, rule):
+        assert delays(rule, query(fifo(), work=5), query(fifo(), at=4), query(fifo(), at=9)) == [6, 3, 2]
+
+    def test_a_task_that_arrives_first_does_not_wait_for_one_booked_earlier(self, rule):
+        assert delays(rule, query(fifo(), mbit=10), query(fifo())) == [11, 2]
+
+
+def reported(seconds, load=1, age=0, **fields):
+    return fifo(load_history=[load], queued_seconds=seconds, load_age_seconds=age, **fields)
+
+
+def test_least_work_goes_by_seconds_and_not_by_the_count_of_tasks():
+    assert decide("least-work", query(reported(30, load=1), reported(4, load=8, name="b"))) == [(1, 5)]
+
+
+def test_least_work_lets_the_queue_drain_since_the_report_and_during_the_upload():
+    assert delays("least-work", query(reported(10, age=2), at=5, mbit=3)) == [10 - 2 + 1]
+
+
+def test_least_work_divides_the_queue_among_the_workers():
+    assert delays("least-work", query(reported(12, load=6, workers=3))) == [12 / 3 + 1]
+
+
+def test_least_work_adds_the_work_sent_since_the_report():
+    assert delays("least-work", query(reported(4), work=2), query(reported(4, age=0.5), at=0.5)) == [6, 6.5]
+
+
+def test_least_work_does_not_count_twice_what_a_newer_report_includes():
+    assert delays("least-work", query(reported(0, load=0), work=5), query(reported(4), at=2)) == [6, 5]

@@ -1,0 +1,142 @@
+"""What must hold on any fleet, tried on seeded random ones with every feature."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgepick_policy.ledger import Ledger
+from edgepick_policy.policy import rule_policy
+from edgepick_policy.query import LOCAL
+from edgepick_policy.rules import RULES
+from edgepick_simulator import simulation
+from edgepick_simulator.bound import bound_seconds
+from edgepick_simulator.simulation import Simulation, simulate
+from fleets import delays_of, episode_of, play, random_episode, task
+
+POLICIES = [rule_policy(name) for name in RULES]
+in_both_kinds_of_time = pytest.mark.parametrize("slotted", [True, False], ids=["slotted", "continuous"])
+
+
+@in_both_kinds_of_time
+def test_each_task_ends_exactly_once(slotted):
+    for seed in range(100):
+        episode = random_episode(seed, slotted)
+        deadlines = episode.tasks["deadline_seconds"]
+        deadlines = np.floor(deadlines * 10) / 10 if slotted else deadlines
+        for policy in POLICIES:
+            results = simulate(episode, policy).tasks
+            finished = ~results["dropped"]
+            delays = results["delay_seconds"][finished]
+            assert ((delays > 0) & (delays <= deadlines[finished] + 1e-8)).all(), (seed, policy.name)
+            # Costs are added up as tasks end, so a second ending would show.
+            costs = np.where(finished, results["delay_seconds"], 2 * deadlines)
+            assert np.allclose(results["cost_seconds"], costs), (seed, policy.name)
+
+
+@in_both_kinds_of_time
+def test_no_policy_beats_the_bound(slotted):
+    for seed in range(100):
+        episode = random_episode(seed, slotted)
+        bound = bound_seconds(episode)
+        for policy in POLICIES:
+            cost = simulate(episode, policy).tasks["cost_seconds"][episode.asked].sum()
+            assert bound <= cost + 1e-9, (seed, policy.name)
+
+
+@in_both_kinds_of_time
+def test_every_policy_meets_the_same_tasks_and_channels(slotted):
+    def given(queries):
+        return [
+            (query[:7], query.result_bits, [edge.uplink_bits_per_second for edge in query.edges])
+            for query in queries
+        ]
+
+    for seed in range(10):
+        episode = random_episode(seed, slotted)
+        assert given(play(episode, 0)[0]) == given(play(episode, LOCAL)[0]), seed
+
+
+@in_both_kinds_of_time
+def test_asking_query_by_query_gives_what_playing_in_process_gives(slotted):
+    for seed, policy in enumerate(POLICIES * 3):
+        episode, ledger = random_episode(seed, slotted), Ledger()
+        stepped = Simulation(episode)
+        while query := stepped.next_query():
+            stepped.place(*ledger.decide(policy, [query]))
+        assert delays_of(stepped.outcome().tasks) == delays_of(simulate(episode, policy).tasks), seed
+
+
+def test_pausing_for_signals_changes_nothing(monkeypatch):
+    episodes, policy = [random_episode(seed, slotted=False) for seed in range(10)], rule_policy("least-work")
+    whole = [delays_of(simulate(episode, policy).tasks) for episode in episodes]
+    monkeypatch.setattr(simulation, "_TASKS_BETWEEN_SIGNALS", 1)
+    assert [delays_of(simulate(episode, policy).tasks) for episode in episodes] == whole
+
+
+def test_continuous_time_is_the_limit_of_short_slots():
+    slot = 1e-7
+    for seed in range(40):
+        continuous = random_episode(seed, slotted=False)
+        conditions, tasks = continuous.conditions.copy(), continuous.tasks.copy()
+        conditions["slotted"], conditions["load_period"] = True, 1
+        conditions["slot_seconds"] = conditions["tick_seconds"] = slot
+        tasks["time"] = np.floor(tasks["time"] / slot)
+        slotted = replace(continuous, conditions=conditions, tasks=tasks)
+        choices = np.random.default_rng(seed).integers(LOCAL, 3, len(tasks))
+        expected = delays_of(play(continuous, choices)[1])
+        assert delays_of(play(slotted, choices)[1]) == pytest.approx(expected, abs=1e-4), seed
+
+
+def slot_by_slot(tasks, sharing, workers, speed_in):
+    """One edge, played the slow way. Returns delays, and each slot's load and stated work left."""
+    delays, loads, stated_left, here, done = [None] * len(tasks), [], [], [], [0.0] * len(tasks)
+    for slot in range(60):
+        here += [i for i, row in enumerate(tasks) if row["at"] + 1 == slot]
+        if sharing == "fifo":
+            running = here[:workers]
+        else:
+            running = list({tasks[i]["device"]: i for i in reversed(here)}.values())
+        loads.append(len(here if sharing == "fifo" else running))
+        stated_left.append(sum(max(0, tasks[i]["stated"] - done[i]) for i in here) / (speed_in(slot) or 1))
+        for i in running:
+            done[i] += speed_in(slot) * (1 if sharing == "none" else min(1, workers / len(running)))
+            if done[i] >= tasks[i]["work"]:
+                delays[i] = slot - tasks[i]["at"] + 1
+        here = [i for i in here if delays[i] is None and slot < tasks[i]["at"] + tasks[i]["deadline"] - 1]
+    return delays, loads, stated_left
+
+
+@pytest.mark.parametrize("sharing", ["equal", "fifo", "none"])
+@pytest.mark.parametrize(
+    ("trouble", "speed"), [({"fails_at_seconds": 9}, 0), ({"slows_at_seconds": 9, "slows_to": 0.3}, 0.3)]
+)
+def test_an_edge_agrees_with_one_played_slot_by_slot(sharing, trouble, speed):
+    for seed in range(15):
+        rng = random.Random(seed)
+        tasks = [
+            {"at": at, "device": device, "deadline": rng.randint(2, 15)}
+            | {"work": rng.uniform(0.1, 4), "stated": rng.uniform(0.1, 4)}
+            for at in range(30)
+            for device in range(4)
+            if rng.random() < 0.25
+        ]
+        edge = {"sharing": sharing, "workers": rng.randint(1, 3), "reports_queued_seconds": True}
+        episode = episode_of(
+            [task(**row) for row in tasks],
+            edges=[edge | trouble | {"recovers_after_seconds": 4}],
+            slot_seconds=1,
+            load_samples=60,
+        )
+        queries, results = play(episode, 0)
+        delays, loads, stated_left = slot_by_slot(
+            tasks, sharing, edge["workers"], lambda slot: speed if 9 <= slot < 13 else 1
+        )
+        assert delays_of(results) == delays, seed
+        for row, query in zip(tasks, queries, strict=True):
+            assert query.edges[0].load_history == loads[: row["at"]], seed
+            if row["at"]:
+                assert query.edges[0].queued_seconds == pytest.approx(stated_left[row["at"] - 1], abs=1e-9), (
+                    seed
+                )
