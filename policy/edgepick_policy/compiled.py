@@ -31,6 +31,11 @@ def _cache_folder(package: str) -> str:
     return os.path.join(numba.config.CACHE_DIR or user_cache, "edgepick", digest.hexdigest()[:16])
 
 
+def is_first_run() -> bool:
+    """Whether the decision code has yet to be compiled on this machine."""
+    return not any(Path(_cache_folder(_LAYERS[0])).glob("*/*.nbi"))
+
+
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def compile_lazily(function: Function) -> Function:
         folder, original = _cache_folder(function.__module__.split(".")[0]), numba.config.CACHE_DIR
@@ -51,4 +56,8 @@ entry_point = _compiler()
 entry_point_for_threads = _compiler(nogil=True)  # for loops long enough to be worth releasing the GIL
 compiled = _compiler(no_cpython_wrapper=True)
 compiled_inline = _compiler(no_cpython_wrapper=True, forceinline=True)  # where arguments are many arrays
-compiled_for_vectors = _compiler(no_cpython_wrapper=True, fastmath={"contract", "reassoc", "nsz"})
+# numba optimises a function again with each caller above it, so thin layers near the top are pasted in.
+pasted = _compiler(no_cpython_wrapper=True, inline="always")
+compiled_for_vectors = _compiler(
+    no_cpython_wrapper=True, forceinline=True, fastmath={"contract", "reassoc", "nsz"}
+)

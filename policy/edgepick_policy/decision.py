@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edgepick_policy.accounts import book
-from edgepick_policy.compiled import Array, Record, compiled, entry_point
+from edgepick_policy.compiled import Array, Record, entry_point, pasted
 from edgepick_policy.fleet_inputs import write_fleet_inputs
 from edgepick_policy.fleet_options import list_fleet_options
 from edgepick_policy.habits import note_placement, note_query
@@ -27,7 +27,7 @@ class Program(NamedTuple):
     epsilon: float
 
 
-@compiled
+@pasted
 def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Record, loads: Array) -> int:
     task, site = desk.task[0], books.site[0]
     list_fleet_options(desk, books, loads)
@@ -46,7 +46,7 @@ def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Reco
     return chosen
 
 
-@compiled
+@pasted
 def follow_paper_recipe(
     program: Program, desk: Desk, device: Record, query: Record, edges: Array, loads: Array
 ) -> int:
@@ -56,7 +56,7 @@ def follow_paper_recipe(
     return desk.options[max(task.action, 0)]
 
 
-@compiled
+@pasted
 def decide(program: Program, desk: Desk, books: Books, query: Record, edges: Array, loads: Array) -> None:
     """Writes the answer into `query`, and books it."""
     task, site, device = desk.task[0], books.site[0], books.devices[query.device]

@@ -11,8 +11,8 @@ from edgepick_policy.errors import UserError
 
 def check_writable(path: Path) -> None:
     """Lets a long command fail before its work, and not after."""
-    if path.is_dir():
-        raise UserError(f"cannot write {path}: it is a folder")
+    if path.exists() and not path.is_file():
+        raise UserError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
     if not path.parent.is_dir():
         raise UserError(f"cannot write {path}: there is no folder {path.parent}")
     if not os.access(path.parent, os.W_OK):
@@ -23,8 +23,6 @@ def check_writable(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
     check_writable(path)
-    if path.exists() and not path.is_file():
-        raise UserError(f"cannot write {path}: it is not a regular file")
     draft = path.with_name(f".{token_hex(8)}.draft")
     try:
         yield draft

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgepick_policy.accounts import reconcile
-from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.compiled import Array, Record, compiled, pasted
 from edgepick_policy.forecast import best_delay, forecast, rough_cost
 from edgepick_policy.query import LOCAL, NOWHERE
 from edgepick_policy.records import SHORTLIST, Books, Desk
@@ -85,7 +85,7 @@ def set_base_values(base: Array, options: Array, routes: Array, task: Record) ->
             base[action] = -np.inf
 
 
-@compiled_inline
+@pasted
 def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
     task, routes = desk.task[0], desk.routes
     for i in range(task.route_count):

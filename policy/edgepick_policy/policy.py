@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgepick_policy.decision import FLEET, PAPER, Program
+from edgepick_policy.dense import aligned
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.fleet_inputs import FLEET_INPUTS, INPUT_RECORD
 from edgepick_policy.network import Networks
@@ -50,7 +51,7 @@ class Policy:
             base=np.zeros(rows * outputs, np.float32),
             inputs=inputs,
             named_inputs=np.zeros(0, INPUT_RECORD) if paper else inputs.view(INPUT_RECORD).reshape(rows),
-            hidden=np.zeros((2, width), np.float32),
+            hidden=aligned(np.zeros((2, width), np.float32)),
             outputs=np.zeros(outputs, np.float32),
             values=np.zeros(rows * outputs, np.float32),
         )
@@ -68,7 +69,9 @@ def rule_policy(name: str) -> Policy:
 def learned_policy(model: Model, name: str, epsilon: float = 0.0) -> Policy:
     digest = hashlib.sha256(b"".join(array.tobytes() for array in (*model.networks, model.scaling)))
     kind = PAPER if model.recipe == "paper" else FLEET
-    program = Program(kind, model.networks, model.scaling, model.keeps_ledger, epsilon)
+    program = Program(
+        kind, Networks._make(map(aligned, model.networks)), model.scaling, model.keeps_ledger, epsilon
+    )
     return Policy(name, f"{model.recipe}-{digest.hexdigest()[:12]}", program, model.training)
 
 

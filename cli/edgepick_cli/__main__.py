@@ -1,0 +1,3 @@
+from edgepick_cli.main import main
+
+main()

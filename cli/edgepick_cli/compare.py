@@ -1,0 +1,95 @@
+"""The `evaluate` and `replay` commands."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from edgepick_cli.options import Count, Seed
+from edgepick_policy.errors import UserError
+
+
+def evaluate(
+    scenario: str,
+    /,
+    *,
+    policy: list[str] | None = None,
+    episodes: Count = None,
+    seed: Seed = 0,
+    json: bool = False,
+    tasks_out: Path | None = None,
+) -> None:
+    """Score policies side by side on a scenario, in this process.
+
+    Parameters
+    ----------
+    scenario
+        A TOML file, or a built-in name such as standard.
+    policy
+        A policy file, a rule's name, default or bound. Repeat it for several. Without it, all are shown.
+    episodes
+        How many episodes to play. By default 20, or fewer if they are long.
+    seed
+        The same seed gives every policy the same tasks.
+    json
+        Print one JSON object in place of the table.
+    tasks_out
+        A CSV file to get a row for each task.
+    """
+    from edgepick_cli.comparison import Comparison, players_named
+    from edgepick_policy.rules import RULES
+    from edgepick_simulator.evaluation import BOUND
+
+    comparison = Comparison(scenario, episodes, seed, tasks_out)
+    comparison.show(comparison.run(players_named(policy or ["default", *RULES, BOUND])), json)
+
+
+def replay(
+    scenario: str,
+    /,
+    *,
+    target: str | None = None,
+    policy: str | None = None,
+    beside_rules: bool = False,
+    episodes: Count = None,
+    seed: Seed = 0,
+    json: bool = False,
+    tasks_out: Path | None = None,
+) -> None:
+    """Play a scenario against a live server, whose answers drive the queues.
+
+    Parameters
+    ----------
+    scenario
+        A TOML file, or a built-in name such as standard.
+    target
+        HOST:PORT of a running server. Without it, one is started on loopback.
+    policy
+        What that server serves: a policy file, a rule's name, or default.
+    beside_rules
+        Also show every rule and the bound, played in this process on the same episodes.
+    episodes
+        How many episodes to play. By default 20, or fewer if they are long.
+    seed
+        The same seed gives the same tasks as in evaluate.
+    json
+        Print one JSON object in place of the table.
+    tasks_out
+        A CSV file to get a row for each task.
+    """
+    if target is not None and policy is not None:
+        raise UserError("give --target or --policy, not both: a running server has its own policy")
+
+    from edgepick_cli.comparison import Comparison, players_named
+    from edgepick_cli.local_server import local_server
+    from edgepick_client.replay import Replayer
+    from edgepick_policy.rules import RULES
+    from edgepick_simulator.evaluation import BOUND
+    from edgepick_simulator.scores import percentiles
+
+    comparison = Comparison(scenario, episodes, seed, tasks_out)
+    name = policy or target or "default"
+    others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
+    with nullcontext(target) if target else local_server(name) as address, Replayer(address) as replayer:
+        results = comparison.run({name: replayer.play, **others})
+    results[0] |= percentiles(replayer.latencies_seconds, "query_latency")
+    results[0]["policy_version"] = replayer.policy_version
+    comparison.show(results, json)

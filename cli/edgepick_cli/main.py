@@ -1,0 +1,43 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from edgepick_cli.compare import evaluate, replay
+from edgepick_cli.precompile import precompile
+from edgepick_cli.serve import serve
+from edgepick_cli.train import train
+from edgepick_policy.errors import UserError
+
+USER_ERROR_STATUS, INTERRUPTED_STATUS, BROKEN_PIPE_STATUS = 2, 130, 141
+
+app = App(
+    name="edgepick",
+    help="Decide whether a task runs on its device or on a nearby edge server.",
+    help_format="plaintext",
+    version=lambda: version("edgepick"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+for order, command in enumerate((evaluate, train, serve, replay)):
+    app.command(command, sort_key=order)
+app.command(precompile, name="compile", sort_key=99)
+
+
+def main() -> None:
+    # Nothing here multiplies large matrices, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (UserError, CycloptsError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(USER_ERROR_STATUS)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED_STATUS)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE_STATUS)

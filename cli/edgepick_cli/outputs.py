@@ -1,0 +1,17 @@
+"""Checks where a command will write before it starts its work."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from edgepick_policy.errors import UserError
+from edgepick_policy.files import check_writable
+from edgepick_simulator.scenario import Scenario
+
+
+def check_output(path: Path, scenarios: Iterable[Scenario]) -> None:
+    check_writable(path)
+    for scenario in scenarios:
+        file = Path(scenario.name)
+        inputs = [file, *(file.parent / kind.trace.path for kind in scenario.spec.tasks if kind.trace)]
+        if path.resolve() in map(Path.resolve, inputs):
+            raise UserError(f"will not write {path}: the scenario is read from it")

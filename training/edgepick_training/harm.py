@@ -1,0 +1,111 @@
+"""The cost that each task added to other devices' tasks, found in hindsight.
+
+Its edge is played twice from the moment that it arrived, with it and without it, on the tasks that
+were there and those that came soon after. Later ones are left out: their decisions saw it, and
+would have differed without it.
+"""
+
+import numpy as np
+
+from edgepick_policy.compiled import Array, compiled_inline, entry_point_for_threads
+from edgepick_policy.edge_model import add_booking, copy_queue, run_until, set_deadline
+from edgepick_policy.forecast import WITH, WITHOUT, compare_runs
+from edgepick_policy.records import BOOKING, QUEUE
+from edgepick_simulator.fleet import Fleet
+from edgepick_simulator.simulation import Outcome
+from edgepick_simulator.tasks import deadline_of, edge_work, way_back
+
+PRESENT, LATER = 48, 40  # bookings
+STAYS_AHEAD = 2.0  # how far past a task's own stay at the edge later arrivals are included
+
+
+@compiled_inline
+def _add(
+    queue: Array,
+    bookings: Array,
+    conditions: Array,
+    fleet: Fleet,
+    task: Array,
+    result: Array,
+    surcharge: float,
+) -> int:
+    server = fleet.edges[result.choice]
+    work = edge_work(conditions, fleet, task, result.choice)
+    troubled = (
+        server.trouble_from_seconds
+        <= result.left_device * conditions.tick_seconds
+        < server.trouble_until_seconds
+    )
+    if troubled and server.speed_in_trouble > 0:
+        work /= server.speed_in_trouble
+    place = add_booking(queue, bookings, np.int64(task.device), result.left_device, work)
+    set_deadline(
+        bookings[place],
+        task.time,
+        deadline_of(conditions, task),
+        way_back(conditions, fleet, task, result.choice),
+    )
+    bookings[place].penalty *= 1 + surcharge
+    bookings[place].stake = fleet.devices[task.device].asks
+    return place
+
+
+@entry_point_for_threads
+def _find_harm(
+    conditions: Array,
+    fleet: Fleet,
+    tasks: Array,
+    results: Array,
+    order: Array,
+    wanted: Array,
+    surcharge: float,
+    queues: Array,
+    copies: Array,
+    harm: Array,
+) -> None:
+    queue, bookings = queues[2], copies[2, :PRESENT]
+    for n in range(len(order)):
+        task, result = tasks[order[n]], results[order[n]]
+        if n == 0 or result.choice != results[order[n - 1]].choice:
+            server = fleet.edges[result.choice]
+            queue.size, queue.now, queue.slotted = 0, 0.0, conditions[0].slotted
+            queue.fifo, queue.workers = server.fifo, server.workers
+        run_until(queue, bookings, result.left_device)
+        if wanted[order[n]]:
+            horizon = result.left_edge + STAYS_AHEAD * (result.left_edge - result.left_device)
+            for row in (WITHOUT, WITH):
+                copy_queue(queue, bookings, queues, copies, row)
+                for later in range(n if row == WITH else n + 1, min(n + LATER, len(order))):
+                    other = results[order[later]]
+                    if other.choice != result.choice or other.left_device > horizon:
+                        break
+                    place = _add(
+                        queues[row], copies[row], conditions[0], fleet, tasks[order[later]], other, surcharge
+                    )
+                    # What it costs its own device reaches the learner through that device's next rewards.
+                    if tasks[order[later]].device == task.device:
+                        copies[row, place].stake = 0.0
+            harm[order[n]] = compare_runs(queues, copies)[0]
+        _add(queue, bookings, conditions[0], fleet, task, result, surcharge)
+
+
+def harm_done(outcome: Outcome, wanted: Array, drop_surcharge: float) -> Array:
+    """In ticks, for each task that is `wanted`."""
+    episode, results = outcome.episode, outcome.tasks
+    reached = np.flatnonzero(results["left_edge"] > 0)
+    order = reached[np.lexsort((results["left_device"][reached], results["choice"][reached]))]
+    harm = np.zeros(len(results))
+    queues, copies = np.zeros(3, QUEUE), np.zeros((3, PRESENT + LATER), BOOKING)
+    _find_harm(
+        episode.conditions,
+        episode.fleet,
+        episode.tasks,
+        results,
+        order,
+        wanted,
+        drop_surcharge,
+        queues,
+        copies,
+        harm,
+    )
+    return harm

@@ -1,0 +1,88 @@
+"""The paper's indexed learner. Without its uncertainty network and priors it is DQN."""
+
+import math
+from copy import deepcopy
+
+import torch
+
+from edgepick_policy.network import Networks
+from edgepick_training.memory import Transitions
+from edgepick_training.networks import Estimator, Perceptron, stack
+from edgepick_training.settings import Settings
+from edgepick_training.updates import best_next_action, mean_target, pick, regression_loss, uncertainty_target
+
+
+class Learner:
+    def __init__(
+        self,
+        settings: Settings,
+        inputs: int,
+        outputs: int,
+        generator: torch.Generator,
+        start: Networks | None = None,
+    ) -> None:
+        """`start` has the mean network to go on from, and its prior."""
+        self._settings = settings
+        indexed = settings.algorithm == "indexed"
+        width = start.biases_1.shape[1] if start else settings.width
+
+        def drawn(last_gain: float = 1.0) -> Perceptron:
+            return Perceptron.drawn((inputs, width, width, outputs), generator, last_gain)
+
+        if start:
+            prior = Perceptron.from_stack(start, 1) if len(start.gains) > 1 else None
+            mean = Estimator(Perceptron.from_stack(start, 0), prior, float(start.gains[-1]), False)
+        else:
+            mean = Estimator(drawn(0.01), drawn() if indexed else None, settings.mean_prior, False)
+        self.estimators = [mean]
+        if indexed:
+            self.estimators.append(Estimator(drawn(0.01), drawn(), settings.uncertainty_prior, True))
+        self._targets = deepcopy(self.estimators)
+        trained = [tensor for estimator in self.estimators for tensor in estimator.trained.tensors]
+        self._optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=True)
+        self._updates = 0
+        self.set_progress(0.0)
+
+    def set_progress(self, progress: float) -> None:
+        """Moves the schedules to this share of the run."""
+        settings = self._settings
+        self._sigma = settings.sigma * (1 - progress / 2)
+        fall = settings.learning_rate - settings.final_learning_rate
+        self._optimiser.param_groups[0]["lr"] = (
+            settings.learning_rate - fall * (1 - math.cos(math.pi * progress)) / 2
+        )
+        epsilon = settings.epsilon + min(1.0, 2 * progress) * (settings.final_epsilon - settings.epsilon)
+        self.epsilon = epsilon if settings.algorithm == "dqn" else 0.0
+
+    def exploring(self) -> Networks:
+        return stack(*self.estimators)
+
+    def served(self) -> Networks:
+        return stack(self.estimators[0])
+
+    @torch.no_grad()
+    def targets(self, batch: Transitions) -> list[torch.Tensor]:
+        size, rows, _ = batch.next_inputs.shape
+        next_means = batch.next_base + self._targets[0](batch.next_inputs.flatten(0, 1)).view(size, -1)
+        best = best_next_action(next_means)
+        targets = [mean_target(batch.reward, batch.discount, pick(next_means, best)) - batch.base]
+        if len(self._targets) > 1:
+            outputs = next_means.shape[1] // rows
+            uncertainties = self._targets[1](batch.next_inputs[torch.arange(size), best // outputs])
+            targets.append(
+                uncertainty_target(self._sigma, batch.discount, pick(uncertainties, best % outputs))
+            )
+        return targets
+
+    def update(self, batch: Transitions) -> None:
+        losses = [
+            regression_loss(pick(estimator(batch.inputs), batch.output), target, self._settings.largest_error)
+            for estimator, target in zip(self.estimators, self.targets(batch), strict=True)
+        ]
+        self._optimiser.zero_grad()
+        torch.autograd.backward(losses)
+        self._optimiser.step()
+        self._updates += 1
+        if self._updates % self._settings.target_period == 0:
+            for target, estimator in zip(self._targets, self.estimators, strict=True):
+                target.load_state_dict(estimator.state_dict())

@@ -1,0 +1,139 @@
+"""The training loop: Algorithm 1 of the paper, shared by the indexed learner and DQN."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from itertools import count
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from edgepick_policy.compiled import Array
+from edgepick_policy.errors import UserError
+from edgepick_policy.fleet_inputs import FLEET_INPUTS
+from edgepick_policy.network import Networks
+from edgepick_policy.paper_inputs import EDGE_SIZE
+from edgepick_policy.policy import Policy, learned_policy
+from edgepick_policy.policy_file import Model
+from edgepick_simulator.episode import Episode, Purpose, draw_episode
+from edgepick_simulator.scenario import Scenario
+from edgepick_training.learner import Learner
+from edgepick_training.memory import Memory, Transitions
+from edgepick_training.rollouts import roll_out, stretch_of
+from edgepick_training.settings import Settings
+from edgepick_training.validation import Baseline, Validation
+
+LONGEST_STRETCH = 4000  # tasks of a long episode that are played at a time
+MAX_EPISODES_PER_ROUND = 32
+MAX_MEMORY_BYTES = 1 << 30
+
+
+class Syllabus(NamedTuple):
+    """What a policy is trained on."""
+
+    name: str
+    scenario_for: Callable[[int], Scenario]  # for each training episode
+    validation: Sequence[Scenario]
+
+    @classmethod
+    def of(cls, scenarios: Sequence[Scenario]) -> "Syllabus":
+        names = ", ".join(PurePath(scenario.name).name for scenario in scenarios)
+        return cls(names, lambda episode: scenarios[episode % len(scenarios)], scenarios)
+
+
+class Progress(NamedTuple):
+    round: int
+    cost_seconds: float  # at the latest checkpoint
+    best_cost_seconds: float
+    best_round: int
+    best_rule: Baseline
+    best: Model
+
+
+def _paper_scaling(episodes: Sequence[Episode]) -> Array:
+    """Typical values of the paper's inputs, so that the network sees numbers near 1."""
+    edge_counts = {len(episode.edge_ids) for episode in episodes}
+    if len(edge_counts) > 1:
+        raise UserError(
+            "recipe paper has an action for each edge, so its scenarios need the same number of edges"
+        )
+    edges, tasks = edge_counts.pop(), np.concatenate([episode.tasks for episode in episodes])
+    size, deadline, cycles = (
+        tasks[name].mean() or 1.0 for name in ("size_bits", "deadline_seconds", "cycles")
+    )
+    load = max(1.0, max(len(episode.device_ids) for episode in episodes) / max(edges, 1))
+    return np.array(
+        [size, deadline / 2, deadline / 2, *[cycles, *[load] * (EDGE_SIZE - 1)] * edges], np.float32
+    )
+
+
+def _play_round(
+    policy: Policy, episodes: Iterator[Episode], settings: Settings, rng: np.random.Generator
+) -> list[Transitions]:
+    played: list[Transitions] = []
+    while (
+        sum(len(new.reward) for new in played) < settings.transitions_per_round
+        and len(played) < MAX_EPISODES_PER_ROUND
+    ):
+        played.append(roll_out(stretch_of(next(episodes), LONGEST_STRETCH, rng), policy, settings, rng)[0])
+    return played
+
+
+def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) -> Iterator[Progress]:
+    """Yields after every round, with the best checkpoint so far. `start` counts as the first checkpoint."""
+    torch.set_num_threads(1)  # more are slower on networks this small, and would change the sums' order
+    seeds = np.random.SeedSequence(settings.seed)
+    generator, rng = (
+        torch.Generator().manual_seed(int(seeds.generate_state(1)[0])),
+        np.random.default_rng(seeds),
+    )
+    validation = Validation(syllabus.validation, settings.seed, settings.validation_tasks)
+    samples = [episode for episodes in validation.episodes for episode in episodes]
+    if not any(len(episode.tasks) for episode in samples):
+        raise UserError(f"{syllabus.name} has no tasks to learn from")
+    paper = settings.recipe == "paper"
+    scaling = _paper_scaling(samples) if paper else np.ones(len(FLEET_INPUTS), np.float32)
+    outputs = len(samples[0].edge_ids) + 1 if paper else 1
+    learner = Learner(settings, len(scaling), outputs, generator, start.networks if start else None)
+    memory = Memory(min(settings.memory_size, MAX_MEMORY_BYTES // (8 * len(scaling))), generator)
+    episodes = (draw_episode(syllabus.scenario_for(i), settings.seed, i, Purpose.TRAINING) for i in count())
+
+    def model_of(networks: Networks) -> Model:
+        return Model(settings.recipe, networks, scaling, settings.keeps_ledger)
+
+    def checkpoint(number: int, last: Progress | None) -> Progress:
+        model = model_of(learner.served())
+        cost = validation.cost_seconds(learned_policy(model, "checkpoint"))
+        if last and not cost < last.best_cost_seconds:
+            return last._replace(cost_seconds=cost)
+        training = {
+            "edgepick": version("edgepick"),
+            "scenarios": syllabus.name,
+            "started_from": learned_policy(start, "").version if start else None,
+            "settings": asdict(settings),
+            "chosen_round": number,
+            "validation_cost_seconds": cost,
+            "best_rule": validation.best_rule._asdict(),
+        }
+        return Progress(number, cost, cost, number, validation.best_rule, replace(model, training=training))
+
+    progress = checkpoint(0, None)
+    yield progress
+    # Episodes are played in a thread, with a copy of the weights, while the last round's are learned from.
+    with ThreadPoolExecutor(1) as player:
+        for number in range(1, settings.rounds + 1):
+            learner.set_progress(number / settings.rounds)
+            policy = learned_policy(model_of(learner.exploring()), "exploring", learner.epsilon)
+            played = player.submit(_play_round, policy, episodes, settings, rng)
+            for _ in range(settings.updates_per_round if len(memory) else 0):
+                learner.update(memory.sample(settings.batch_size))
+            for transitions in played.result():
+                memory.add(transitions)
+            if not len(memory):
+                raise UserError(f"{syllabus.name} is too short to learn from: no device places two tasks")
+            if number * settings.checkpoints % settings.rounds < settings.checkpoints:
+                progress = checkpoint(number, progress)
+            yield progress._replace(round=number)
