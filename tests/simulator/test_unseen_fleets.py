@@ -1,0 +1,108 @@
+"""The test fleets cover what they claim to."""
+
+import numpy as np
+import pytest
+
+from edgepick_policy.policy import rule_policy
+from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.simulation import simulate
+from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_strangers, with_wrong_work
+
+
+def episode(scenario):
+    return draw_episode(scenario, 0, 0)
+
+
+@pytest.fixture(scope="module")
+def basic():
+    return [basic_fleet(number) for number in range(200)]
+
+
+@pytest.fixture(scope="module")
+def hardware():
+    return [hardware_fleet(number) for number in range(200)]
+
+
+def first(fleets, word):
+    return next(fleet for fleet in fleets if word in fleet.name)
+
+
+@pytest.mark.parametrize("family", [basic_fleet, hardware_fleet])
+@pytest.mark.parametrize("number", [0, 38])
+def test_a_number_always_gives_the_same_fleet(family, number):
+    once, again = episode(family(number)), episode(family(number))
+    assert np.array_equal(once.tasks, again.tasks)
+    assert np.array_equal(once.fleet.links, again.fleet.links)
+
+
+def test_basic_fleets_have_slots_for_even_numbers_only(basic):
+    assert [fleet.spec.slot_seconds is not None for fleet in basic] == [True, False] * 100
+
+
+def test_basic_fleets_keep_to_the_papers_model(basic):
+    for drawn in map(episode, basic):
+        fleet, tasks = drawn.fleet, drawn.tasks
+        assert all(speeds.all() for speeds in (fleet.links, fleet.device_hz, fleet.edge_hz))
+        assert not any(part.any() for part in (fleet.edges["fifo"], fleet.edges["round_trip_seconds"]))
+        assert not tasks["result_bits"].any()
+        assert np.array_equal(tasks["cycles"], tasks["true_cycles"])
+
+
+def test_fleets_run_from_one_device_to_many_and_from_milliseconds_to_an_hour(basic, hardware):
+    episodes = [episode(fleet) for fleet in basic + hardware]
+    devices, edges = np.array([drawn.fleet.links.shape for drawn in episodes]).T
+    deadlines = np.concatenate([drawn.tasks["deadline_seconds"] for drawn in episodes])
+    assert (devices.min(), edges.min()) == (1, 1)
+    assert devices.max() > 500
+    assert edges.max() > 64
+    assert deadlines.min() < 0.005
+    assert 3000 < deadlines.max() <= 3600
+
+
+def test_an_episode_has_a_few_thousand_tasks(basic, hardware):
+    for drawn in map(episode, basic + hardware):
+        assert 1000 < len(drawn.tasks) < max(8000, 9 * len(drawn.device_ids))
+
+
+def test_every_task_of_a_hardware_fleet_can_run_somewhere(hardware):
+    for drawn in map(episode, hardware):
+        fleet = drawn.fleet
+        assert (fleet.device_hz + fleet.edge_hz @ fleet.links.T > 0).all()
+
+
+def test_heavy_tails_reach_far_past_the_median(basic):
+    sizes = episode(first(basic, "heavy tails")).tasks["size_bits"]
+    assert sizes.max() > 30 * np.median(sizes)
+
+
+@pytest.mark.parametrize("oddity", ["ramp", "swings", "flash crowd"])
+def test_a_changing_rate_peaks_at_several_times_its_lowest(basic, oddity):
+    counts, _ = np.histogram(episode(first(basic, oddity)).tasks["time"], 20)
+    assert counts.max() > 3 * counts.min()
+
+
+def test_a_twentieth_of_the_devices_send_a_third_of_the_tasks_where_some_are_hot(basic):
+    counts = np.sort(np.bincount(episode(first(basic, "hot devices")).tasks["device"]))
+    assert counts[-round(len(counts) / 20) :].sum() / counts.sum() == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_a_third_of_the_devices_never_ask_and_pile_onto_a_few_edges():
+    for scenario in stranger_fleets():
+        drawn = episode(scenario)
+        assert (~drawn.fleet.devices["asks"]).sum() == len(drawn.device_ids) // 3
+        choices = simulate(drawn, rule_policy("local")).tasks["choice"][~drawn.asked]
+        assert (choices >= 0).mean() > 0.5
+        assert choices.max() < min(3, len(drawn.edge_ids) / 4)
+
+
+def test_strangers_leave_the_tasks_and_the_edges_as_they_were():
+    plain, changed = episode(load_scenario("uneven")), episode(with_strangers(load_scenario("uneven")))
+    assert np.array_equal(plain.tasks, changed.tasks)
+    assert np.array_equal(plain.fleet.edge_hz, changed.fleet.edge_hz)
+
+
+def test_wrong_work_is_off_by_up_to_two_either_way(hardware):
+    tasks = episode(with_wrong_work(first(hardware, "wrong estimates"))).tasks
+    factors = tasks["cycles"] / tasks["true_cycles"]
+    assert (factors.min(), factors.max()) == pytest.approx((0.5, 2), rel=0.01)
