@@ -160,7 +160,18 @@ ACCOUNT = record(
     level=float,
 )
 
-MARK = record(time=float, amount=float)
+# A step in the number of tasks at an edge, or tasks sent to it.
+MARK = record(
+    time=float,  # of the step, or of arrival
+    amount=float,  # the step, or the tasks' work
+    device_key=int,
+    tasks=float,  # 0 for a step
+    # Working space: when the tasks run, and a crew, which has no tie to the mark in its row.
+    starts=float,
+    ends=float,
+    workers=float,
+    free_at=float,
+)
 
 # Running means over the tasks of a device, or of the whole site.
 HABITS = record(

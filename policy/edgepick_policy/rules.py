@@ -2,7 +2,7 @@
 
 from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.draws import mix, uniform
-from edgepick_policy.marks import book_task, book_work, delay_by_booked_tasks, delay_by_sent_work
+from edgepick_policy.marks import book_steps, book_work, delay_by_sent_work, delay_by_steps
 from edgepick_policy.query import LOCAL
 from edgepick_policy.records import Books
 from edgepick_policy.routes import delay_by_report
@@ -56,10 +56,10 @@ def soonest_route(rule: int, books: Books, routes: Array, task: Record, device: 
     for i in range(task.route_count):
         route = routes[i]
         account, marks = books.accounts[route.account], books.marks[route.account]
-        if rule == BOOKING:
-            route.delay = delay_by_booked_tasks(account, marks, route, task)
-        elif rule == LEAST_WORK:
-            route.delay = delay_by_sent_work(account, marks, route, task)
+        if rule == BOOKING and not route.fifo:
+            route.delay = delay_by_steps(account, marks, route, task)
+        elif rule in (BOOKING, LEAST_WORK):
+            route.delay = delay_by_sent_work(account, marks, route, task, rule == LEAST_WORK)
         best = sooner(routes, best, i)
     return best
 
@@ -78,8 +78,8 @@ def follow_rule(rule: int, books: Books, routes: Array, task: Record, device: Re
     route = routes[best]
     if task.runs_locally and not (route.delay < task.local_delay and in_time(route.delay, task.deadline)):
         return LOCAL
-    if rule == BOOKING:
-        book_task(books.accounts[route.account], books.marks[route.account], route, task)
-    elif rule == LEAST_WORK:
+    if rule == BOOKING and not route.fifo:
+        book_steps(books.accounts[route.account], books.marks[route.account], route, task)
+    elif rule in (BOOKING, LEAST_WORK):
         book_work(books.accounts[route.account], books.marks[route.account], route, task)
     return best

@@ -138,6 +138,12 @@ def test_greedy_takes_the_edge_to_stay_as_it_last_reported(seen, at_edge):
     assert delays("greedy", query(seen)) == pytest.approx([1 + at_edge])
 
 
+def test_greedy_does_not_let_an_old_report_drain():
+    assert delays("greedy", query(fifo(load_history=[1], queued_seconds=10, load_age_seconds=5), at=9)) == [
+        12
+    ]
+
+
 def test_greedy_herds_onto_the_edge_that_looked_best():
     assert choices("greedy", *(query(*UNEQUAL, device=f"d{i}") for i in range(9))) == [0] * 9
 
@@ -166,6 +172,11 @@ def test_booking_waits_for_a_free_fifo_worker():
     assert delays("booking", *asked) == [6, 4, 5]
 
 
+def test_booking_counts_a_devices_tasks_as_one_at_an_edge_with_several_workers():
+    asked = [query(edge(workers=2), device=name) for name in "aaab"]
+    assert delays("booking", *asked) == [2, 3, 4, 2]
+
+
 @pytest.mark.parametrize("rule", ["booking", "least-work"])
 class TestRulesThatKeepBooks:
     def test_one_long_job_turns_the_next_short_task_away(self, rule):
@@ -184,6 +195,46 @@ class TestRulesThatKeepBooks:
 
     def test_a_task_that_arrives_first_does_not_wait_for_one_booked_earlier(self, rule):
         assert delays(rule, query(fifo(), mbit=10), query(fifo())) == [11, 2]
+
+    def test_a_task_waits_for_those_ahead_of_it_and_not_for_those_behind(self, rule):
+        asked = [query(fifo(), work=5), query(fifo(), work=9, mbit=3), query(fifo(), mbit=2)]
+        assert delays(rule, *asked) == [6, 15, 7]
+
+    def test_a_task_that_jumps_ahead_delays_all_behind_it(self, rule):
+        asked = [query(fifo(), work=5, mbit=2), query(fifo(), work=3), query(fifo(), mbit=3)]
+        assert delays(rule, *asked) == [7, 4, 1 + 3 + 5 + 1]
+
+    def test_a_long_job_holds_only_its_own_worker(self, rule):
+        assert delays(rule, query(fifo(workers=4), work=40), query(fifo(workers=4), at=2)) == [41, 2]
+
+    def test_a_long_task_waits_for_a_worker_like_any_other(self, rule):
+        asked = [query(fifo(workers=2), work=work) for work in (10, 10, 20)]
+        assert delays(rule, *asked) == [11, 11, 31]
+
+    def test_waiting_tasks_keep_their_places_when_those_ahead_finish(self, rule):
+        # One worker is busy from 1 to 21. The other ends tasks at 3, 7, 10, 11 and 12.
+        sent = [query(fifo(workers=2), work=work) for work in (20, 2, 4, 3)]
+        later = [query(fifo(workers=2), at=at) for at in (5, 8)]
+        assert delays(rule, *sent, *later)[-2:] == [11 - 5, 12 - 8]
+
+    def test_in_slots_each_task_holds_a_fifo_worker_for_whole_slots(self, rule):
+        assert delays(rule, *[query(fifo(), work=1.2, slot_seconds=1)] * 3) == [3, 5, 7]
+
+    def test_a_devices_tasks_run_one_at_a_time_however_many_workers_share_the_edge(self, rule):
+        asked = [query(edge(workers=1000), work=4, device=name) for name in "aab"]
+        assert delays(rule, *asked) == [5, 9, 5]
+
+    def test_a_task_waits_for_its_devices_backlog_though_workers_are_idle(self, rule):
+        assert delays(rule, query(edge(workers=8, load_history=[1], backlog_cycles=6e9))) == [7]
+
+    @pytest.mark.parametrize(("workers", "expected"), [(1, 1002), (4, 252), (300, 5), (1_000_000, 2)])
+    def test_a_thousand_tasks_are_remembered_in_bounded_books(self, rule, workers, expected):
+        asked = [query(fifo(workers=workers), deadline=1e4, ghz=0)] * 1001
+        assert delays(rule, *asked)[-1] == pytest.approx(expected, abs=0.75)
+
+    def test_an_edge_may_change_how_it_shares(self, rule):
+        asked = [query(seen, at=10 * i) for i, seen in enumerate([edge(), fifo(), edge(), fifo()])]
+        assert delays(rule, *asked) == [2] * 4
 
 
 def reported(seconds, load=1, age=0, **fields):
@@ -208,3 +259,19 @@ def test_least_work_adds_the_work_sent_since_the_report():
 
 def test_least_work_does_not_count_twice_what_a_newer_report_includes():
     assert delays("least-work", query(reported(0, load=0), work=5), query(reported(4), at=2)) == [6, 5]
+
+
+def test_least_work_reuses_a_worker_that_has_finished_a_task_sent_since_the_report():
+    asked = [query(reported(60, load=3, workers=4, age=at), at=at) for at in (0, 5)]
+    assert delays("least-work", *asked) == [2, 2]
+
+
+def test_least_work_spreads_the_queue_over_the_busy_workers_only():
+    # The first takes the idle worker until 31. The three busy ones have 4 s each.
+    asked = [query(reported(12, load=3, workers=4), work=work) for work in (30, 1)]
+    assert delays("least-work", *asked) == [31, 5]
+
+
+def test_least_work_takes_counted_tasks_to_be_like_those_that_it_sent():
+    asked = [query(fifo(), work=2), query(fifo(load_history=[3], load_age_seconds=0), at=50, work=20)]
+    assert delays("least-work", *asked) == [3, 3 * 2 + 20]
