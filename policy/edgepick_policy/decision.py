@@ -22,6 +22,7 @@ class Program(NamedTuple):
 
     kind: int  # a rule's number, FLEET or PAPER
     networks: Networks
+    reads: Array
     scaling: Array  # what each input is divided by
     keeps_ledger: bool
     epsilon: float
@@ -31,12 +32,9 @@ class Program(NamedTuple):
 def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Record, loads: Array) -> int:
     task, site = desk.task[0], books.site[0]
     list_fleet_options(desk, books, loads)
-    upload = desk.routes[0].upload if task.route_count else 0.0
-    for i in range(1, task.route_count):
-        upload = min(upload, desk.routes[i].upload)
-    note_query(site, device, task, upload)
+    note_query(site, device, task)
     write_fleet_inputs(desk, books, device)
-    task.action = pick_action(program.networks, desk, task, device.index, program.epsilon)
+    task.action = pick_action(program.networks, program.reads, desk, device.index, program.epsilon)
     chosen = desk.options[max(task.action, 0)]
     note_placement(site, device, chosen != LOCAL)
     if chosen != LOCAL and program.keeps_ledger:
@@ -52,7 +50,7 @@ def follow_paper_recipe(
 ) -> int:
     task = desk.task[0]
     write_paper_inputs(desk, query, edges, loads, program.scaling)
-    task.action = pick_action(program.networks, desk, task, device.index, program.epsilon)
+    task.action = pick_action(program.networks, program.reads, desk, device.index, program.epsilon)
     return desk.options[max(task.action, 0)]
 
 

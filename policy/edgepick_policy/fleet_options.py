@@ -8,7 +8,7 @@ from edgepick_policy.forecast import best_delay, forecast, rough_cost
 from edgepick_policy.query import LOCAL, NOWHERE
 from edgepick_policy.records import SHORTLIST, Books, Desk
 from edgepick_policy.routes import delay_after
-from edgepick_policy.ticks import cost_of, in_time
+from edgepick_policy.ticks import FOREVER, cost_of, in_time
 
 # In units of value. The network cannot choose an option whose forecast is this much worse than the best.
 OUT_OF_THE_QUESTION = 3.0
@@ -85,6 +85,31 @@ def set_base_values(base: Array, options: Array, routes: Array, task: Record) ->
             base[action] = -np.inf
 
 
+@compiled
+def weigh_contention(task: Record, base: Array, options: Array, routes: Array) -> None:
+    """Compares the best option as things are with the best if every edge were idle."""
+    local_cost = cost_of(task.local_delay, task.deadline)
+    task.upload = task.edge_time = 0.0
+    task.offloaded_delay, task.displaced_from = FOREVER, -1
+    idle_delay, best = np.inf, 0
+    for action in edge_options(task):
+        task.offloaded_delay = min(task.offloaded_delay, routes[options[action]].delay - task.uplink_wait)
+        if base[action] > base[best]:
+            best = action
+    for i in range(task.route_count):
+        delay = delay_after(routes[i], task, routes[i].work)
+        if delay < idle_delay or (delay == idle_delay and routes[i].lot < routes[task.displaced_from].lot):
+            idle_delay, task.displaced_from = delay, i
+            task.upload, task.edge_time = routes[i].upload, min(routes[i].work, task.deadline) / routes[i].workers
+    idle_cost, best_cost, best_if_idle = min(local_cost, cost_of(idle_delay, task.deadline)), local_cost, local_cost
+    if best:
+        route = routes[options[best]]
+        best_cost = min(cost_of(route.delay, task.deadline) + route.harm, 4 * task.deadline)
+        best_if_idle = cost_of(delay_after(route, task, route.work), task.deadline)
+    task.regret, task.contention = best_cost - task.idle_cost, best_cost - idle_cost
+    task.displaced = best_if_idle - idle_cost
+
+
 @pasted
 def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
     task, routes = desk.task[0], desk.routes
@@ -100,3 +125,4 @@ def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
         forecast(books.accounts[route.account], queue, bookings, route, task, desk.queues, desk.bookings)
     set_scale(task, desk.options, routes)
     set_base_values(desk.base, desk.options, routes, task)
+    weigh_contention(task, desk.base, desk.options, routes)

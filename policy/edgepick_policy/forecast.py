@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgepick_policy.accounts import typical_work
+from edgepick_policy.accounts import report_age, typical_work, unbooked_backlog
 from edgepick_policy.compiled import Array, Record, compiled
 from edgepick_policy.edge_model import NO_DEVICE, add_booking, copy_queue, run_until, set_deadline
 from edgepick_policy.routes import delay_after
@@ -56,23 +56,15 @@ def add_strangers(queue: Record, bookings: Array, arrives: float, work: float, c
 @compiled
 def add_unbooked(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
     """Adds the work that the query shows and the ledger never booked."""
-    own_work, own_tasks = 0.0, 0
-    if route.backlog > 0:
-        for i in range(queue.size):
-            if bookings[i].device_key == task.device_key and bookings[i].arrives <= task.now:
-                own_work += bookings[i].work
-                own_tasks += 1
-    lost_backlog = route.backlog * (1 - account.speedup) - own_work
-    if lost_backlog <= 1e-6 * route.backlog:
-        lost_backlog = 0.0
+    lost_backlog = unbooked_backlog(account, queue, bookings, route, task)
     if not route.fifo:
         if lost_backlog > 0:
-            add_booking(queue, bookings, task.device_key, task.now, lost_backlog)
-            queue.strangers = max(0.0, queue.strangers - (own_tasks == 0))
+            place = add_booking(queue, bookings, task.device_key, task.now, lost_backlog)
+            if not bookings[place].behind:  # then it was counted as a stranger
+                queue.strangers = max(0.0, queue.strangers - 1)
         return
     held = min(max(route.strangers, 1.0), route.workers)
-    age = task.now - route.reported_at if route.age_known else 0.0
-    left = max(route.stranger_work - held * age, lost_backlog)
+    left = max(route.stranger_work - held * report_age(route, task), lost_backlog)
     if left > 1e-6 * route.work:
         add_strangers(queue, bookings, -FOREVER, left, route.strangers)
     # Strangers keep coming, so their usual queue is there however long the upload takes.
@@ -99,7 +91,7 @@ def forecast(
 
     copy_queue(without, copies[WITHOUT], queues, copies, WITH)
     with_task = queues[WITH]
-    place = add_booking(with_task, copies[WITH], task.device_key, arrives, route.work * (1 - account.speedup))
+    place = add_booking(with_task, copies[WITH], task.device_key, arrives, route.work * (1 + account.overrun))
     set_deadline(copies[WITH, place], task.now, task.deadline, route.way_back)
     copies[WITH, place].watched = True
     route.harm, route.drops_caused = compare_runs(queues, copies)

@@ -1,6 +1,7 @@
 """What the ledger learns of a device, and of its site, from their queries."""
 
 from edgepick_policy.compiled import Record, compiled
+from edgepick_policy.records import RECENT_TASKS
 
 DEVICE_MEMORY = 24  # tasks
 SITE_MEMORY = 400
@@ -17,23 +18,43 @@ def note_gap(habits: Record, gap: float, memory: int) -> None:
 
 
 @compiled
-def note_task(habits: Record, task: Record, upload: float, memory: int) -> None:
+def note_task(habits: Record, task: Record, memory: int) -> None:
     weight = 1 / min(habits.tasks, memory)
     local_work = min(task.local_work, 2 * task.deadline) if task.runs_locally else 0.0
     habits.local_work += weight * (local_work - habits.local_work)
-    habits.upload += weight * (min(upload, 2 * task.deadline) - habits.upload)
+    habits.upload += weight * (min(task.upload, 2 * task.deadline) - habits.upload)
     habits.deadline += weight * (task.deadline - habits.deadline)
+    habits.regret += weight * (task.regret - habits.regret)
+    habits.contention += weight * (task.contention - habits.contention)
+    habits.edge_time += weight * (task.edge_time - habits.edge_time)
 
 
 @compiled
-def note_query(site: Record, device: Record, task: Record, upload: float) -> None:
+def note_query(site: Record, device: Record, task: Record) -> None:
     if device.tasks > 1:
         gap = max(0.0, task.now - device.asked_at)
         note_gap(device, gap, DEVICE_MEMORY)
         note_gap(site, gap, SITE_MEMORY)
     device.asked_at = task.now
-    note_task(device, task, upload, DEVICE_MEMORY)
-    note_task(site, task, upload, SITE_MEMORY)
+    note_task(device, task, DEVICE_MEMORY)
+    note_task(site, task, SITE_MEMORY)
+    ring = (device.tasks - 1) % RECENT_TASKS
+    device.recent_local[ring], device.recent_offloaded[ring] = task.local_work, task.offloaded_delay
+    device.recent_deadline[ring] = task.deadline
+
+
+@compiled
+def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> float:
+    """What those waits would add to the cost of a task like the device's recent ones."""
+    if cpu_wait <= 0 and uplink_wait <= 0:
+        return 0.0
+    added, count = 0.0, min(device.tasks, RECENT_TASKS)
+    for i in range(count):
+        local, offloaded, deadline = device.recent_local[i], device.recent_offloaded[i], device.recent_deadline[i]
+        delay, unhindered = min(local + max(cpu_wait, 0.0), offloaded + max(uplink_wait, 0.0)), min(local, offloaded)
+        if unhindered <= 1.001 * deadline:  # with room for float32's rounding
+            added += (delay if delay <= 1.001 * deadline else 2 * deadline) - unhindered
+    return added / count
 
 
 @compiled

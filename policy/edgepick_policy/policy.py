@@ -12,7 +12,7 @@ from edgepick_policy.decision import FLEET, PAPER, Program
 from edgepick_policy.dense import aligned
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.fleet_inputs import FLEET_INPUTS, INPUT_RECORD
-from edgepick_policy.network import Networks
+from edgepick_policy.network import Networks, inputs_read
 from edgepick_policy.policy_file import Model, read_model
 from edgepick_policy.query import MAX_EDGES
 from edgepick_policy.records import BOOKING, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
@@ -63,14 +63,14 @@ def rule_policy(name: str) -> Policy:
 
     layers = (none(len(FLEET_INPUTS), 1), none(1), none(1, 1), none(1), none(1, 1), none(1))
     networks = Networks(*layers, gains=none(), uncertain=np.zeros(0, bool))
-    return Policy(name, name, Program(RULES.index(name), networks, none(), True, 0.0))
+    return Policy(name, name, Program(RULES.index(name), networks, np.zeros(0, int), none(), True, 0.0))
 
 
 def learned_policy(model: Model, name: str, epsilon: float = 0.0) -> Policy:
     digest = hashlib.sha256(b"".join(array.tobytes() for array in (*model.networks, model.scaling)))
     kind = PAPER if model.recipe == "paper" else FLEET
-    program = Program(
-        kind, Networks._make(map(aligned, model.networks)), model.scaling, model.keeps_ledger, epsilon
+    networks = Networks._make(map(aligned, model.networks))
+    program = Program(kind, networks, inputs_read(networks), model.scaling, model.keeps_ledger, epsilon
     )
     return Policy(name, f"{model.recipe}-{digest.hexdigest()[:12]}", program, model.training)
 

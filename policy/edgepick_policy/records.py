@@ -12,7 +12,9 @@ from edgepick_policy.compiled import Array
 
 MAX_BOOKINGS = 32  # at each edge; past this, the most alike are merged
 MAX_MARKS = 128
-OWN_SAMPLES = 16
+OWN_SAMPLES = 32
+LAGS = 12  # a report of unknown age is taken to be at most this many samples old
+RECENT_TASKS = 8
 SHORTLIST = 5  # edges that get a forecast and a score
 
 
@@ -76,6 +78,13 @@ TASK = record(
     unit=float,  # ticks to one unit of value
     idle_cost=float,  # the task's lowest cost if it met no queue
     action=int,
+    upload=float,  # these three are by the route that would be best if idle
+    edge_time=float,
+    offloaded_delay=float,  # by the best route as it is, without the uplink wait
+    regret=float,
+    contention=float,
+    displaced=float,  # what it would lose by avoiding the busy edge that would be best if idle
+    displaced_from=int,  # that edge's route
 )
 
 # The way through one edge in reach. Times count from now, except `reported_at`.
@@ -151,7 +160,9 @@ ACCOUNT = record(
     own_load=(float, OWN_SAMPLES),  # rings of what the bookings alone would have reported
     own_work=(float, OWN_SAMPLES),
     reconciled_at=float,
-    speedup=float,  # the share by which work turns out shorter than stated
+    lag=int,  # of reports whose age is not known: the one that fits the ledger best
+    lag_misfit=(float, LAGS),
+    overrun=float,  # how much longer than stated work takes here, as a share; negative if shorter
     booked_at=float,
     recent_tasks=float,  # these three fade with each booking
     recent_work=float,
@@ -185,6 +196,12 @@ HABITS = record(
     upload=float,
     deadline=float,
     offloaded=float,
+    regret=float,  # the best option's forecast cost above the idle cost
+    contention=float,  # the part of that which is due to the edges' load
+    edge_time=float,  # work over workers
+    recent_local=(np.float32, RECENT_TASKS),  # rings: each task's delay on an idle CPU,
+    recent_offloaded=(np.float32, RECENT_TASKS),  # through an idle uplink,
+    recent_deadline=(np.float32, RECENT_TASKS),  # and its deadline
     turn=int,  # a device's place in the order of first asking; for the site, how many have asked
     index=float,  # the device's Z while training
 )

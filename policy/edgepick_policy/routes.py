@@ -46,7 +46,7 @@ def in_reach(query: Record, edge: Record) -> bool:
 
 @compiled
 def read_report_time(route: Record, task: Record, edge: Record) -> None:
-    route.age_known = task.slotted or not np.isnan(edge.load_age_seconds)
+    route.age_known = not np.isnan(edge.load_age_seconds)
     if not np.isnan(edge.load_age_seconds):
         route.reported_at = task.now - rounded_up(ticks(task, edge.load_age_seconds), task.slotted)
     elif task.slotted:

@@ -4,6 +4,7 @@ A policy sees only ratios, so each fleet is drawn as ratios: how long each step 
 deadline, and how busy the devices and the edges are.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from edgepick_simulator.scenario import Scenario, make_scenario
 from edgepick_training.trainer import Syllabus
 
 Table = dict[str, Any]
-VALIDATION_FLEETS = 120
+VALIDATION_FLEETS = 200
 TASKS_PER_EPISODE = 1000
 
 
@@ -28,6 +29,9 @@ class _Dice:
         """Evenly on a log scale."""
         return float(low * (high / low) ** self._rng.random())
 
+    def mostly(self, usual: tuple[float, float], widest: tuple[float, float]) -> float:
+        return self.scale(*(usual if self.chance(0.7) else widest))
+
     def whole(self, low: int, high: int) -> int:
         return int(self.scale(low, high + 1))
 
@@ -40,171 +44,173 @@ class _Dice:
         return [mean * (1 - spread), mean * (1 + spread)]
 
 
-def _edge_groups(dice: _Dice, deadline: float) -> tuple[list[Table], list[float]]:
-    """The groups, and the speed of each beside the first."""
-    total = dice.whole(1, 64) if dice.chance(0.35) else dice.whole(2, 10)
+@dataclass
+class _Kind:
+    """A kind of task. Times are in seconds, on the first group of devices and the first of edges."""
+
+    deadline: float
+    size_mbit: float
+    local: float | None
+    remote: float
+    rate: float
+
+
+def _edge_groups(dice: _Dice, deadline: float) -> list[Table]:
+    """Each has a `speed` beside the first, which is not a key of scenarios."""
+    total = int(dice.mostly((2, 12), (1, 65)))
     kinds = min(total, dice.one_of(1, 1, 2, 3))
-    hardware, far = dice.chance(0.5), dice.chance(0.4)
+    hardware, far = dice.chance(0.45), dice.chance(0.4)
     sharing = dice.one_of("fifo", "fifo", "equal", None) if hardware else "equal"
-    groups, speeds = [], []
+    groups = []
     for number in range(kinds):
         group: Table = {"name": f"edge{number}", "count": (total + number) // kinds}
-        group["sharing"] = sharing or dice.one_of("fifo", "equal")
+        group.update(sharing=sharing or dice.one_of("fifo", "equal"), speed=dice.scale(0.2, 3) if number else 1)
         if hardware:
             group["workers"] = dice.one_of(1, 1, 2, dice.whole(2, 8))
             group["reports_queued_seconds"] = dice.chance(0.8 if group["sharing"] == "fifo" else 0.2)
         if far:
-            group["round_trip_ms"] = dice.around(1e3 * deadline * dice.scale(0.005, 0.25), 0.6)
+            group["round_trip_ms"] = dice.around(1e3 * deadline * dice.scale(0.005, 0.2), 0.6)
         if far and number and dice.chance(0.3):  # a region
-            group.update(
-                count=1, workers=dice.whole(8, 128), round_trip_ms=1e3 * deadline * dice.scale(0.1, 0.6)
-            )
+            group.update(count=1, workers=dice.whole(8, 128), round_trip_ms=1e3 * deadline * dice.scale(0.1, 0.6))
         groups.append(group)
-        speeds.append(dice.scale(0.2, 3) if number else 1.0)
-    return groups, speeds
+    return groups
 
 
-def _device_group(dice: _Dice, name: str, edges: int, mbps: float, deadline: float) -> Table:
-    group: Table = {"name": name}
-    if dice.chance(0.15):
-        decibels = dice.scale(5, 25)
-        group["radio"] = {
-            "bandwidth_mhz": mbps / np.log2(1 + 10 ** (decibels / 10) * 0.6),
-            "noise_dbm": -77 - decibels,  # the signal arrives at -77 dBm from 100 m
-            "distance_m": dice.around(100, 0.5),
-            "coherence_seconds": deadline * dice.scale(0.05, 3),
-        }
-    else:
-        group["uplink_mbps"] = dice.around(mbps, 0.8)
-    if edges > 2 and dice.chance(0.2):
-        group["edges_in_reach"] = dice.whole(1, edges)
-    return group
+def _device_groups(dice: _Dice, count: int, edges: int, mbps: float, deadline: float) -> list[Table]:
+    kinds, groups = min(count, dice.one_of(1, 1, 2, 3)), []
+    for number in range(kinds):
+        group: Table = {"name": f"device{number}", "count": (count + number) // kinds}
+        group["speed"], link = (dice.scale(0.3, 3), mbps * dice.scale(0.4, 2.5)) if number else (1, mbps)
+        if dice.chance(0.12):
+            decibels = dice.scale(5, 25)
+            group["radio"] = {
+                "bandwidth_mhz": link / np.log2(1 + 10 ** (decibels / 10) * 0.6),
+                "noise_dbm": -77 - decibels,  # the signal arrives at -77 dBm from 100 m
+                "distance_m": dice.around(100, 0.5),
+                "coherence_seconds": deadline * dice.scale(0.05, 3),
+            }
+        else:
+            group["uplink_mbps"] = dice.around(link, 0.8)
+        if edges > 2 and dice.chance(0.15):
+            group["edges_in_reach"] = dice.whole(1, edges)
+        groups.append(group)
+    return groups
 
 
-def _arrivals(dice: _Dice, rate: float, deadline: float, slot: float | None) -> Table:
-    kind: Table = {"rate_per_second": dice.around(rate, 0.9, 0.3)}
+def _kinds(dice: _Dice, deadline: float, upload: float, slot: float) -> list[_Kind]:
+    """A task of the first kind is 1 Mbit, which takes `upload` to send."""
+    lengths = [1.0, *(dice.scale(1, 30) for _ in range(dice.one_of(0, 0, 0, 1, 1, 2)))]
+    device_load, kinds = dice.mostly((0.15, 0.9), (0.01, 1.2)), []
+    for number, length in enumerate(lengths):
+        size = dice.scale(0.1, length) if number else 1.0
+        local = length * deadline * dice.mostly((0.15, 1.0), (0.03, 4))
+        runs_locally = not dice.chance(0.1)
+        helps = runs_locally and local < length * deadline
+        pace = 1 / max(size * upload, slot) + helps / max(local, slot)
+        rate = min(device_load * pace, dice.mostly((1, 8), (0.3, 30)) / (length * deadline)) / len(lengths)
+        remote = min(local, length * deadline) / dice.scale(3, 20)
+        kinds.append(_Kind(length * deadline, size, local if runs_locally else None, remote, rate))
+    return kinds
+
+
+def _fit_edges(dice: _Dice, kinds: list[_Kind], edges: list[Table], devices: int) -> int:
+    """Makes the edges as busy as drawn, by their speed and then by the number of devices, which it returns."""
+    capacity = sum(group["count"] * min(group.get("workers", 1), 8) * group["speed"] for group in edges)
+    demand = sum(kind.rate * kind.remote * (0.65 if kind.local and kind.local < kind.deadline else 1) for kind in kinds)
+    wanted = dice.mostly((0.35, 1.3), (0.03, 2.5)) * capacity / demand
+    slowest = min(0.4 * kind.deadline / kind.remote for kind in kinds)
+    slowdown = min(max(wanted / devices, 0.1), slowest, 3)
+    for kind in kinds:
+        kind.remote *= slowdown
+    return devices if dice.chance(0.1) else int(np.clip(wanted / slowdown, 1, 500))
+
+
+def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
+    table: Table = {"rate_per_second": dice.around(kind.rate, 0.9, 0.3)}
     pattern = dice.one_of("steady", "steady", "steady", "periodic", "bursts")
     if pattern == "periodic":
-        kind.update(
-            arrivals=pattern, in_step=dice.chance(0.25), jitter_seconds=dice.one_of(0, 0.05, 0.3) / rate
-        )
+        table.update(arrivals=pattern, in_step=dice.chance(0.25), jitter_seconds=dice.one_of(0, 0.05, 0.3) / kind.rate)
     elif pattern == "bursts":
-        kind.update(arrivals=pattern, in_step=dice.chance(0.3), burst_size=dice.whole(2, 10))
-        kind["burst_seconds"] = dice.one_of(0, 1, 1, 1) * deadline * dice.scale(0.2, 5)
-    elif slot and kind["rate_per_second"][1] * slot <= 1 and dice.chance(0.6):
-        kind["arrivals"] = "bernoulli"
-    return kind
+        table.update(arrivals=pattern, in_step=dice.chance(0.3), burst_size=dice.whole(2, 10))
+        table["burst_seconds"] = dice.one_of(0, 1, 1, 1, 1) * kind.deadline * dice.scale(0.3, 10)
+    elif slot and table["rate_per_second"][1] * slot <= 1 and dice.chance(0.6):
+        table["arrivals"] = "bernoulli"
+    return table
 
 
-def _reports(dice: _Dice, tables: Table, deadline: float) -> None:
-    if "slot_seconds" not in tables:
-        tables["load_period_seconds"] = deadline * dice.scale(0.01, 5)
-        tables["load_age_known"] = dice.chance(0.6)
+def _work(dice: _Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], edges: list[Table]) -> Table:
+    hosts = [(group, kind.remote) for group in edges] + [(group, kind.local) for group in devices if kind.local]
+    run_ms = {group["name"]: dice.around(1e3 * seconds / group["speed"], 0.55, 0.25) for group, seconds in hosts}
+    if len(kinds) == 1 and kind.local and dice.chance(0.65):
+        # The work follows the size. With a million cycles to a task, a speed in GHz is 1 over its ms.
+        for group, _ in hosts:
+            group["cpu_ghz"] = sorted(1 / ms for ms in run_ms[group["name"]])
+        return {"cycles_per_bit": dice.around(1, 0.9, 0.3)}
+    if len(edges) > 1 and dice.chance(0.12):
+        del run_ms[edges[-1]["name"]]
+    return {"run_ms": run_ms, "run_scale": dice.around(1, 0.95, 0.75)}
+
+
+def _reports(dice: _Dice, deadline: float, slot: float) -> Table:
+    table: Table = {"slot_seconds": slot} if slot else {"load_period_seconds": deadline * dice.scale(0.01, 5)}
+    table["load_age_known"] = dice.chance(0.7)
     if dice.chance(0.25):
-        tables["load_samples"] = dice.one_of(0, 0, 1, 1, 2, 4)
+        table["load_samples"] = dice.one_of(0, 0, 1, 1, 2, 4)
     if dice.chance(0.15):
-        tables.update(load_lag_samples=dice.whole(1, 10), load_age_known=dice.chance(0.4))
+        table.update(load_lag_samples=dice.whole(1, 10), load_age_known=dice.chance(0.4))
+    return table
 
 
-def _trouble(dice: _Dice, group: Table, duration: float) -> Table:
-    """One more edge like those of `group`, which fails or slows down."""
-    troubled = {**group, "count": 1, dice.one_of("fails_at_seconds", "slows_at_seconds"): [0, duration]}
-    if "slows_at_seconds" in troubled:
-        troubled["slows_to"] = dice.scale(0.1, 0.7)
-    return troubled | ({"recovers_after_seconds": duration / 3} if dice.chance(0.4) else {})
+def _split_off(group: Table, count: int, name: str, tasks: list[Table]) -> Table:
+    """Takes `count` edges out of `group`, as a group of their own."""
+    group["count"] -= count
+    for table in tasks:
+        if group["name"] in table.get("run_ms", ()):
+            table["run_ms"][name] = table["run_ms"][group["name"]]
+    return {**group, "name": name, "count": count}
+
+
+def _trouble(dice: _Dice, duration: float) -> Table:
+    when = [0, duration]
+    table = {"fails_at_seconds": when} if dice.chance(0.5) else {"slows_at_seconds": when, "slows_to": [0.1, 0.7]}
+    return table | ({"recovers_after_seconds": [0.1 * duration, 0.5 * duration]} if dice.chance(0.4) else {})
 
 
 def random_fleet(rng: np.random.Generator) -> Table:
     dice = _Dice(rng)
     deadline = dice.scale(0.003, 3600)
-    slot = deadline / dice.whole(4, 50) if dice.chance(0.45) else None
-    tables: Table = {"slot_seconds": slot} if slot else {}
-    edges, edge_speeds = _edge_groups(dice, deadline)
-    edge_count = sum(group["count"] for group in edges)
-    capacity = sum(
-        g["count"] * min(g.get("workers", 1), 16) * speed for g, speed in zip(edges, edge_speeds, strict=True)
-    )
-    # A task of the first kind is 1 Mbit, and its upload takes this share of its deadline.
-    upload = deadline * (dice.scale(0.08, 0.55) if dice.chance(0.6) else dice.scale(0.003, 0.3))
-    device_speeds = [1.0, *(dice.scale(0.3, 3) for _ in range(dice.one_of(0, 0, 1, 2)))]
-    devices = [
-        _device_group(
-            dice, f"device{number}", edge_count, (dice.scale(0.4, 2.5) if number else 1) / upload, deadline
-        )
-        for number in range(len(device_speeds))
-    ]
+    slot = deadline / int(dice.mostly((8, 25), (3, 100))) if dice.chance(0.45) else 0.0
+    upload = deadline * dice.mostly((0.06, 0.45), (0.003, 0.6))
+    edges, kinds = _edge_groups(dice, deadline), _kinds(dice, deadline, upload, slot)
+    count = _fit_edges(dice, kinds, edges, int(dice.mostly((10, 200), (1, 501))))
+    devices = _device_groups(dice, count, sum(group["count"] for group in edges), 1 / upload, deadline)
+    duration = max(TASKS_PER_EPISODE / count, dice.scale(10, 40)) / sum(kind.rate for kind in kinds)
 
-    kinds, edge_demand, rate_of_all, returns = [], 0.0, 0.0, dice.chance(0.25)
-    device_load = dice.scale(0.2, 1.2) if dice.chance(0.7) else dice.scale(0.02, 0.6)
-    lengths = [1.0, *(dice.scale(1, 30) for _ in range(dice.one_of(0, 0, 0, 1, 1, 2)))]
-    guesses = {"work_noise": dice.scale(1.2, 2.5)} if dice.chance(0.25) else {}
-    if dice.chance(0.12):
-        guesses["work_bias"] = dice.scale(0.5, 2)
-    for number, length in enumerate(lengths):
-        size = dice.scale(0.1, length * 1.5) if number else 1.0
-        local = length * deadline * (dice.scale(0.15, 0.9) if dice.chance(0.6) else dice.scale(0.03, 3))
-        remote = min(local / dice.scale(1.5, 40), 0.6 * length * deadline)
-        runs_locally = not dice.chance(0.12)
-        pace = 1 / max(size * upload, remote / 4) + (runs_locally and local < length * deadline) / local
-        rate = min(device_load * pace / len(lengths), 30 / (length * deadline))
-        run_ms = {
-            g["name"]: dice.around(1e3 * remote / s, 0.5, 0.25)
-            for g, s in zip(edges, edge_speeds, strict=True)
-        }
-        if len(edges) > 1 and dice.chance(0.15):
-            del run_ms[edges[-1]["name"]]
-        if runs_locally:
-            run_ms |= {
-                g["name"]: dice.around(1e3 * local / s, 0.6, 0.3)
-                for g, s in zip(devices, device_speeds, strict=True)
-            }
-        kind = _arrivals(dice, rate, length * deadline, slot) | guesses
-        kind.update(size_mbit=dice.around(size, 0.95, 0.85), run_ms=run_ms)
-        kind["deadline_seconds"] = dice.around(
-            length * deadline * dice.one_of(*[1] * 9, dice.scale(2, 30)), 0.45, 0.25
-        )
-        if len(lengths) == 1 and runs_locally and dice.chance(0.6):
-            # The work follows the size. With a million cycles to a task, a speed in GHz is 1 over its ms.
-            for group in (*edges, *devices):
-                low, high = run_ms.get(group["name"], run_ms[edges[0]["name"]])
-                group["cpu_ghz"] = [1 / high, 1 / low]
-            del kind["run_ms"]
-            kind["cycles_per_bit"] = dice.around(1, 0.9, 0.3)
-        else:
-            kind["run_scale"] = dice.around(1, 0.95, 0.7)
-        if returns:
-            kind["result_mbit"] = dice.around(size * dice.scale(0.05, 2), 0.5)
-        kinds.append(kind)
-        edge_demand += (
-            rate * max(remote, slot or 0) * (0.6 if runs_locally and local < length * deadline else 1)
-        )
-        rate_of_all += rate
+    shared: Table = {"work_noise": dice.scale(1.2, 2.5)} if dice.chance(0.2) else {}
+    if dice.chance(0.1):
+        shared["work_bias"] = dice.scale(0.6, 1.7)
+    if dice.chance(0.25):
+        shared["result_mbit"] = dice.around(dice.scale(0.05, 1.5), 0.5)
+        for group in devices:
+            group["downlink_mbps"] = dice.scale(3, 10) / upload
+    tasks = []
+    for kind in kinds:
+        slack = dice.scale(2, 30) if dice.chance(0.12) else 1
+        table = _arrivals(dice, kind, slot) | _work(dice, kinds, kind, devices, edges) | shared
+        table["size_mbit"] = dice.around(kind.size_mbit, 0.95, 0.85)
+        tasks.append(table | {"deadline_seconds": dice.around(kind.deadline * slack, 0.3, 0.25)})
 
-    edge_load = dice.scale(0.3, 1.6) if dice.chance(0.75) else dice.scale(0.03, 3)
-    count = int(np.clip(edge_load * capacity / edge_demand, 1, 500))
-    for number, group in enumerate(devices):
-        group["count"] = max(1, (count + number) // len(devices))
-        if returns:
-            group["downlink_mbps"] = dice.scale(2, 10) / upload
     if dice.chance(0.2):
-        strangers = {**devices[0], "count": max(1, int(count * dice.scale(0.1, 0.6))), "asks": False}
-        if dice.chance(0.7):
-            strangers["edges"] = edges[0]["name"]
-            if edges[0]["count"] > 1:  # they pile onto some of the first group's edges
-                piled = {**edges[0], "name": "piled", "count": dice.whole(1, edges[0]["count"] - 1)}
-                edges[0]["count"] -= piled["count"]
-                edges.append(piled)
-                strangers["edges"] = "piled"
-                for kind in kinds:
-                    if "run_ms" in kind:
-                        kind["run_ms"]["piled"] = kind["run_ms"][edges[0]["name"]]
-        devices.append(strangers)
-    tasks_each = max(TASKS_PER_EPISODE / count, dice.scale(8, 30))
-    tables["duration_seconds"] = tasks_each / rate_of_all
+        devices.append({**devices[0], "count": 1 + int(count * dice.scale(0.1, 0.5)), "asks": False})
+        if edges[0]["count"] > 1 and dice.chance(0.7):
+            edges.append(_split_off(edges[0], dice.whole(1, edges[0]["count"] - 1), "piled", tasks))
+            devices[-1]["edges"] = "piled"
     if dice.chance(0.15):
-        edges.append(_trouble(dice, edges[0], tables["duration_seconds"]))
-    _reports(dice, tables, deadline)
-    return tables | {"devices": devices, "edges": edges, "tasks": kinds}
+        edges.append(_split_off(edges[0], 1, "troubled", tasks) | _trouble(dice, duration))
+    for group in (*devices, *edges):
+        del group["speed"]
+    fleet = {"duration_seconds": duration, "devices": devices, "edges": edges, "tasks": tasks}
+    return fleet | _reports(dice, deadline, slot)
 
 
 def random_fleets(seed: int) -> Syllabus:

@@ -1,4 +1,4 @@
-"""The cost that each task added to other devices' tasks, found in hindsight.
+"""The cost that each task added to other tasks at its edge, found in hindsight.
 
 Its edge is played twice from the moment that it arrived, with it and without it, on the tasks that
 were there and those that came soon after. Later ones are left out: their decisions saw it, and
@@ -82,19 +82,19 @@ def _find_harm(
                     place = _add(
                         queues[row], copies[row], conditions[0], fleet, tasks[order[later]], other, surcharge
                     )
-                    # What it costs its own device reaches the learner through that device's next rewards.
-                    if tasks[order[later]].device == task.device:
+                    if later == n:
                         copies[row, place].stake = 0.0
             harm[order[n]] = compare_runs(queues, copies)[0]
         _add(queue, bookings, conditions[0], fleet, task, result, surcharge)
 
 
-def harm_done(outcome: Outcome, wanted: Array, drop_surcharge: float) -> Array:
-    """In ticks, for each task that is `wanted`."""
+def harm_done(outcome: Outcome, tasks: Array, drop_surcharge: float) -> Array:
+    """In ticks, for each of the episode's tasks: 0 except for `tasks`."""
     episode, results = outcome.episode, outcome.tasks
     reached = np.flatnonzero(results["left_edge"] > 0)
     order = reached[np.lexsort((results["left_device"][reached], results["choice"][reached]))]
-    harm = np.zeros(len(results))
+    harm, wanted = np.zeros(len(results)), np.zeros(len(results), bool)
+    wanted[tasks] = True
     queues, copies = np.zeros(3, QUEUE), np.zeros((3, PRESENT + LATER), BOOKING)
     _find_harm(
         episode.conditions,

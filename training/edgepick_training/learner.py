@@ -1,10 +1,15 @@
-"""The paper's indexed learner. Without its uncertainty network and priors it is DQN."""
+"""The paper's indexed learner. Without its uncertainty network and priors it is DQN.
+
+In recipe `fleet` the mean network is the sum of two parts, which share eq. 13's target between them:
+one learns this task's reward, and one the value of the device's later tasks.
+"""
 
 import math
 from copy import deepcopy
 
 import torch
 
+from edgepick_policy.fleet_inputs import LATER_SIZE
 from edgepick_policy.network import Networks
 from edgepick_training.memory import Transitions
 from edgepick_training.networks import Estimator, Perceptron, stack
@@ -21,22 +26,25 @@ class Learner:
         generator: torch.Generator,
         start: Networks | None = None,
     ) -> None:
-        """`start` has the mean network to go on from, and its prior."""
+        """`start` is a served stack to go on from."""
         self._settings = settings
         indexed = settings.algorithm == "indexed"
         width = start.biases_1.shape[1] if start else settings.width
+        part_inputs = [inputs, LATER_SIZE] if settings.recipe == "fleet" else [inputs]
 
-        def drawn(last_gain: float = 1.0) -> Perceptron:
+        def drawn(inputs: int, last_gain: float = 1.0) -> Perceptron:
             return Perceptron.drawn((inputs, width, width, outputs), generator, last_gain)
 
         if start:
-            prior = Perceptron.from_stack(start, 1) if len(start.gains) > 1 else None
-            mean = Estimator(Perceptron.from_stack(start, 0), prior, float(start.gains[-1]), False)
+            parts = [Perceptron.from_stack(start, i, size) for i, size in enumerate(part_inputs)]
+            prior = Perceptron.from_stack(start, len(parts), inputs) if len(start.gains) > len(parts) else None
         else:
-            mean = Estimator(drawn(0.01), drawn() if indexed else None, settings.mean_prior, False)
-        self.estimators = [mean]
+            parts, prior = [drawn(size, 0.01) for size in part_inputs], drawn(inputs) if indexed else None
+        beta = float(start.gains[-1]) if start else settings.mean_prior
+        self._parts = len(parts)
+        self.estimators = [Estimator(part, None if i else prior, beta, False) for i, part in enumerate(parts)]
         if indexed:
-            self.estimators.append(Estimator(drawn(0.01), drawn(), settings.uncertainty_prior, True))
+            self.estimators.append(Estimator(drawn(inputs, 0.01), drawn(inputs), settings.uncertainty_prior, True))
         self._targets = deepcopy(self.estimators)
         trained = [tensor for estimator in self.estimators for tensor in estimator.trained.tensors]
         self._optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=True)
@@ -55,28 +63,31 @@ class Learner:
         self.epsilon = epsilon if settings.algorithm == "dqn" else 0.0
 
     def exploring(self) -> Networks:
-        return stack(*self.estimators)
+        return stack(self.estimators)
 
     def served(self) -> Networks:
-        return stack(self.estimators[0])
+        return stack(self.estimators[: self._parts])
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> list[torch.Tensor]:
+        """One for each estimator."""
         size, rows, _ = batch.next_inputs.shape
-        next_means = batch.next_base + self._targets[0](batch.next_inputs.flatten(0, 1)).view(size, -1)
+        next_means = batch.next_base.clone()
+        for part in self._targets[: self._parts]:
+            next_means += part(batch.next_inputs.flatten(0, 1)).view(size, -1)
         best = best_next_action(next_means)
-        targets = [mean_target(batch.reward, batch.discount, pick(next_means, best)) - batch.base]
-        if len(self._targets) > 1:
+        later = mean_target(batch.skipped_reward, batch.discount, pick(next_means, best))
+        now = batch.reward - batch.base
+        targets = [now, later] if self._parts == 2 else [now + later]
+        for uncertainty in self._targets[self._parts :]:
             outputs = next_means.shape[1] // rows
-            uncertainties = self._targets[1](batch.next_inputs[torch.arange(size), best // outputs])
-            targets.append(
-                uncertainty_target(self._sigma, batch.discount, pick(uncertainties, best % outputs))
-            )
+            next_uncertainties = uncertainty(batch.next_inputs[torch.arange(size), best // outputs])
+            targets.append(uncertainty_target(self._sigma, batch.discount, pick(next_uncertainties, best % outputs)))
         return targets
 
     def update(self, batch: Transitions) -> None:
         losses = [
-            regression_loss(pick(estimator(batch.inputs), batch.output), target, self._settings.largest_error)
+            regression_loss(pick(estimator(batch.inputs), batch.output), target, batch.weight, self._settings.largest_error)
             for estimator, target in zip(self.estimators, self.targets(batch), strict=True)
         ]
         self._optimiser.zero_grad()

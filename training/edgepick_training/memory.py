@@ -16,7 +16,9 @@ class Transitions(NamedTuple):
     output: Array  # [n]: its output
     base: Array  # [n]: the value that the network adds to
     reward: Array  # [n]
+    skipped_reward: Array  # [n]: of decisions that were stepped over
     discount: Array  # [n]
+    weight: Array  # [n]: in the loss
     next_inputs: Array  # [n, rows, inputs]
     next_base: Array  # [n, actions]; -inf where an action is not allowed
 

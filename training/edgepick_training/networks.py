@@ -13,7 +13,7 @@ from edgepick_policy.network import Networks
 
 
 class Perceptron(nn.Module):
-    """Two hidden layers. Weights are [input, output], as in the policy file."""
+    """Two hidden layers, on as many of the first inputs as it has weights for. Weights are [input, output]."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         super().__init__()
@@ -31,12 +31,13 @@ class Perceptron(nn.Module):
         return cls(tensors)
 
     @classmethod
-    def from_stack(cls, networks: Networks, number: int) -> Self:
-        return cls([torch.tensor(array[number]) for array in networks[:6]])
+    def from_stack(cls, networks: Networks, number: int, inputs: int) -> Self:
+        weights_1, *rest = (torch.tensor(array[number]) for array in networks[:6])
+        return cls([weights_1[:inputs], *rest])
 
     def forward(self, inputs: Tensor) -> Tensor:
         weights_1, biases_1, weights_2, biases_2, weights_3, biases_3 = self.tensors
-        hidden = torch.addmm(biases_1, inputs, weights_1).relu_()
+        hidden = torch.addmm(biases_1, inputs[:, : len(weights_1)], weights_1).relu_()
         hidden = torch.addmm(biases_2, hidden, weights_2).relu_()
         return torch.addmm(biases_3, hidden, weights_3)
 
@@ -58,14 +59,11 @@ class Estimator(nn.Module):
         return softplus(outputs) if self.uncertain else outputs
 
 
-def stack(*estimators: Estimator) -> Networks:
-    """A copy of the weights, as the decision code takes them."""
-    members = [
-        (network, gain, estimator.uncertain)
-        for estimator in estimators
-        for network, gain in ((estimator.trained, 1.0), (estimator.prior, estimator.beta))
-        if network is not None
-    ]
+def stack(estimators: Sequence[Estimator]) -> Networks:
+    """A copy of the weights, as the decision code takes them: the trained networks, and then the priors."""
+    members = [(estimator.trained, 1.0, estimator.uncertain) for estimator in estimators]
+    members += [(estimator.prior, estimator.beta, estimator.uncertain) for estimator in estimators if estimator.prior]
     networks, gains, uncertain = zip(*members, strict=True)
-    layers = [np.stack([network.tensors[i].detach().numpy() for network in networks]) for i in range(6)]
-    return Networks._make([*layers, np.array(gains, np.float32), np.array(uncertain)])
+    layers = [[network.tensors[i].detach().numpy() for network in networks] for i in range(6)]
+    layers[0] = [np.pad(weights, [(0, len(layers[0][0]) - len(weights)), (0, 0)]) for weights in layers[0]]
+    return Networks._make([*map(np.stack, layers), np.array(gains, np.float32), np.array(uncertain)])

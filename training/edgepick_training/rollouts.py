@@ -1,4 +1,4 @@
-"""Plays an episode with exploration, and turns its decisions into transitions once their rewards are known."""
+"""Plays an episode with exploration, and turns its decisions into transitions."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,24 +8,25 @@ import numpy as np
 from edgepick_policy.compiled import Array, entry_point_for_threads
 from edgepick_policy.decision import Program, decide
 from edgepick_policy.policy import Policy
-from edgepick_policy.records import Books, Desk, empty_books, record
+from edgepick_policy.records import Books, Desk, empty_books
 from edgepick_simulator.episode import Episode
 from edgepick_simulator.fleet import Fleet
 from edgepick_simulator.simulation import Outcome
 from edgepick_simulator.state import State, start_state
 from edgepick_simulator.steps import next_query, place
-from edgepick_training.harm import harm_done
 from edgepick_training.memory import Transitions
+from edgepick_training.rewards import DECISION, DETOUR, rewards, successors
 from edgepick_training.settings import Settings
 
-DECISION = record(action=int, unit=float, idle_cost=float, deadline=float)
-LARGEST_REWARD = 12.0  # in units of value
+LARGEST_REWARD = 20.0  # in units of value
+CALM_ERROR = 0.1  # an episode whose rewards stray further than this from their forecasts weighs less
 LARGEST_UNIT_RATIO = 2.0  # keeps the noise in a far longer next task's value from drowning this one's
 
 
 class _Notes(NamedTuple):
     rows: Array  # for each task, where its decision is noted, or -1
     decisions: Array
+    detours: Array  # for each task
     inputs: Array
     base: Array
 
@@ -37,11 +38,14 @@ def _play_and_note(
     query, task = state.query[0], desk.task[0]
     while next_query(state, fleet):
         decide(program, desk, books, query, state.query_edges, state.loads)
+        if task.displaced > 0 and task.displaced_from >= 0:
+            detour, route = notes.detours[state.cursor[0]], desk.routes[task.displaced_from]
+            detour.edge, detour.time, detour.cost = route.position, task.now + route.arrival, task.displaced
         row = notes.rows[state.cursor[0]]
         if row >= 0:
             noted = notes.decisions[row]
             noted.action, noted.unit, noted.idle_cost = task.action, task.unit, task.idle_cost
-            noted.deadline = task.deadline
+            noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i in range(len(desk.base)):
                 notes.base[row, i] = desk.base[i]
             for i in range(desk.inputs.shape[0]):
@@ -69,42 +73,48 @@ def _tasks_to_note(episode: Episode, most: int, rng: np.random.Generator) -> Arr
 
 def roll_out(
     episode: Episode, policy: Policy, settings: Settings, rng: np.random.Generator
-) -> tuple[Transitions, Outcome]:
+) -> Transitions:
     state, desk, books = start_state(episode), policy.new_desk(), empty_books(*episode.fleet.links.shape)
     books.devices["index"] = rng.standard_normal(len(books.devices))  # Z, for each device and episode
     noted = _tasks_to_note(episode, settings.transitions_per_episode, rng)
     notes = _Notes(
         rows=np.full(len(episode.tasks), -1),
         decisions=np.zeros(len(noted), DECISION),
+        detours=np.zeros(len(episode.tasks), DETOUR),
         inputs=np.empty((len(noted), *desk.inputs.shape), np.float32),
         base=np.empty((len(noted), len(desk.base)), np.float32),
     )
     notes.rows[noted] = np.arange(len(noted))
     _play_and_note(state, episode.fleet, policy.program, desk, books, notes)
-    outcome = Outcome(episode, state.results)
+    return _transitions(Outcome(episode, state.results), noted, notes, len(desk.outputs), settings)
 
-    decisions, results = notes.decisions, state.results[noted]
-    cost = results["cost_seconds"] / episode.tick_seconds
-    cost += settings.drop_surcharge * decisions["deadline"] * results["dropped"]
-    if settings.harm_weight:
-        cost += settings.harm_weight * harm_done(outcome, notes.rows >= 0, settings.drop_surcharge)[noted]
-    reward = np.maximum((decisions["idle_cost"] - cost) / decisions["unit"], -LARGEST_REWARD)
 
+def _transitions(outcome: Outcome, noted: Array, notes: _Notes, outputs: int, settings: Settings) -> Transitions:
+    rows = np.flatnonzero(notes.decisions["action"] >= 0)  # a task that can run nowhere is no decision
+    decisions, fleet_recipe = notes.decisions[rows], settings.recipe == "fleet"
+    reward = rewards(outcome, noted[rows], decisions, notes.detours, settings)
+    successor, skipped_reward = successors(decisions, reward, over_small_tasks=fleet_recipe)
     # A device's last decision is left out: the episode was cut off there, and did not end.
-    decided = np.flatnonzero(decisions["action"] >= 0)
-    devices = episode.tasks["device"][noted[decided]]
-    followed = devices[:-1] == devices[1:]
-    now, then = decided[:-1][followed], decided[1:][followed]
-    action = decisions["action"][now]
-    row, output = np.divmod(action, len(desk.outputs))
-    unit_ratio = np.minimum(decisions["unit"][then] / decisions["unit"][now], LARGEST_UNIT_RATIO)
-    transitions = Transitions(
-        inputs=notes.inputs[now, row],
-        output=output,
-        base=notes.base[now, action],
-        reward=reward[now].astype(np.float32),
+    now = np.flatnonzero(successor >= 0)
+    then, action, unit = successor[now], decisions["action"][now], decisions["unit"][now]
+
+    def in_units(ticks: Array) -> Array:
+        return (ticks[now] / unit).clip(-LARGEST_REWARD if fleet_recipe else -np.inf).astype(np.float32)
+
+    reward, weight = in_units(reward), 1.0
+    bases = np.where(np.isinf(notes.base), notes.base, notes.base.clip(-LARGEST_REWARD))
+    base = bases[rows[now], action]
+    if fleet_recipe and len(now):
+        weight = (1 + np.mean((reward - base) ** 2 + reward**2) / CALM_ERROR) ** -settings.calm
+    unit_ratio = np.minimum(decisions["unit"][then] / unit, LARGEST_UNIT_RATIO)
+    return Transitions(
+        inputs=notes.inputs[rows[now], action // outputs],
+        output=action % outputs,
+        base=base,
+        reward=reward,
+        skipped_reward=in_units(skipped_reward),
         discount=(settings.gamma * unit_ratio).astype(np.float32),
-        next_inputs=notes.inputs[then],
-        next_base=notes.base[then],
+        weight=np.full(len(now), weight, np.float32),
+        next_inputs=notes.inputs[rows[then]],
+        next_base=bases[rows[then]],
     )
-    return transitions, outcome

@@ -26,12 +26,14 @@ class Settings:
     final_learning_rate: float = 2e-5
     target_period: int = 32  # updates between copies to the target networks
     gamma: float = 0.85  # for each of a device's decisions
-    mean_prior: float = 0.1  # β1
+    mean_prior: float = 0.05  # β1
     uncertainty_prior: float = 0.1  # β2
     sigma: float = 0.04  # σ of eq. 14, which falls to half over the run
     epsilon: float = 0.1  # DQN's chance of a random action at the start
     final_epsilon: float = 0.01  # reached halfway through the run
-    harm_weight: float = 0.8  # the share of the cost that a task adds to others, charged to it
+    harm_weight: float = 1.0  # the share of the cost that a task adds to others, charged to it
+    displacement_weight: float = 0.5  # the same for the detours that others take around it
+    calm: float = 0.5
     drop_surcharge: float = 0.5  # deadlines added to the cost of a drop, in the reward only
     largest_error: float = (
         4.0  # beyond it the loss grows linearly, so that a rare disaster cannot swamp a batch
@@ -58,6 +60,7 @@ PAPER = Settings(
     sigma=2.0,
     epsilon=1.0,
     harm_weight=0.0,
+    displacement_weight=0.0,
     drop_surcharge=0.0,
     largest_error=1e9,
     keeps_ledger=False,

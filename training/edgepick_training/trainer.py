@@ -78,7 +78,7 @@ def _play_round(
         sum(len(new.reward) for new in played) < settings.transitions_per_round
         and len(played) < MAX_EPISODES_PER_ROUND
     ):
-        played.append(roll_out(stretch_of(next(episodes), LONGEST_STRETCH, rng), policy, settings, rng)[0])
+        played.append(roll_out(stretch_of(next(episodes), LONGEST_STRETCH, rng), policy, settings, rng))
     return played
 
 

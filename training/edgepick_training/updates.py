@@ -3,8 +3,8 @@
 A `discount` is γ·(1 − done), times the ratio of the next decision's unit of value to this one's.
 """
 
-import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 
 def pick(values: Tensor, actions: Tensor) -> Tensor:
@@ -27,6 +27,6 @@ def uncertainty_target(sigma: float, discount: Tensor, next_uncertainty: Tensor)
     return sigma + discount * next_uncertainty
 
 
-def regression_loss(estimate: Tensor, target: Tensor, largest_error: float) -> Tensor:
-    """The mean squared error, growing only linearly for errors past `largest_error`."""
-    return 2 * torch.nn.functional.huber_loss(estimate, target, delta=largest_error)
+def regression_loss(estimate: Tensor, target: Tensor, weight: Tensor, largest_error: float) -> Tensor:
+    """The weighted mean of the squared errors, each growing only linearly past `largest_error`. All [B]."""
+    return 2 * (huber_loss(estimate, target, reduction="none", delta=largest_error) * weight).mean()
