@@ -101,9 +101,9 @@ def run_until(queue: Record, bookings: Array, until: float) -> None:
 
 
 @compiled
-def merge(kept: Record, gone: Record) -> None:
+def merge(kept: Record, gone: Record, latest_arrival: float) -> None:
     share = gone.count / (kept.count + gone.count)
-    kept.arrives += share * (gone.arrives - kept.arrives)
+    kept.arrives = min(kept.arrives + share * (gone.arrives - kept.arrives), latest_arrival)
     kept.work += share * (gone.work - kept.work)
     kept.due += share * (gone.due - kept.due)
     kept.way_back += share * (gone.way_back - kept.way_back)
@@ -113,27 +113,39 @@ def merge(kept: Record, gone: Record) -> None:
 
 
 @compiled
+def append(kept: Record, gone: Record) -> None:
+    """Makes one booking of two tasks that run one after the other."""
+    kept.work += gone.work * gone.count / kept.count
+    kept.due = max(kept.due, gone.due)
+    kept.stake += gone.stake
+
+
+@compiled
+def unlikeness(a: Record, b: Record, now: float) -> float:
+    """How much a forecast would be changed by joining two bookings."""
+    apart = max(b.arrives, now) - max(a.arrives, now)
+    if b.behind:
+        return max(0.0, apart - a.work) + b.work + 0.1 * abs(b.due - a.due) if a.device_key == b.device_key else np.inf
+    unlike = apart + abs(b.work - a.work) + 0.1 * abs(b.due - a.due) + 0.01 * a.work
+    return np.inf if a.behind else unlike * (a.count + b.count) / 2
+
+
+@compiled
 def make_room(queue: Record, bookings: Array) -> None:
-    """Frees one place and keeps the total work: joins two tasks of a device, or the most alike neighbours."""
-    gone = 0
-    while gone < queue.size and not bookings[gone].behind:
-        gone += 1
-    if gone < queue.size:
-        for i in range(gone):
-            if bookings[i].device_key == bookings[gone].device_key:
-                bookings[i].work += bookings[gone].work / bookings[i].count
-                bookings[i].due = max(bookings[i].due, bookings[gone].due)
-                bookings[i].stake += bookings[gone].stake
-                break
-    else:
-        gone, least = 1, np.inf
-        for i in range(1, queue.size):
-            a, b = bookings[i - 1], bookings[i]
-            apart = max(b.arrives, queue.now) - max(a.arrives, queue.now) + abs(b.work - a.work)
-            unlike = (apart + 0.1 * abs(b.due - a.due) + 0.01 * a.work) * (a.count + b.count)
+    """Frees one place and keeps the total work, by joining the two bookings that are most alike."""
+    kept, gone, least = 0, 1, np.inf
+    for j in range(1, queue.size):
+        for i in range(j - 1, j - 2 if queue.fifo else -1, -1):
+            unlike = unlikeness(bookings[i], bookings[j], queue.now)
             if unlike < least:
-                gone, least = i, unlike
-        merge(bookings[gone - 1], bookings[gone])
+                kept, gone, least = i, j, unlike
+            if bookings[j].behind and unlike < np.inf:
+                break
+    if bookings[gone].behind:
+        append(bookings[kept], bookings[gone])
+    else:
+        merge(bookings[kept], bookings[gone], bookings[kept + 1].arrives)
+        release_next(queue, bookings, gone)
     queue.size -= 1
     for i in range(gone, queue.size):
         bookings[i] = bookings[i + 1]
