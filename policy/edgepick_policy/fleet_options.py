@@ -4,10 +4,10 @@ import numpy as np
 
 from edgepick_policy.accounts import reconcile
 from edgepick_policy.compiled import Array, Record, compiled, pasted
-from edgepick_policy.forecast import best_delay, forecast, rough_cost
-from edgepick_policy.query import LOCAL, NOWHERE
-from edgepick_policy.records import SHORTLIST, Books, Desk
-from edgepick_policy.routes import delay_after
+from edgepick_policy.forecast import forecast, is_sure_to_miss, rough_cost
+from edgepick_policy.query import LOCAL
+from edgepick_policy.records import LONGLIST, SHORTLIST, Books, Desk
+from edgepick_policy.routes import delay_after, delay_by_report
 from edgepick_policy.ticks import FOREVER, cost_of, in_time
 
 # In units of value. The network cannot choose an option whose forecast is this much worse than the best.
@@ -16,22 +16,19 @@ OUT_OF_THE_QUESTION = 3.0
 
 @compiled
 def ranks_before(a: Record, b: Record) -> bool:
-    return a.rough_cost < b.rough_cost or (a.rough_cost == b.rough_cost and a.lot < b.lot)
+    return a.ranking < b.ranking or (a.ranking == b.ranking and a.lot < b.lot)
 
 
 @compiled
-def shortlist(options: Array, routes: Array, task: Record) -> None:
-    """Fills `options` with LOCAL, then the most promising routes, then NOWHERE."""
-    options[:] = NOWHERE
-    options[0] = LOCAL
-    for i in range(task.route_count):
-        place = min(i, SHORTLIST) + 1
-        while place > 1 and ranks_before(routes[i], routes[options[place - 1]]):
-            if place <= SHORTLIST:
-                options[place] = options[place - 1]
-            place -= 1
-        if place <= SHORTLIST:
-            options[place] = i
+def enlist(listed: Array, offered: int, routes: Array, route: int) -> None:
+    """Keeps the best of the routes in order. `offered` is how many came before this one."""
+    place = min(offered, len(listed))
+    while place and ranks_before(routes[route], routes[listed[place - 1]]):
+        if place < len(listed):
+            listed[place] = listed[place - 1]
+        place -= 1
+    if place < len(listed):
+        listed[place] = route
 
 
 @compiled
@@ -58,10 +55,9 @@ def value_of(task: Record, delay: float, harm: float) -> float:
 
 @compiled
 def can_make_it(route: Record, task: Record) -> bool:
-    if in_time(route.delay, task.deadline):
-        return True
-    # Late only by the reported load, which may have gone, and with no booked task to harm.
-    return route.company == 0 and in_time(best_delay(route, task), task.deadline)
+    """If the edge stays as loaded as it reports, and beside the tasks that are booked there."""
+    booked_allow = in_time(route.delay, task.deadline) or route.company == 0
+    return booked_allow and in_time(delay_by_report(route, task), task.deadline) and not is_sure_to_miss(route, task)
 
 
 @compiled
@@ -77,7 +73,7 @@ def set_base_values(base: Array, options: Array, routes: Array, task: Record) ->
     best = base[0]
     for action in edge_options(task):
         route = routes[options[action]]
-        if not some_can_make_it or in_time(best_delay(route, task), task.deadline):
+        if not (some_can_make_it and is_sure_to_miss(route, task)):
             base[action] = value_of(task, route.delay, route.harm)
             best = max(best, base[action])
     for action in range(len(base)):
@@ -117,12 +113,17 @@ def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
         route = routes[i]
         queue, bookings = books.queues[route.account], books.bookings[route.account]
         reconcile(books.accounts[route.account], queue, bookings, route, task, loads)
-        route.rough_cost = rough_cost(queue, bookings, route, task) if task.route_count > SHORTLIST else 0.0
-    shortlist(desk.options, routes, task)
-    for action in edge_options(task):
-        route = routes[desk.options[action]]
+        route.ranking = rough_cost(queue, bookings, route, task) if task.route_count > LONGLIST else 0.0
+        enlist(desk.longlist, i, routes, i)
+    desk.options[0] = LOCAL
+    for n in range(min(task.route_count, LONGLIST)):
+        route = routes[desk.longlist[n]]
         queue, bookings = books.queues[route.account], books.bookings[route.account]
         forecast(books.accounts[route.account], queue, bookings, route, task, desk.queues, desk.bookings)
+        route.ranking = max(route.delay, cost_of(route.delay, task.deadline)) + route.harm
+        if is_sure_to_miss(route, task):
+            route.ranking += 1e3 * task.deadline
+        enlist(desk.options[1:], n, routes, desk.longlist[n])
     set_scale(task, desk.options, routes)
     set_base_values(desk.base, desk.options, routes, task)
     weigh_contention(task, desk.base, desk.options, routes)

@@ -12,10 +12,10 @@ WITHOUT, WITH = 0, 1
 
 
 @compiled
-def best_delay(route: Record, task: Record) -> float:
-    """The delay with the edge to itself, once the device's own backlog is served."""
+def is_sure_to_miss(route: Record, task: Record) -> bool:
+    """Even with the edge to itself, once the device's own backlog is served."""
     backlog = 0.0 if route.fifo and route.workers > 1 else route.backlog
-    return delay_after(route, task, max(0.0, backlog - route.arrival) + route.work)
+    return not in_time(delay_after(route, task, max(0.0, backlog - route.arrival) + route.work), task.deadline)
 
 
 @compiled
@@ -34,15 +34,15 @@ def rough_cost(queue: Record, bookings: Array, route: Record, task: Record) -> f
         shared, met, load = route.strangers * route.work, route.strangers, route.strangers
         for i in range(queue.size):
             load += bookings[i].count
-        crowding = max(1.0, load / route.workers)
+        crowding = max(1.0, (load + route.strangers) / 2 / route.workers)  # about half are there at a time
         for i in range(queue.size):
             booking = bookings[i]
             leaves = max(booking.arrives, task.now) + booking.work * crowding
-            if leaves > arrives and booking.arrives < arrives + route.work * (crowding + 1):
+            if leaves > arrives and booking.arrives < arrives + route.work * crowding:
                 shared += booking.count * min(booking.work, route.work)
                 met += booking.count
         extra = 2 * shared / met * max(0.0, met + 1 - route.workers) / route.workers if met > 0 else 0.0
-    hopeless = 0.0 if in_time(best_delay(route, task), task.deadline) else FOREVER
+    hopeless = FOREVER if is_sure_to_miss(route, task) else 0.0
     return max(delay_after(route, task, route.work) + extra + route.backlog / route.workers, hopeless)
 
 

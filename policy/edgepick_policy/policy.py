@@ -15,7 +15,7 @@ from edgepick_policy.fleet_inputs import FLEET_INPUTS, INPUT_RECORD
 from edgepick_policy.network import Networks, inputs_read
 from edgepick_policy.policy_file import Model, read_model
 from edgepick_policy.query import MAX_EDGES
-from edgepick_policy.records import BOOKING, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
+from edgepick_policy.records import BOOKING, LONGLIST, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
 from edgepick_policy.rules import RULES
 
 DEFAULT_POLICY_FILE = Path(__file__).with_name("default.safetensors")
@@ -47,6 +47,7 @@ class Policy:
             routes=np.zeros(MAX_EDGES, ROUTE),
             queues=np.zeros(2, QUEUE),
             bookings=np.zeros((2, MAX_BOOKINGS + 4), BOOKING),  # with the task, its backlog and strangers
+            longlist=np.zeros(LONGLIST, int),
             options=np.zeros(rows * outputs, int),
             base=np.zeros(rows * outputs, np.float32),
             inputs=inputs,

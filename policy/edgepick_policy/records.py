@@ -15,7 +15,8 @@ MAX_MARKS = 128
 OWN_SAMPLES = 32
 LAGS = 12  # a report of unknown age is taken to be at most this many samples old
 RECENT_TASKS = 8
-SHORTLIST = 5  # edges that get a forecast and a score
+LONGLIST = 12  # edges that get a forecast
+SHORTLIST = 5  # edges that get a score
 
 
 def record(**fields: object) -> np.dtype[np.void]:
@@ -120,7 +121,7 @@ ROUTE = record(
     harm=float,  # cost added to the tasks already booked
     drops_caused=float,
     company=float,  # booked tasks still there when it arrives, or coming later
-    rough_cost=float,
+    ranking=float,
 )
 
 # One task that an edge holds or will get, or `count` alike ones.
@@ -236,6 +237,7 @@ class Desk(NamedTuple):
     routes: Array
     queues: Array  # two, to forecast with and without the task
     bookings: Array
+    longlist: Array
     options: Array  # for each action, its route or LOCAL
     base: Array  # for each action, the value that the network adds to; -inf where it is not allowed
     inputs: Array
