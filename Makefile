@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint policy bench
+.PHONY: setup demo test lint policy bench results
 
 setup: $(READY)
 
@@ -30,3 +30,7 @@ policy: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py
+
+results: $(READY)
+	rm -rf build/ablations
+	$(BIN)/python benchmarks/results.py

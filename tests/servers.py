@@ -7,19 +7,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import grpc
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
-from edgepick_policy.policy import DEFAULT_POLICY_FILE
 
 SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
 ANY_PORT = "127.0.0.1:0"
-DEFAULT_POLICY = pytest.param(
-    "default", marks=pytest.mark.skipif(not DEFAULT_POLICY_FILE.exists(), reason="`make policy` builds it")
-)
 
 
 class RunningServer(NamedTuple):

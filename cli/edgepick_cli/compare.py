@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from edgepick_cli.options import Count, Seed
+from edgepick_cli.options import Changes, Count, Seed
 from edgepick_policy.errors import UserError
 
 
@@ -14,6 +14,7 @@ def evaluate(
     policy: list[str] | None = None,
     episodes: Count = None,
     seed: Seed = 0,
+    changes: Changes = None,
     json: bool = False,
     tasks_out: Path | None = None,
 ) -> None:
@@ -29,6 +30,8 @@ def evaluate(
         How many episodes to play. By default 20, or fewer if they are long.
     seed
         The same seed gives every policy the same tasks.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
     json
         Print one JSON object in place of the table.
     tasks_out
@@ -38,7 +41,7 @@ def evaluate(
     from edgepick_policy.rules import RULES
     from edgepick_simulator.evaluation import BOUND
 
-    comparison = Comparison(scenario, episodes, seed, tasks_out)
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out)
     comparison.show(comparison.run(players_named(policy or ["default", *RULES, BOUND])), json)
 
 
@@ -51,6 +54,7 @@ def replay(
     beside_rules: bool = False,
     episodes: Count = None,
     seed: Seed = 0,
+    changes: Changes = None,
     json: bool = False,
     tasks_out: Path | None = None,
 ) -> None:
@@ -70,6 +74,8 @@ def replay(
         How many episodes to play. By default 20, or fewer if they are long.
     seed
         The same seed gives the same tasks as in evaluate.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
     json
         Print one JSON object in place of the table.
     tasks_out
@@ -85,7 +91,7 @@ def replay(
     from edgepick_simulator.evaluation import BOUND
     from edgepick_simulator.scores import percentiles
 
-    comparison = Comparison(scenario, episodes, seed, tasks_out)
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out)
     name = policy or target or "default"
     others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
     with nullcontext(target) if target else local_server(name) as address, Replayer(address) as replayer:

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from edgepick_cli.display import note_first_run, print_results, progress_bar
-from edgepick_cli.outputs import check_output
+from edgepick_cli.inputs import check_output, open_scenario
 from edgepick_cli.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
 from edgepick_simulator.episode import draw_episode
 from edgepick_simulator.evaluation import BOUND, Player, evaluate, in_process
-from edgepick_simulator.scenario import load_scenario
 
 USUAL_EPISODES = 20
 USUAL_TASKS = 100_000  # over all episodes
@@ -24,8 +23,15 @@ def players_named(names: Iterable[str]) -> dict[str, Player | None]:
 
 
 class Comparison:
-    def __init__(self, scenario: str, episodes: int | None, seed: int, tasks_out: Path | None) -> None:
-        self._scenario, self._seed, self._tasks_out = load_scenario(scenario), seed, tasks_out
+    def __init__(
+        self,
+        scenario: str,
+        changes: list[str] | None,
+        episodes: int | None,
+        seed: int,
+        tasks_out: Path | None,
+    ) -> None:
+        self._scenario, self._seed, self._tasks_out = open_scenario(scenario, changes), seed, tasks_out
         if tasks_out:
             check_output(tasks_out, [self._scenario])
         self._episodes = episodes or self._usual_episodes()

@@ -61,9 +61,8 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
         )
 
     console, first = Console(markup=False, highlight=False, emoji=False), results[0]
-    console.print(
-        f"{scenario}: {first['tasks']:,} tasks in {first['episodes']:,} episode{'s' * (first['episodes'] > 1)}"
-    )
+    episodes = f"{first['episodes']:,} episodes" if first["episodes"] > 1 else "one episode"
+    console.print(f"{scenario}: {first['tasks']:,} tasks in {episodes}", soft_wrap=True)
     console.print(table)
     console.print(
         "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True

@@ -22,9 +22,11 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
-for order, command in enumerate((evaluate, train, serve, replay)):
-    app.command(command, sort_key=order)
-app.command(precompile, name="compile", sort_key=99)
+app.command(evaluate, sort_key=1)
+app.command(train, sort_key=2)
+app.command(serve, sort_key=3)
+app.command(replay, sort_key=4)
+app.command(precompile, name="compile", sort_key=5)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from edgepick_cli.options import Count, Seed
+from edgepick_cli.options import Changes, Count, Seed
 from edgepick_policy.errors import UserError
 
 
@@ -17,6 +17,7 @@ def train(
     random_fleets: bool = False,
     rounds: Count = None,
     seed: Seed = 0,
+    changes: Changes = None,
 ) -> None:
     """Learn a policy for one or more scenarios. Ctrl-C keeps the best checkpoint so far.
 
@@ -38,6 +39,8 @@ def train(
         How long to train. Each round plays some episodes and learns from them.
     seed
         The same seed gives the same weights.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
     """
     if bool(scenario) == random_fleets:
         raise UserError("name at least one scenario to train on, or else give --random-fleets")
@@ -48,10 +51,9 @@ def train(
 
     from dataclasses import replace
 
-    from edgepick_cli.outputs import check_output
-    from edgepick_simulator.scenario import load_scenario
+    from edgepick_cli.inputs import check_output, open_scenario
 
-    scenarios = [load_scenario(name) for name in scenario]
+    scenarios = [open_scenario(name, changes) for name in scenario]
     check_output(out, scenarios)
 
     from edgepick_cli.training_run import follow

@@ -36,6 +36,7 @@ def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Reco
     write_fleet_inputs(desk, books, device)
     task.action = pick_action(program.networks, program.reads, desk, device.index, program.epsilon)
     chosen = desk.options[max(task.action, 0)]
+    task.waste = 0.0 if chosen == LOCAL else desk.routes[chosen].waste
     note_placement(site, device, chosen != LOCAL)
     if chosen != LOCAL and program.keeps_ledger:
         route = desk.routes[chosen]

@@ -23,11 +23,11 @@ def aligned(array: Array) -> Array:
     return copy
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _dense_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, first: Any) -> Any:
     """`outputs[block] = biases[block] + inputs @ weights[:, block]`, for the BLOCK columns from `first`.
 
-    Written with LLVM's portable vectors, because a plain loop keeps its sums in memory and is five times slower.
+    Written with LLVM's portable vectors: a plain loop keeps its sums in memory, and is three times slower.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -56,12 +56,9 @@ def set_speeds(queue: Record, bookings: Array, present: int) -> float:
 def settle(queue: Record, booking: Record) -> None:
     """Counts the cost of a booking that has just finished, or is due."""
     if booking.watched:
-        if booking.speed > 0:
-            queue.watched_end = booking.ends
-            queue.watched_spare = max(0.0, -booking.work)
-        else:
-            queue.watched_end = queue.now + service_time(booking.work, queue.slotted)
-            queue.watched_spare = 0.0
+        queue.watched_left = booking.work
+        started = booking.speed > 0
+        queue.watched_end = booking.ends if started else queue.now + service_time(booking.work, queue.slotted)
     elif booking.ends + booking.way_back <= booking.due + TOLERANCE * booking.penalty:
         queue.cost += booking.stake * (booking.ends + booking.way_back - booking.due)
     else:
@@ -125,7 +122,11 @@ def unlikeness(a: Record, b: Record, now: float) -> float:
     """How much a forecast would be changed by joining two bookings."""
     apart = max(b.arrives, now) - max(a.arrives, now)
     if b.behind:
-        return max(0.0, apart - a.work) + b.work + 0.1 * abs(b.due - a.due) if a.device_key == b.device_key else np.inf
+        return (
+            max(0.0, apart - a.work) + b.work + 0.1 * abs(b.due - a.due)
+            if a.device_key == b.device_key
+            else np.inf
+        )
     unlike = apart + abs(b.work - a.work) + 0.1 * abs(b.due - a.due) + 0.01 * a.work
     return np.inf if a.behind else unlike * (a.count + b.count) / 2
 

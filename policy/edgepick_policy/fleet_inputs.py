@@ -6,7 +6,6 @@ from where it was trained. Times are in the task's unit of value.
 
 import numpy as np
 
-from edgepick_policy.accounts import typical_work, utilisation
 from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.fleet_options import edge_options
 from edgepick_policy.habits import cost_to_next_task
@@ -110,12 +109,12 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
 
 
 @compiled
-def describe_edges(row: Record, task: Record, options: Array, routes: Array, accounts: Array) -> None:
+def describe_edges(row: Record, task: Record, options: Array, routes: Array) -> None:
     used = workers = 0.0
     for i in range(task.route_count):
         # A far region with many idle workers must not hide how busy the near edges are.
         weight = min(routes[i].workers, 4.0)
-        used += weight * min(utilisation(accounts[routes[i].account], routes[i], task), 4.0)
+        used += weight * min(routes[i].utilisation, 4.0)
         workers += weight
     slowdown = surprise = 0.0
     for action in edge_options(task):
@@ -130,7 +129,9 @@ def describe_edges(row: Record, task: Record, options: Array, routes: Array, acc
 
 
 @compiled
-def describe_aftermath(row: Record, task: Record, device: Record, gap: float, cpu: float, uplink: float) -> None:
+def describe_aftermath(
+    row: Record, task: Record, device: Record, gap: float, cpu: float, uplink: float
+) -> None:
     """`cpu` and `uplink` are how long the device's queues are busy once the task is placed."""
     row.cpu_busy_after = ratio(cpu, task.unit)
     row.uplink_busy_after = ratio(uplink, task.unit)
@@ -158,9 +159,11 @@ def describe_delay(row: Record, task: Record, delay: float, wait: float, work: f
 
 
 @compiled
-def describe_route(row: Record, task: Record, route: Record, account: Record, site: Record, gap: float) -> None:
+def describe_route(
+    row: Record, task: Record, route: Record, account: Record, site: Record, gap: float
+) -> None:
     unit, stay = task.unit, max(0.0, route.delay - route.arrival - route.way_back)
-    used = utilisation(account, route, task)
+    used = route.utilisation
     row.is_edge = 1.0
     row.fifo = route.fifo
     row.one_over_workers = 1 / route.workers
@@ -178,7 +181,7 @@ def describe_route(row: Record, task: Record, route: Record, account: Record, si
     reports = route.load_count > 0 or route.has_queued
     row.report_freshness = (0.5 + 0.5 * route.age_known) if reports else 0.0
     row.utilisation = ratio(used, 1.0)
-    row.work_over_typical = ratio(route.work, 2 * typical_work(account, route))
+    row.work_over_typical = ratio(route.work, 2 * route.typical_work)
     row.backlog = ratio(2 * route.backlog, unit)
     row.rough_future_harm = ratio(4 * stay * used, unit)
     row.utilisation_above_mean = row.utilisation - row.mean_utilisation
@@ -193,7 +196,7 @@ def write_fleet_inputs(desk: Desk, books: Books, device: Record) -> None:
     rows = desk.named_inputs
     inputs[:] = 0.0
     describe_device(rows[0], task, device, site)
-    describe_edges(rows[0], task, desk.options, desk.routes, books.accounts)
+    describe_edges(rows[0], task, desk.options, desk.routes)
     # A device's own rate is noisy at first, so the site's counts as a few more gaps.
     gap = (device.gap * device.gaps + site.gap * 4) / (device.gaps + 4) if site.gaps else -1.0
     best, last_action, last_uplink = -np.inf, 0, -1.0

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edgepick_policy.accounts import reconcile
 from edgepick_policy.compiled import Array, Record, compiled, pasted
 from edgepick_policy.forecast import forecast, is_sure_to_miss, rough_cost
 from edgepick_policy.query import LOCAL
 from edgepick_policy.records import LONGLIST, SHORTLIST, Books, Desk
+from edgepick_policy.reports import reconcile
 from edgepick_policy.routes import delay_after, delay_by_report
 from edgepick_policy.ticks import FOREVER, cost_of, in_time
 
@@ -55,9 +55,12 @@ def value_of(task: Record, delay: float, harm: float) -> float:
 
 @compiled
 def can_make_it(route: Record, task: Record) -> bool:
-    """If the edge stays as loaded as it reports, and beside the tasks that are booked there."""
-    booked_allow = in_time(route.delay, task.deadline) or route.company == 0
-    return booked_allow and in_time(delay_by_report(route, task), task.deadline) and not is_sure_to_miss(route, task)
+    """If the edge stays as loaded as it reports, and beside the tasks that are booked there or will be."""
+    stay = route.delay - route.arrival - route.way_back
+    doubt = route.surprise + (0.0 if route.fifo else min(route.utilisation, 1.0))
+    booked_allow = route.company == 0 or in_time(route.delay + doubt * (stay - route.work), task.deadline)
+    reported_allow = in_time(delay_by_report(route, task), task.deadline)
+    return booked_allow and reported_allow and not is_sure_to_miss(route, task)
 
 
 @compiled
@@ -96,8 +99,15 @@ def weigh_contention(task: Record, base: Array, options: Array, routes: Array) -
         delay = delay_after(routes[i], task, routes[i].work)
         if delay < idle_delay or (delay == idle_delay and routes[i].lot < routes[task.displaced_from].lot):
             idle_delay, task.displaced_from = delay, i
-            task.upload, task.edge_time = routes[i].upload, min(routes[i].work, task.deadline) / routes[i].workers
-    idle_cost, best_cost, best_if_idle = min(local_cost, cost_of(idle_delay, task.deadline)), local_cost, local_cost
+            task.upload, task.edge_time = (
+                routes[i].upload,
+                min(routes[i].work, task.deadline) / routes[i].workers,
+            )
+    idle_cost, best_cost, best_if_idle = (
+        min(local_cost, cost_of(idle_delay, task.deadline)),
+        local_cost,
+        local_cost,
+    )
     if best:
         route = routes[options[best]]
         best_cost = min(cost_of(route.delay, task.deadline) + route.harm, 4 * task.deadline)
@@ -120,7 +130,7 @@ def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
         route = routes[desk.longlist[n]]
         queue, bookings = books.queues[route.account], books.bookings[route.account]
         forecast(books.accounts[route.account], queue, bookings, route, task, desk.queues, desk.bookings)
-        route.ranking = max(route.delay, cost_of(route.delay, task.deadline)) + route.harm
+        route.ranking = cost_of(route.delay, task.deadline) + route.harm
         if is_sure_to_miss(route, task):
             route.ranking += 1e3 * task.deadline
         enlist(desk.options[1:], n, routes, desk.longlist[n])

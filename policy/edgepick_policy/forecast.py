@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from edgepick_policy.accounts import report_age, typical_work, unbooked_backlog
 from edgepick_policy.compiled import Array, Record, compiled
 from edgepick_policy.edge_model import NO_DEVICE, add_booking, copy_queue, run_until, set_deadline
+from edgepick_policy.overrun import unbooked_backlog
+from edgepick_policy.reports import report_age
 from edgepick_policy.routes import delay_after
 from edgepick_policy.ticks import FOREVER, in_time
 
 WITHOUT, WITH = 0, 1
+WASTE_PRICE = 1.5  # deadlines
 
 
 @compiled
 def is_sure_to_miss(route: Record, task: Record) -> bool:
     """Even with the edge to itself, once the device's own backlog is served."""
     backlog = 0.0 if route.fifo and route.workers > 1 else route.backlog
-    return not in_time(delay_after(route, task, max(0.0, backlog - route.arrival) + route.work), task.deadline)
+    return not in_time(
+        delay_after(route, task, max(0.0, backlog - route.arrival) + route.work), task.deadline
+    )
 
 
 @compiled
@@ -68,7 +72,7 @@ def add_unbooked(account: Record, queue: Record, bookings: Array, route: Record,
     if left > 1e-6 * route.work:
         add_strangers(queue, bookings, -FOREVER, left, route.strangers)
     # Strangers keep coming, so their usual queue is there however long the upload takes.
-    each = typical_work(account, route)
+    each = route.typical_work
     if route.has_queued and route.load > 0:
         each = min(each, route.queued / route.load)
     usual = route.mean_strangers * each - max(0.0, left - held * route.arrival)
@@ -91,12 +95,20 @@ def forecast(
 
     copy_queue(without, copies[WITHOUT], queues, copies, WITH)
     with_task = queues[WITH]
-    place = add_booking(with_task, copies[WITH], task.device_key, arrives, route.work * (1 + account.overrun))
+    work = route.work * (1 + account.overrun)
+    place = add_booking(with_task, copies[WITH], task.device_key, arrives, work)
     set_deadline(copies[WITH, place], task.now, task.deadline, route.way_back)
     copies[WITH, place].watched = True
     route.harm, route.drops_caused = compare_runs(queues, copies)
     route.delay = min(max(with_task.watched_end - task.now, route.arrival), FOREVER) + route.way_back
-    route.spare = with_task.watched_spare
+    route.spare = max(0.0, -with_task.watched_left)
+    route.waste = 0.0
+    if not in_time(route.delay, task.deadline):
+        # Late tasks can fill a busy edge until all are late. Then no single one does measurable harm, so
+        # it is priced here: each typical task's worth of work that it takes makes another one miss.
+        taken = max(0.0, work - max(0.0, with_task.watched_left)) / max(route.typical_work, 1e-300)
+        route.waste = WASTE_PRICE * task.deadline * taken * min(1.0, route.utilisation) ** 2
+        route.harm += route.waste
 
 
 @compiled

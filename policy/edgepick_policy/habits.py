@@ -50,8 +50,15 @@ def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> fl
         return 0.0
     added, count = 0.0, min(device.tasks, RECENT_TASKS)
     for i in range(count):
-        local, offloaded, deadline = device.recent_local[i], device.recent_offloaded[i], device.recent_deadline[i]
-        delay, unhindered = min(local + max(cpu_wait, 0.0), offloaded + max(uplink_wait, 0.0)), min(local, offloaded)
+        local, offloaded, deadline = (
+            device.recent_local[i],
+            device.recent_offloaded[i],
+            device.recent_deadline[i],
+        )
+        delay, unhindered = (
+            min(local + max(cpu_wait, 0.0), offloaded + max(uplink_wait, 0.0)),
+            min(local, offloaded),
+        )
         if unhindered <= 1.001 * deadline:  # with room for float32's rounding
             added += (delay if delay <= 1.001 * deadline else 2 * deadline) - unhindered
     return added / count

@@ -71,8 +71,7 @@ def learned_policy(model: Model, name: str, epsilon: float = 0.0) -> Policy:
     digest = hashlib.sha256(b"".join(array.tobytes() for array in (*model.networks, model.scaling)))
     kind = PAPER if model.recipe == "paper" else FLEET
     networks = Networks._make(map(aligned, model.networks))
-    program = Program(kind, networks, inputs_read(networks), model.scaling, model.keeps_ledger, epsilon
-    )
+    program = Program(kind, networks, inputs_read(networks), model.scaling, model.keeps_ledger, epsilon)
     return Policy(name, f"{model.recipe}-{digest.hexdigest()[:12]}", program, model.training)
 
 

@@ -84,6 +84,7 @@ TASK = record(
     offloaded_delay=float,  # by the best route as it is, without the uplink wait
     regret=float,
     contention=float,
+    waste=float,  # of the chosen route
     displaced=float,  # what it would lose by avoiding the busy edge that would be best if idle
     displaced_from=int,  # that edge's route
 )
@@ -109,6 +110,8 @@ ROUTE = record(
     age_known=bool,
     reported_at=float,
     # Set by reconciling the report with the ledger.
+    utilisation=float,  # the share of the edge's workers that recent bookings took
+    typical_work=float,
     mean_load=float,
     mean_own_load=float,
     strangers=float,  # load that the ledger does not account for, now
@@ -119,6 +122,7 @@ ROUTE = record(
     delay=float,
     spare=float,  # time left unused in the task's last slot
     harm=float,  # cost added to the tasks already booked
+    waste=float,  # the cost to later tasks of the work that it would take before it is dropped
     drops_caused=float,
     company=float,  # booked tasks still there when it arrives, or coming later
     ranking=float,
@@ -151,7 +155,7 @@ QUEUE = record(
     cost=float,  # of the unwatched bookings that have left, up to a constant
     drops=float,
     watched_end=float,
-    watched_spare=float,
+    watched_left=float,  # its work; below 0 if it left a part of its last slot unused
 )
 
 # What the ledger knows of an edge besides its queue.

@@ -1,6 +1,7 @@
 """Loads a scenario: a TOML file or a built-in name, with its traces."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.changes import change
 from edgepick_simulator.checks import check_fleet, check_tasks
 from edgepick_simulator.labels import match_labels
 from edgepick_simulator.schema import ScenarioSpec
@@ -26,7 +28,7 @@ class Scenario:
     labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
 
 
-def load_scenario(name_or_path: str | Path) -> Scenario:
+def load_scenario(name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Scenario:
     name = str(name_or_path)
     path = BUILT_IN.get(name, Path(name))
     if not path.is_file():
@@ -42,6 +44,11 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
         raise UserError(f"{name} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{name} is not valid TOML: {error}") from None
+    for key, value in (changes or {}).items():
+        try:
+            change(tables, key, value)
+        except ValueError as error:
+            raise UserError(f"{name}: {error}") from None
     return make_scenario(tables, name, path.parent)
 
 

@@ -15,7 +15,7 @@ from edgepick_policy.policy import load_policy
 from edgepick_simulator.episode import draw_episode
 from edgepick_simulator.scenario import load_scenario
 from edgepick_simulator.simulation import simulate
-from servers import ANY_PORT, DEFAULT_POLICY, running_server
+from servers import ANY_PORT, running_server
 
 # Short, and busy enough that the ledger and the ties both matter.
 BUSY = """
@@ -49,7 +49,7 @@ def episodes(tmp_path_factory):
     ]
 
 
-@pytest.mark.parametrize("name", ["two-choices", "home", "booking", DEFAULT_POLICY])
+@pytest.mark.parametrize("name", ["two-choices", "home", "booking", "default"])
 def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
     policy, asked = load_policy(name), 0
     with running_server(name) as server, Replayer(server.target) as replayer:

@@ -11,7 +11,7 @@ from edgepick_server.decider import Decider
 from edgepick_server.ledgers import Ledgers
 from edgepick_server.metrics import Metrics
 from edgepick_server.requests import BadRequest, read_request
-from servers import DEFAULT_POLICY, make_edge, make_request
+from servers import make_edge, make_request
 
 PATH = "/edgepick.v1.OffloadingService/"
 REQUIRED = [
@@ -202,7 +202,7 @@ extreme_request = st.builds(
 )
 
 
-@pytest.mark.parametrize("name", ["greedy", "booking", "home", "least-work", DEFAULT_POLICY])
+@pytest.mark.parametrize("name", ["greedy", "booking", "home", "least-work", "default"])
 def test_extreme_numbers_within_the_limits_get_a_finite_answer(name):
     policy = load_policy(name)
 

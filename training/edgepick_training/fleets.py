@@ -14,7 +14,6 @@ from edgepick_simulator.scenario import Scenario, make_scenario
 from edgepick_training.trainer import Syllabus
 
 Table = dict[str, Any]
-VALIDATION_FLEETS = 200
 TASKS_PER_EPISODE = 1000
 
 
@@ -57,21 +56,25 @@ class _Kind:
 
 def _edge_groups(dice: _Dice, deadline: float) -> list[Table]:
     """Each has a `speed` beside the first, which is not a key of scenarios."""
-    total = int(dice.mostly((2, 12), (1, 65)))
+    total = int(dice.mostly((2, 16), (1, 65)))
     kinds = min(total, dice.one_of(1, 1, 2, 3))
     hardware, far = dice.chance(0.45), dice.chance(0.4)
     sharing = dice.one_of("fifo", "fifo", "equal", None) if hardware else "equal"
     groups = []
     for number in range(kinds):
         group: Table = {"name": f"edge{number}", "count": (total + number) // kinds}
-        group.update(sharing=sharing or dice.one_of("fifo", "equal"), speed=dice.scale(0.2, 3) if number else 1)
+        group.update(
+            sharing=sharing or dice.one_of("fifo", "equal"), speed=dice.scale(0.2, 3) if number else 1
+        )
         if hardware:
-            group["workers"] = dice.one_of(1, 1, 2, dice.whole(2, 8))
+            group["workers"] = dice.one_of(1, 1, 1, 2, 2, dice.whole(2, 8), dice.whole(2, 1000))
             group["reports_queued_seconds"] = dice.chance(0.8 if group["sharing"] == "fifo" else 0.2)
         if far:
             group["round_trip_ms"] = dice.around(1e3 * deadline * dice.scale(0.005, 0.2), 0.6)
         if far and number and dice.chance(0.3):  # a region
-            group.update(count=1, workers=dice.whole(8, 128), round_trip_ms=1e3 * deadline * dice.scale(0.1, 0.6))
+            group.update(
+                count=1, workers=dice.whole(8, 128), round_trip_ms=1e3 * deadline * dice.scale(0.1, 0.6)
+            )
         groups.append(group)
     return groups
 
@@ -108,18 +111,20 @@ def _kinds(dice: _Dice, deadline: float, upload: float, slot: float) -> list[_Ki
         helps = runs_locally and local < length * deadline
         pace = 1 / max(size * upload, slot) + helps / max(local, slot)
         rate = min(device_load * pace, dice.mostly((1, 8), (0.3, 30)) / (length * deadline)) / len(lengths)
-        remote = min(local, length * deadline) / dice.scale(3, 20)
+        remote = min(local, length * deadline) / dice.mostly((3, 20), (1, 6))
         kinds.append(_Kind(length * deadline, size, local if runs_locally else None, remote, rate))
     return kinds
 
 
 def _fit_edges(dice: _Dice, kinds: list[_Kind], edges: list[Table], devices: int) -> int:
-    """Makes the edges as busy as drawn, by their speed and then by the number of devices, which it returns."""
+    """Makes the edges as busy as drawn, by their speed and then by the number of devices, its result."""
     capacity = sum(group["count"] * min(group.get("workers", 1), 8) * group["speed"] for group in edges)
-    demand = sum(kind.rate * kind.remote * (0.65 if kind.local and kind.local < kind.deadline else 1) for kind in kinds)
+    demand = sum(
+        kind.rate * kind.remote * (0.65 if kind.local and kind.local < kind.deadline else 1) for kind in kinds
+    )
     wanted = dice.mostly((0.35, 1.3), (0.03, 2.5)) * capacity / demand
-    slowest = min(0.4 * kind.deadline / kind.remote for kind in kinds)
-    slowdown = min(max(wanted / devices, 0.1), slowest, 3)
+    slowest = min(min(0.5 * kind.deadline, kind.local or np.inf) / kind.remote for kind in kinds)
+    slowdown = min(max(wanted / devices, 0.2), slowest, 3)
     for kind in kinds:
         kind.remote *= slowdown
     return devices if dice.chance(0.1) else int(np.clip(wanted / slowdown, 1, 500))
@@ -129,7 +134,9 @@ def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
     table: Table = {"rate_per_second": dice.around(kind.rate, 0.9, 0.3)}
     pattern = dice.one_of("steady", "steady", "steady", "periodic", "bursts")
     if pattern == "periodic":
-        table.update(arrivals=pattern, in_step=dice.chance(0.25), jitter_seconds=dice.one_of(0, 0.05, 0.3) / kind.rate)
+        table.update(
+            arrivals=pattern, in_step=dice.chance(0.25), jitter_seconds=dice.one_of(0, 0.05, 0.3) / kind.rate
+        )
     elif pattern == "bursts":
         table.update(arrivals=pattern, in_step=dice.chance(0.3), burst_size=dice.whole(2, 10))
         table["burst_seconds"] = dice.one_of(0, 1, 1, 1, 1) * kind.deadline * dice.scale(0.3, 10)
@@ -139,8 +146,12 @@ def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
 
 
 def _work(dice: _Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], edges: list[Table]) -> Table:
-    hosts = [(group, kind.remote) for group in edges] + [(group, kind.local) for group in devices if kind.local]
-    run_ms = {group["name"]: dice.around(1e3 * seconds / group["speed"], 0.55, 0.25) for group, seconds in hosts}
+    hosts = [(group, kind.remote) for group in edges] + [
+        (group, kind.local) for group in devices if kind.local
+    ]
+    run_ms = {
+        group["name"]: dice.around(1e3 * seconds / group["speed"], 0.55, 0.25) for group, seconds in hosts
+    }
     if len(kinds) == 1 and kind.local and dice.chance(0.65):
         # The work follows the size. With a million cycles to a task, a speed in GHz is 1 over its ms.
         for group, _ in hosts:
@@ -172,7 +183,9 @@ def _split_off(group: Table, count: int, name: str, tasks: list[Table]) -> Table
 
 def _trouble(dice: _Dice, duration: float) -> Table:
     when = [0, duration]
-    table = {"fails_at_seconds": when} if dice.chance(0.5) else {"slows_at_seconds": when, "slows_to": [0.1, 0.7]}
+    table = (
+        {"fails_at_seconds": when} if dice.chance(0.5) else {"slows_at_seconds": when, "slows_to": [0.1, 0.7]}
+    )
     return table | ({"recovers_after_seconds": [0.1 * duration, 0.5 * duration]} if dice.chance(0.4) else {})
 
 
@@ -180,7 +193,7 @@ def random_fleet(rng: np.random.Generator) -> Table:
     dice = _Dice(rng)
     deadline = dice.scale(0.003, 3600)
     slot = deadline / int(dice.mostly((8, 25), (3, 100))) if dice.chance(0.45) else 0.0
-    upload = deadline * dice.mostly((0.06, 0.45), (0.003, 0.6))
+    upload = deadline * dice.mostly((0.04, 0.45), (0.003, 0.6))
     edges, kinds = _edge_groups(dice, deadline), _kinds(dice, deadline, upload, slot)
     count = _fit_edges(dice, kinds, edges, int(dice.mostly((10, 200), (1, 501))))
     devices = _device_groups(dice, count, sum(group["count"] for group in edges), 1 / upload, deadline)
@@ -213,9 +226,9 @@ def random_fleet(rng: np.random.Generator) -> Table:
     return fleet | _reports(dice, deadline, slot)
 
 
-def random_fleets(seed: int) -> Syllabus:
+def random_fleets(seed: int, validation_fleets: int = 200) -> Syllabus:
     def fleet(purpose: Purpose, number: int) -> Scenario:
         return make_scenario(random_fleet(np.random.default_rng([seed, purpose, number])), f"fleet {number}")
 
-    validation = [fleet(Purpose.VALIDATION, number) for number in range(VALIDATION_FLEETS)]
+    validation = [fleet(Purpose.VALIDATION, number) for number in range(validation_fleets)]
     return Syllabus("random fleets", lambda number: fleet(Purpose.TRAINING, number), validation)

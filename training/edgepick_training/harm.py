@@ -38,7 +38,7 @@ def _add(
     )
     if troubled and server.speed_in_trouble > 0:
         work /= server.speed_in_trouble
-    place = add_booking(queue, bookings, np.int64(task.device), result.left_device, work)
+    place = add_booking(queue, bookings, fleet.devices[task.device].key, result.left_device, work)
     set_deadline(
         bookings[place],
         task.time,

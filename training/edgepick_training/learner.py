@@ -37,14 +37,18 @@ class Learner:
 
         if start:
             parts = [Perceptron.from_stack(start, i, size) for i, size in enumerate(part_inputs)]
-            prior = Perceptron.from_stack(start, len(parts), inputs) if len(start.gains) > len(parts) else None
+            prior = (
+                Perceptron.from_stack(start, len(parts), inputs) if len(start.gains) > len(parts) else None
+            )
         else:
             parts, prior = [drawn(size, 0.01) for size in part_inputs], drawn(inputs) if indexed else None
         beta = float(start.gains[-1]) if start else settings.mean_prior
         self._parts = len(parts)
         self.estimators = [Estimator(part, None if i else prior, beta, False) for i, part in enumerate(parts)]
         if indexed:
-            self.estimators.append(Estimator(drawn(inputs, 0.01), drawn(inputs), settings.uncertainty_prior, True))
+            self.estimators.append(
+                Estimator(drawn(inputs, 0.01), drawn(inputs), settings.uncertainty_prior, True)
+            )
         self._targets = deepcopy(self.estimators)
         trained = [tensor for estimator in self.estimators for tensor in estimator.trained.tensors]
         self._optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=True)
@@ -82,12 +86,19 @@ class Learner:
         for uncertainty in self._targets[self._parts :]:
             outputs = next_means.shape[1] // rows
             next_uncertainties = uncertainty(batch.next_inputs[torch.arange(size), best // outputs])
-            targets.append(uncertainty_target(self._sigma, batch.discount, pick(next_uncertainties, best % outputs)))
+            targets.append(
+                uncertainty_target(self._sigma, batch.discount, pick(next_uncertainties, best % outputs))
+            )
         return targets
 
     def update(self, batch: Transitions) -> None:
         losses = [
-            regression_loss(pick(estimator(batch.inputs), batch.output), target, batch.weight, self._settings.largest_error)
+            regression_loss(
+                pick(estimator(batch.inputs), batch.output),
+                target,
+                batch.weight,
+                self._settings.largest_error,
+            )
             for estimator, target in zip(self.estimators, self.targets(batch), strict=True)
         ]
         self._optimiser.zero_grad()
@@ -95,5 +106,8 @@ class Learner:
         self._optimiser.step()
         self._updates += 1
         if self._updates % self._settings.target_period == 0:
-            for target, estimator in zip(self._targets, self.estimators, strict=True):
-                target.load_state_dict(estimator.state_dict())
+            self.copy_to_targets()
+
+    def copy_to_targets(self) -> None:
+        for target, estimator in zip(self._targets, self.estimators, strict=True):
+            target.load_state_dict(estimator.state_dict())

@@ -13,7 +13,7 @@ from edgepick_policy.network import Networks
 
 
 class Perceptron(nn.Module):
-    """Two hidden layers, on as many of the first inputs as it has weights for. Weights are [input, output]."""
+    """Two hidden layers, on the first inputs that it has weights for. Weights are [input, output]."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         super().__init__()
@@ -62,7 +62,9 @@ class Estimator(nn.Module):
 def stack(estimators: Sequence[Estimator]) -> Networks:
     """A copy of the weights, as the decision code takes them: the trained networks, and then the priors."""
     members = [(estimator.trained, 1.0, estimator.uncertain) for estimator in estimators]
-    members += [(estimator.prior, estimator.beta, estimator.uncertain) for estimator in estimators if estimator.prior]
+    members += [
+        (estimator.prior, estimator.beta, estimator.uncertain) for estimator in estimators if estimator.prior
+    ]
     networks, gains, uncertain = zip(*members, strict=True)
     layers = [[network.tensors[i].detach().numpy() for network in networks] for i in range(6)]
     layers[0] = [np.pad(weights, [(0, len(layers[0][0]) - len(weights)), (0, 0)]) for weights in layers[0]]

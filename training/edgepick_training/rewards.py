@@ -8,7 +8,7 @@ from edgepick_simulator.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.settings import Settings
 
-DECISION = record(action=int, device=int, now=float, unit=float, idle_cost=float, deadline=float)
+DECISION = record(action=int, device=int, now=float, unit=float, idle_cost=float, deadline=float, waste=float)
 DETOUR = record(edge=int, time=float, cost=float)  # a task that kept away from an edge because it was busy
 FAR_SMALLER = 3.0
 MAX_SKIPPED = 300
@@ -22,7 +22,9 @@ def displacement(outcome: Outcome, detours: Array) -> Array:
         here = np.flatnonzero(reached & (results["choice"] == edge))
         avoided = detours[detours["edge"] == edge]
         avoided = avoided[avoided["time"].argsort()]
-        first, last = (avoided["time"].searchsorted(results[name][here]) for name in ("left_device", "left_edge"))
+        first, last = (
+            avoided["time"].searchsorted(results[name][here]) for name in ("left_device", "left_edge")
+        )
         size = len(avoided) + 1
         present = (np.bincount(first, minlength=size) - np.bincount(last, minlength=size)).cumsum()[:-1]
         charged = np.concatenate([[0], (avoided["cost"] / np.maximum(present, 1)).cumsum()])
@@ -36,14 +38,19 @@ def rewards(outcome: Outcome, tasks: Array, decisions: Array, detours: Array, se
     cost = results["cost_seconds"] / outcome.episode.tick_seconds
     cost += settings.drop_surcharge * decisions["deadline"] * results["dropped"]
     if settings.harm_weight:
-        cost += settings.harm_weight * harm_done(outcome, tasks, settings.drop_surcharge)[tasks]
+        cost += (
+            settings.harm_weight * harm_done(outcome, tasks, settings.drop_surcharge)[tasks]
+            + decisions["waste"]
+        )
     if settings.displacement_weight:
         cost += settings.displacement_weight * displacement(outcome, detours)[tasks]
     return decisions["idle_cost"] - cost
 
 
 @entry_point_for_threads
-def _find_successors(decisions: Array, reward: Array, skips: int, successor: Array, skipped_reward: Array) -> None:
+def _find_successors(
+    decisions: Array, reward: Array, skips: int, successor: Array, skipped_reward: Array
+) -> None:
     for i in range(len(decisions)):
         this = decisions[i]
         for j in range(i + 1, len(decisions)):

@@ -45,6 +45,7 @@ def _play_and_note(
         if row >= 0:
             noted = notes.decisions[row]
             noted.action, noted.unit, noted.idle_cost = task.action, task.unit, task.idle_cost
+            noted.waste = task.waste
             noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i in range(len(desk.base)):
                 notes.base[row, i] = desk.base[i]
@@ -71,9 +72,7 @@ def _tasks_to_note(episode: Episode, most: int, rng: np.random.Generator) -> Arr
     return asked[turns.argsort(kind="stable")[first : first + most]]
 
 
-def roll_out(
-    episode: Episode, policy: Policy, settings: Settings, rng: np.random.Generator
-) -> Transitions:
+def roll_out(episode: Episode, policy: Policy, settings: Settings, rng: np.random.Generator) -> Transitions:
     state, desk, books = start_state(episode), policy.new_desk(), empty_books(*episode.fleet.links.shape)
     books.devices["index"] = rng.standard_normal(len(books.devices))  # Z, for each device and episode
     noted = _tasks_to_note(episode, settings.transitions_per_episode, rng)
@@ -89,7 +88,9 @@ def roll_out(
     return _transitions(Outcome(episode, state.results), noted, notes, len(desk.outputs), settings)
 
 
-def _transitions(outcome: Outcome, noted: Array, notes: _Notes, outputs: int, settings: Settings) -> Transitions:
+def _transitions(
+    outcome: Outcome, noted: Array, notes: _Notes, outputs: int, settings: Settings
+) -> Transitions:
     rows = np.flatnonzero(notes.decisions["action"] >= 0)  # a task that can run nowhere is no decision
     decisions, fleet_recipe = notes.decisions[rows], settings.recipe == "fleet"
     reward = rewards(outcome, noted[rows], decisions, notes.detours, settings)

@@ -38,7 +38,7 @@ def _episodes(scenario: Scenario, seed: int, tasks: int) -> list[Episode]:
 
 
 class Validation:
-    """Over several scenarios a cost is the geometric mean, so that each counts alike whatever its time scale."""
+    """Over several scenarios a cost is the geometric mean, so each counts alike whatever its time scale."""
 
     def __init__(self, scenarios: Sequence[Scenario], seed: int, tasks: int) -> None:
         self.episodes = [_episodes(scenario, seed, tasks // len(scenarios)) for scenario in scenarios]

@@ -1,11 +1,16 @@
-"""Checks where a command will write before it starts its work."""
+"""Opens what a command reads, and checks where it will write, before it starts its work."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import check_writable
-from edgepick_simulator.scenario import Scenario
+from edgepick_simulator.changes import parse_change
+from edgepick_simulator.scenario import Scenario, load_scenario
+
+
+def open_scenario(name: str, changes: list[str] | None) -> Scenario:
+    return load_scenario(name, dict(map(parse_change, changes or ())))
 
 
 def check_output(path: Path, scenarios: Iterable[Scenario]) -> None:

@@ -1,0 +1,226 @@
+"""Measures the bundled policy, and writes docs/results.md. `make results` runs it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from ablations import BRIEF, SEEDS, ablated_policies
+from edgepick_policy.files import replacing
+from edgepick_policy.policy import load_policy
+from edgepick_simulator.scenario import Scenario, load_scenario
+from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_wrong_work
+from yardsticks import SEED, Match, geometric_mean, matches, resampled, with_interval
+
+ROOT = Path(__file__).parents[1]
+SLOTTED = ("paper", "standard", "crowded", "uneven", "busy")
+HARDWARE = ("warehouse", "headsets", "cellular")
+FLEETS, FLEET_EPISODES = 200, 4
+ABLATION_FLEETS = 40
+
+
+def guessed(name: str) -> Scenario:
+    return with_wrong_work(load_scenario(name))
+
+
+def among_strangers(number: int) -> Scenario:
+    return stranger_fleets()[number]
+
+
+def _measure(make: Callable, episodes: int, policies: Sequence[str], key: object) -> list[Match]:
+    return matches(make(key), episodes, [load_policy(policy) for policy in policies])
+
+
+def measure(pool: Executor, make: Callable, keys: Iterable, episodes: int) -> list[Match]:
+    return [found[0] for found in pool.map(partial(_measure, make, episodes, ["default"]), keys)]
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.{2 if abs(seconds) < 0.1 else 1}f}"
+
+
+def scenario_table(found: Sequence[Match]) -> str:
+    def row(match: Match) -> list[str]:
+        policy, rule = match.policy, match.rule
+        gain = f"{ms(rule.mean_cost_seconds - policy.mean_cost_seconds)} ± {ms(policy.cost_margin(rule))}"
+        costs = (ms(score.mean_cost_seconds) for score in (policy, rule, match.bound))
+        drops = f"{policy.drop_rate:.2%}", f"{rule.drop_rate:.2%}"
+        return [
+            match.name,
+            f"`{rule.policy}`",
+            *costs,
+            gain,
+            "" if match.excess is None else f"{match.excess:.2f}",
+            *drops,
+        ]
+
+    headings = [
+        "Scenario",
+        "Best rule",
+        "Cost, ms",
+        "Rule's",
+        "Bound",
+        "Gain, ms",
+        "Excess",
+        "Drops",
+        "Rule's",
+    ]
+    return table(headings, map(row, found))
+
+
+def together(found: Sequence[Match]) -> str:
+    rng = np.random.default_rng(0)
+    samples = [[resampled(match, rng) for match in found] for _ in range(300)]
+
+    def figure(name: str) -> str:
+        means = [geometric_mean([getattr(match, name) for match in sample]) for sample in (found, *samples)]
+        return "{:.3f} ({:.3f} to {:.3f})".format(means[0], *np.percentile(means[1:], [2.5, 97.5]))
+
+    return f"the excess is {figure('excess')}, and the drops are {figure('drop_ratio')} of the best rule's"
+
+
+def without_least_work(match: Match) -> Match:
+    return Match(match.name, match.policy, match.rules | {"least-work": match.rules["booking"]}, match.bound)
+
+
+def fleet_table(families: dict[str, Sequence[Match]]) -> str:
+    def row(name: str, found: Sequence[Match]) -> list[object]:
+        figures = (
+            with_interval([getattr(match, key) for match in found])
+            for key in ("cost_ratio", "excess", "drop_ratio")
+        )
+        ratios = np.array([match.cost_ratio for match in found])
+        return [
+            name,
+            len(found),
+            *figures,
+            (ratios < 1).sum(),
+            (ratios > 1.02).sum(),
+            f"{ratios.max() - 1:+.1%}",
+        ]
+
+    headings = [
+        "Fleets",
+        "Count",
+        "Cost / rule's",
+        "Excess",
+        "Drops / rule's",
+        "Won",
+        "Over 2% worse",
+        "Worst",
+    ]
+    return table(headings, (row(*family) for family in families.items()))
+
+
+def losses(found: Sequence[Match]) -> str:
+    lost = sorted((match for match in found if match.cost_ratio > 1.02), key=lambda match: -match.cost_ratio)
+    rows = (
+        [
+            m.name,
+            f"`{m.rule.policy}`",
+            f"{m.cost_ratio - 1:+.1%}",
+            f"{m.policy.drop_rate:.1%}",
+            f"{m.rule.drop_rate:.1%}",
+        ]
+        for m in lost
+    )
+    return table(["Fleet", "Best rule", "Cost", "Drops", "Rule's"], rows) if lost else "There are none."
+
+
+def estimate_table(groups: dict[str, Sequence[Match]]) -> str:
+    def row(name: str, found: Sequence[Match]) -> list[str]:
+        def share(key: str) -> str:
+            summaries = [match.summary for match in found if match.summary["mean_delay_seconds"]]
+            return f"{np.median([s[key] / s['mean_delay_seconds'] for s in summaries]):.1%}"
+
+        return [name, share("estimate_error_seconds"), share("estimate_bias_seconds")]
+
+    return table(["Where", "Mean error", "Bias"], (row(*group) for group in groups.items()))
+
+
+def ablation_table(pool: Executor) -> str:
+    variants = ablated_policies(ROOT / "build" / "ablations", pool)
+    policies = [str(path) for paths in variants.values() for path in paths]
+    plans = (
+        (load_scenario, 10, SLOTTED),
+        (basic_fleet, 1, range(ABLATION_FLEETS)),
+        (hardware_fleet, 1, range(ABLATION_FLEETS)),
+    )
+    measured = [
+        list(pool.map(partial(_measure, make, episodes, policies), keys)) for make, episodes, keys in plans
+    ]
+
+    def cell(found: list[list[Match]], paths: list[Path], key: str) -> str:
+        columns = [policies.index(str(path)) for path in paths]
+        return with_interval(
+            [geometric_mean([getattr(fleet[column], key) for fleet in found]) for column in columns]
+        )
+
+    rows = (
+        [
+            name,
+            *(cell(found, paths, "cost_ratio") for found in measured),
+            cell(measured[1] + measured[2], paths, "drop_ratio"),
+        ]
+        for name, paths in variants.items()
+    )
+    return table(
+        ["Trained with", "Five scenarios", "Basic fleets", "Hardware fleets", "Drops, all fleets"], rows
+    )
+
+
+def main() -> None:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        ablations = ablation_table(pool)
+        slotted, hardware = (
+            measure(pool, load_scenario, SLOTTED, 200),
+            measure(pool, load_scenario, HARDWARE, 50),
+        )
+        basic_fleets = measure(pool, basic_fleet, range(FLEETS), FLEET_EPISODES)
+        hardware_fleets = measure(pool, hardware_fleet, range(FLEETS), FLEET_EPISODES)
+        strangers = measure(pool, among_strangers, range(len(stranger_fleets())), 20)
+        guesses = measure(pool, guessed, SLOTTED + HARDWARE, 30)
+    families = {
+        "basic": basic_fleets,
+        "basic, slotted": basic_fleets[0::2],
+        "basic, continuous": basic_fleets[1::2],
+        "basic, of kinds that training never draws": basic_fleets[8::10] + basic_fleets[9::10],
+        "hardware": hardware_fleets,
+        "hardware, where the best rule drops 0.1% to 10%": [
+            m for m in hardware_fleets if 0.001 <= m.rule.drop_rate <= 0.1
+        ],
+    }
+    estimates = {match.name: [match] for match in slotted + hardware}
+    estimates |= {"basic fleets, median": basic_fleets, "hardware fleets, median": hardware_fleets}
+    page = Template(Path(__file__).with_name("results.template.md").read_text()).substitute(
+        version=load_policy("default").version,
+        seed=SEED,
+        slotted=scenario_table(slotted),
+        slotted_together=together(slotted),
+        slotted_together_eight=together([without_least_work(match) for match in slotted]),
+        hardware=scenario_table(hardware),
+        fleet_episodes=FLEET_EPISODES,
+        fleets=fleet_table(families),
+        losses=losses(basic_fleets + hardware_fleets),
+        strangers=scenario_table(strangers),
+        guesses=scenario_table(guesses),
+        estimates=estimate_table(estimates),
+        ablation_rounds=BRIEF["rounds"],
+        ablation_seeds=len(SEEDS),
+        ablation_fleets=ABLATION_FLEETS,
+        ablations=ablations,
+    )
+    with replacing(ROOT / "docs" / "results.md") as draft:
+        draft.write_text(page)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Measures a policy against the best rule and the bound, on evaluation episodes that training never sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgepick_policy.policy import Policy
+from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.evaluation import BOUND, best_rule, evaluate, in_process, rule_players
+from edgepick_simulator.scenario import Scenario
+from edgepick_simulator.scores import Score, student_95
+
+SEED = 2027
+DROP_ALLOWANCE = 0.001  # added to both drop rates before they are divided
+ROOM_TO_GAIN = 1.01  # where the best rule is closer to the bound than this, excess means nothing
+
+
+@dataclass
+class Match:
+    name: str
+    policy: Score
+    rules: dict[str, Score]
+    bound: Score
+    summary: dict | None = None  # the policy's
+
+    @property
+    def rule(self) -> Score:
+        return best_rule(self.rules)
+
+    @property
+    def cost_ratio(self) -> float:
+        return self.policy.mean_cost_seconds / self.rule.mean_cost_seconds
+
+    @property
+    def drop_ratio(self) -> float:
+        return (self.policy.drop_rate + DROP_ALLOWANCE) / (self.rule.drop_rate + DROP_ALLOWANCE)
+
+    @property
+    def excess(self) -> float | None:
+        rule, bound = self.rule.mean_cost_seconds, self.bound.mean_cost_seconds
+        if rule <= ROOM_TO_GAIN * bound:
+            return None
+        # A policy that met the bound exactly would bring a geometric mean to 0 all by itself.
+        return max((self.policy.mean_cost_seconds - bound) / (rule - bound), 0.01)
+
+
+def matches(scenario: Scenario, episodes: int, policies: Sequence[Policy]) -> list[Match]:
+    players = {f"policy {number}": in_process(policy) for number, policy in enumerate(policies)}
+    drawn = (draw_episode(scenario, SEED, index) for index in range(episodes))
+    scores = evaluate(drawn, players | rule_players() | {BOUND: None})
+    # Without each task's delay, the scores of hundreds of fleets fit in memory.
+    counts = {name: Score(name, score.tasks, score.costs, score.drops) for name, score in scores.items()}
+    rules = {name: counts[name] for name in rule_players()}
+    return [
+        Match(scenario.name, counts[name], rules, counts[BOUND], scores[name].summary()) for name in players
+    ]
+
+
+def geometric_mean(values: Sequence[float | None]) -> float:
+    return float(np.exp(np.log([value for value in values if value is not None]).mean()))
+
+
+def with_interval(values: Sequence[float | None]) -> str:
+    """The geometric mean of independent values, and its 95% confidence interval."""
+    logs = np.log([value for value in values if value is not None])
+    margin = student_95(len(logs) - 1) * logs.std(ddof=1) / np.sqrt(len(logs))
+    return "{:.3f} ({:.3f} to {:.3f})".format(*np.exp(logs.mean() + np.array([0, -margin, margin])))
+
+
+def resampled(match: Match, rng: np.random.Generator) -> Match:
+    """The same match on episodes drawn with replacement, for a bootstrap."""
+    picks = rng.integers(len(match.policy.tasks), size=len(match.policy.tasks))
+
+    def again(score: Score) -> Score:
+        counts = (score.tasks, score.costs, score.drops)
+        return Score(score.policy, *([values[i] for i in picks] if values else [] for values in counts))
+
+    rules = {name: again(score) for name, score in match.rules.items()}
+    return Match(match.name, again(match.policy), rules, again(match.bound))

@@ -1,0 +1,39 @@
+"""Learns how much longer or shorter than stated an edge's work really takes."""
+
+from edgepick_policy.compiled import Array, Record, compiled
+from edgepick_policy.records import MAX_BOOKINGS
+
+LEAST_OVERRUN, MOST_OVERRUN = -0.7, 5.0
+CHANCE_SHORTFALL = 0.05  # reports can lack this share of the booked load by chance alone
+
+
+@compiled
+def learn_from_report(account: Record, route: Record) -> None:
+    """Load that keeps falling short of the bookings means shorter work. More may be from strangers."""
+    shortfall = (route.mean_own_load - route.mean_load) / (route.mean_own_load + route.mean_load + 1)
+    if shortfall > CHANCE_SHORTFALL or account.overrun < 0:
+        overrun = 0.99 * account.overrun - 0.1 * (shortfall - CHANCE_SHORTFALL)
+        account.overrun = max(overrun if shortfall > CHANCE_SHORTFALL else min(overrun, 0.0), LEAST_OVERRUN)
+
+
+@compiled
+def forgive(account: Record) -> None:
+    """Or an edge that is avoided for being slow would never be found to have recovered."""
+    if account.overrun > 0:
+        account.overrun *= 0.998
+
+
+@compiled
+def unbooked_backlog(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> float:
+    """The device's backlog beyond what is booked for it. That also shows an edge to be slower than stated."""
+    if route.backlog == 0 and account.overrun <= 0:
+        return 0.0
+    booked = 0.0
+    for i in range(queue.size):
+        if bookings[i].device_key == task.device_key and bookings[i].arrives <= task.now:
+            booked += bookings[i].work
+    backlog = route.backlog * (1 + account.overrun)
+    if account.recent_tasks > 0 and backlog + booked > 0 and queue.size < MAX_BOOKINGS - 1:
+        change = 0.05 * (1 + account.overrun) * (backlog - booked) / (backlog + booked + route.work)
+        account.overrun = min(max(account.overrun + change, min(account.overrun, 0.0)), MOST_OVERRUN)
+    return backlog - booked if backlog - booked > 1e-6 * backlog else 0.0

@@ -1,0 +1,128 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from commands import edgepick, results
+from edgepick_policy.policy_file import write_model
+from edgepick_policy.rules import RULES
+from policies import random_model
+
+SITE = """
+duration_seconds = 5
+[[devices]]
+name = "=cmd"
+count = 3
+cpu_ghz = 1
+uplink_mbps = 10
+[[edges]]
+name = "[red]box"
+cpu_ghz = 5
+[[tasks]]
+rate_per_second = 6
+size_mbit = [1, 2]
+cycles_per_bit = 300
+deadline_seconds = 0.5
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "site.toml").write_text(SITE)
+    return tmp_path / "site.toml"
+
+
+def rows_of(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_by_default_the_bundled_policy_stands_beside_every_rule_and_the_bound():
+    shown = results("evaluate", "standard", "--episodes", 3)
+    assert list(shown) == ["default", *RULES, "bound"]
+    assert len({result["tasks"] for result in shown.values()}) == 1
+    assert min(shown, key=lambda name: shown[name]["mean_cost_seconds"]) == "bound"
+
+
+def test_the_table_shows_just_the_named_policies_in_their_order(site):
+    lines = edgepick("evaluate", site, "--policy", "home", "--policy", "local").stdout.splitlines()
+    assert [line.split()[0] for line in lines if "%" in line] == ["home", "local"]
+
+
+def test_the_rows_of_tasks_add_up_to_the_summary_and_names_stay_text(site, tmp_path):
+    summary = results("evaluate", site, "--policy", "greedy", "--tasks-out", tmp_path / "tasks.csv")["greedy"]
+    rows = rows_of(tmp_path / "tasks.csv")
+    costs = [1.0 if row["dropped"] == "1" else float(row["delay_seconds"]) for row in rows]
+    assert (len(rows), costs.count(1.0)) == (summary["tasks"], summary["dropped"])
+    assert sum(costs) / len(rows) == pytest.approx(summary["mean_cost_seconds"])
+    assert {row["device"] for row in rows} == {"'=cmd-0", "'=cmd-1", "'=cmd-2"}
+    assert {row["placement"] for row in rows} == {"local", "[red]box-0"}
+
+
+@pytest.mark.parametrize(("scenario", "policy"), [("warehouse", "default"), ("uneven", "paper-recipe")])
+def test_evaluate_and_replay_agree_on_every_task(scenario, policy, tmp_path):
+    if policy == "paper-recipe":
+        write_model(random_model("paper"), policy := tmp_path / "paper.safetensors")
+    options = [
+        scenario,
+        "--policy",
+        policy,
+        "--episodes",
+        2,
+        "--seed",
+        7,
+        "--set",
+        "duration_seconds=4",
+        "--tasks-out",
+    ]
+    edgepick("evaluate", *options, tmp_path / "evaluated.csv")
+    (replayed,) = results("replay", *options, tmp_path / "replayed.csv").values()
+    assert rows_of(tmp_path / "replayed.csv") == rows_of(tmp_path / "evaluated.csv")
+    assert replayed["tasks"] > 1000
+    assert 0 < replayed["p50_query_latency_seconds"] <= replayed["p99_query_latency_seconds"]
+
+
+def test_a_key_can_be_changed_from_the_command_line(site):
+    changes = ["--set", "tasks.arrivals=periodic", "--set", "devices[0].count=7"]
+    assert (
+        results("evaluate", site, "--policy", "local", "--episodes", 1, *changes)["local"]["tasks"]
+        == 7 * 6 * 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evaluate", "standrad"], "did you mean 'standard'"),
+        (["evaluate", "paper", "--policy", "gredy"], "did you mean 'greedy'"),
+        (["evaluate", "paper", "--episodes", "0"], "--episodes"),
+        (["evaluate", "paper", "--set", "devices.cuont=3"], "did you mean 'count'"),
+        (["evaluate", "uneven", "--set", "edges.count=3"], "say which group"),
+        (["evaluate", "paper", "--set", "tasks.rate_per_second=0"], "no task arrived"),
+        (["evaluate", "paper", "--tasks-out", "no/such/folder.csv"], "there is no folder"),
+        (["replay", "paper", "--policy", "missing.safetensors"], "missing.safetensors"),
+        (["replay", "paper", "--policy", "home", "--target", "127.0.0.1:1"], "not both"),
+        (["train", "paper"], "--out"),
+        (["train", "--out", "policy.safetensors"], "at least one scenario"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_one_message(arguments, message):
+    done = edgepick(*arguments, status=2)
+    assert message in done.stderr
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+
+
+def test_the_scenario_is_never_overwritten_by_an_output(site):
+    assert "will not write" in edgepick("evaluate", site, "--tasks-out", site, status=2).stderr
+    assert site.read_text() == SITE
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("edgepick_cli.main", "numpy"), ("edgepick_server.run", "torch"), ("edgepick_cli.comparison", "torch")],
+)
+def test_a_command_does_not_load_what_it_does_not_need(module, heavy):
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {module}; sys.exit({heavy!r} in sys.modules)"], check=True
+    )

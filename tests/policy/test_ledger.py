@@ -1,0 +1,114 @@
+"""What the ledger holds, read through the delay that it expects for a probing task."""
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+from edgepick_policy import ledger
+from edgepick_policy.ledger import Ledger
+from edgepick_simulator.simulation import simulate
+from fleets import drawn
+from policies import ask, edge, forecast_only, query
+
+POLICY = forecast_only()
+
+
+def expected(*queries):
+    return ask(POLICY, *queries).expected_delay_seconds
+
+
+def test_a_task_shares_an_edge_with_those_booked_before_it():
+    assert expected(query(0), query(1), query(2)) == approx(3)
+
+
+def test_a_device_waits_behind_its_own_task_however_many_workers_there_are():
+    many = [edge(workers=4)]
+    assert expected(query(0, work=5, edges=many), query(0, edges=many)) == approx(6)
+    assert expected(query(0, work=5, edges=many), query(1, edges=many)) == approx(1)
+
+
+def test_a_fifo_edge_makes_a_task_wait_for_the_first_free_worker():
+    two = [edge(workers=2, fifo=True)]
+    assert expected(query(0, work=7, edges=two), query(1, work=4, edges=two), query(2, edges=two)) == approx(
+        5
+    )
+
+
+def test_booked_work_is_forgotten_once_it_has_run():
+    assert expected(query(0, work=5), query(1, at=5.0)) == approx(1)
+
+
+def test_booked_work_is_forgotten_at_its_deadline():
+    assert expected(query(0, work=500, deadline=2), query(1, at=2.0)) == approx(1)
+
+
+@pytest.mark.parametrize("age", [0.0, float("nan")])
+def test_load_that_was_booked_is_not_counted_again_when_it_is_reported(age):
+    booked = [query(device, work=10) for device in range(3)]
+    reporting = edge(load_history=[3] * 10, load_age_seconds=age)
+    assert expected(*booked, query(9, at=2.0, edges=[reporting])) == approx(4)
+
+
+@pytest.mark.parametrize("age", [0.0, float("nan")])
+def test_reported_seconds_that_were_booked_are_not_counted_again(age):
+    reporting = edge(fifo=True, load_history=[1], queued_seconds=8, load_age_seconds=age)
+    assert expected(
+        query(0, work=10, edges=[edge(fifo=True)]), query(1, at=2.0, edges=[reporting])
+    ) == approx(9)
+
+
+def test_load_from_strangers_is_counted_beside_what_was_booked():
+    reporting = edge(load_history=[5] * 10, load_age_seconds=0.0)
+    assert expected(query(0, work=10), query(1, at=2.0, edges=[reporting])) == approx(6)
+
+
+def test_after_a_restart_the_reports_stand_in_for_the_bookings():
+    assert expected(query(edges=[edge(load_history=[3] * 10)])) == approx(4)
+    assert expected(query(edges=[edge(fifo=True, queued_seconds=6.0)])) == approx(7)
+    assert expected(query(edges=[edge(backlog_cycles=2e9, load_history=[1] * 10)])) == approx(3)
+
+
+def test_booked_work_that_a_fresh_report_does_not_show_is_written_off():
+    idle = edge(load_history=[0], load_age_seconds=0.0)
+    assert expected(query(0, work=50), query(1, at=2.0, edges=[idle])) <= 1
+
+
+def test_a_report_from_before_a_task_arrived_does_not_write_it_off():
+    stale = edge(load_history=[0] * 10, load_age_seconds=1.0)
+    assert expected(query(0, at=5.0, work=50), query(1, at=5.5, edges=[stale])) == approx(2)
+
+
+def test_work_is_kept_when_there_are_more_tasks_than_bookings():
+    fifo = [edge(fifo=True)]
+    many = [query(device, work=0.1 + device % 3 / 10, deadline=1000, edges=fifo) for device in range(300)]
+    assert expected(*many, query(999, deadline=1000, edges=fifo)) == approx(61)
+
+
+@pytest.mark.parametrize("slot", [None, 0.05])
+def test_on_fifo_edges_the_forecast_is_exact_when_no_task_can_overtake(slot):
+    edges = [{"count": 2, "sharing": "fifo", "workers": 2, "round_trip_ms": 30}]
+    kinds = [{"size_mbit": 0, "cycles": [1e8, 9e8], "rate_per_second": 0.4, "runs_on": "edge"}]
+    episode = drawn(devices=[{"count": 16}], edges=edges, kinds=kinds, duration_seconds=60, slot_seconds=slot)
+    results = simulate(episode, POLICY).tasks
+    assert results["delay_seconds"].max() > 1.2  # so tasks did queue
+    assert np.mean(np.isclose(results["expected_delay_seconds"], results["delay_seconds"])) > 0.95
+
+
+def test_reports_that_are_stale_by_an_unknown_time_are_matched_to_their_bookings():
+    def error(**keys):
+        kinds = [{"size_mbit": 0, "cycles": 5e8, "rate_per_second": 0.05, "runs_on": "edge"}]
+        fleet = {"devices": [{"count": 20}], "edges": [{"sharing": "fifo"}], "kinds": kinds}
+        results = simulate(drawn(**fleet, duration_seconds=600, **keys), POLICY).tasks
+        return np.abs(results["expected_delay_seconds"] - results["delay_seconds"]).mean()
+
+    assert error(load_lag_samples=8, load_age_known=False) < 0.03
+
+
+def test_the_numbers_of_devices_and_edges_are_bounded(monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_SITE_DEVICES", 8)
+    monkeypatch.setattr(ledger, "MAX_SITE_EDGES", 4)
+    books = Ledger()
+    for number in range(50):
+        (answer,) = books.decide(POLICY, [query(number, edges=[edge(f"edge-{number}")])])
+        assert answer.expected_delay_seconds == approx(1)  # a reused row starts empty
+    assert (books.device_count, books.edge_count) == (8, 4)
