@@ -8,6 +8,7 @@ from edgepick_policy.records import OWN_SAMPLES
 from edgepick_policy.ticks import TOLERANCE
 
 BOOKING_FADE = 0.95  # the weight of a booking beside the one after it
+MEMORY_DEADLINES = 8.0
 
 
 @compiled
@@ -31,8 +32,18 @@ def catch_up(account: Record, queue: Record, bookings: Array, route: Record, tas
 
 
 @compiled
-def read_recent_bookings(account: Record, route: Record, task: Record) -> None:
-    route.typical_work = (account.recent_work + route.work) / (account.recent_tasks + 1)
+def forget(account: Record, route: Record, task: Record) -> None:
+    """What was learned of an edge fades with time, or one that is avoided would be avoided for ever."""
+    kept = 1 / (1 + route.silence / (MEMORY_DEADLINES * task.deadline))
+    account.overrun *= kept
+    account.typical_weight *= kept
+
+
+@compiled
+def read_recent_tasks(account: Record, route: Record, task: Record) -> None:
+    account.typical_weight = BOOKING_FADE * account.typical_weight + 1
+    account.typical_work += (min(route.work, task.deadline) - account.typical_work) / account.typical_weight
+    route.typical_work = account.typical_work
     time = account.recent_time + max(0.0, task.now - account.booked_at) + route.typical_work
     route.utilisation = account.recent_work / (time * route.workers) if account.recent_work > 0 else 0.0
 
@@ -44,8 +55,7 @@ def book(account: Record, queue: Record, bookings: Array, route: Record, task: R
     work = route.work * (1 + account.overrun)
     place = add_booking(queue, bookings, task.device_key, task.now + route.arrival, work)
     set_deadline(bookings[place], task.now, task.deadline, route.way_back)
-    gap = max(0.0, task.now - account.booked_at) if account.recent_tasks else 0.0
+    gap = max(0.0, task.now - account.booked_at) if account.recent_work else 0.0
     account.booked_at = task.now
-    account.recent_tasks = BOOKING_FADE * account.recent_tasks + 1
     account.recent_work = BOOKING_FADE * account.recent_work + min(work, task.deadline)
     account.recent_time = BOOKING_FADE * account.recent_time + gap

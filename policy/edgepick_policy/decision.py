@@ -11,8 +11,9 @@ from edgepick_policy.network import Networks, pick_action
 from edgepick_policy.paper_inputs import write_paper_inputs
 from edgepick_policy.query import LOCAL, NOWHERE
 from edgepick_policy.records import Books, Desk
+from edgepick_policy.report_dates import date_report
 from edgepick_policy.routes import read_routes, read_task
-from edgepick_policy.rules import RULES, follow_rule
+from edgepick_policy.rules import LEAST_WORK, RULES, follow_rule
 
 FLEET, PAPER = len(RULES), len(RULES) + 1
 
@@ -67,6 +68,9 @@ def decide(program: Program, desk: Desk, books: Books, query: Record, edges: Arr
     device.tasks += 1
     site.tasks += 1
 
+    if program.kind in (FLEET, LEAST_WORK):
+        for i in range(task.route_count):
+            date_report(books.accounts[desk.routes[i].account], desk.routes[i], task, loads)
     if program.kind == FLEET:
         chosen = follow_fleet_recipe(program, desk, books, device, loads)
     elif program.kind == PAPER:

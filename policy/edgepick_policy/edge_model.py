@@ -53,12 +53,23 @@ def set_speeds(queue: Record, bookings: Array, present: int) -> float:
 
 
 @compiled
-def settle(queue: Record, booking: Record) -> None:
+def overdue_end(queue: Record, booking: Record, ahead: Array) -> float:
+    """When a booking that is still waiting at its deadline would have finished."""
+    wait = 0.0
+    for other in ahead:
+        if queue.fifo:
+            wait += other.count * other.work / queue.workers
+        elif other.device_key == booking.device_key:
+            wait += other.work
+    return queue.now + service_time(wait + booking.work, queue.slotted)
+
+
+@compiled
+def settle(queue: Record, booking: Record, ahead: Array) -> None:
     """Counts the cost of a booking that has just finished, or is due."""
     if booking.watched:
         queue.watched_left = booking.work
-        started = booking.speed > 0
-        queue.watched_end = booking.ends if started else queue.now + service_time(booking.work, queue.slotted)
+        queue.watched_end = booking.ends if booking.speed > 0 else overdue_end(queue, booking, ahead)
     elif booking.ends + booking.way_back <= booking.due + TOLERANCE * booking.penalty:
         queue.cost += booking.stake * (booking.ends + booking.way_back - booking.due)
     else:
@@ -85,7 +96,7 @@ def run_until(queue: Record, bookings: Array, until: float) -> None:
             if i < present:
                 booking.work -= elapsed * booking.speed
                 if min(booking.ends, booking.due) <= step_end:
-                    settle(queue, booking)
+                    settle(queue, booking, bookings[:kept])
                     if not (queue.fifo or booking.behind):
                         release_next(queue, bookings, i)
                     continue

@@ -10,8 +10,9 @@ from edgepick_policy.reports import reconcile
 from edgepick_policy.routes import delay_after, delay_by_report
 from edgepick_policy.ticks import FOREVER, cost_of, in_time
 
-# In units of value. The network cannot choose an option whose forecast is this much worse than the best.
-OUT_OF_THE_QUESTION = 3.0
+# In units of value. The network cannot choose an option whose forecast is this much worse than another's.
+LEEWAY = 3.0
+LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers
 
 
 @compiled
@@ -29,6 +30,16 @@ def enlist(listed: Array, offered: int, routes: Array, route: int) -> None:
         place -= 1
     if place < len(listed):
         listed[place] = route
+
+
+@compiled
+def forecast_ranking(route: Record, task: Record) -> float:
+    """The forecast cost. Among late routes the nearest miss comes first, and sure misses last."""
+    cost = cost_of(route.delay, task.deadline) + route.harm
+    if in_time(route.delay, task.deadline):
+        return cost
+    lateness = min(route.delay + route.company * route.work / route.workers, 1e3 * task.deadline)
+    return cost + 1e-3 * lateness + 1e3 * task.deadline * is_sure_to_miss(route, task)
 
 
 @compiled
@@ -73,15 +84,30 @@ def set_base_values(base: Array, options: Array, routes: Array, task: Record) ->
     base[:] = -np.inf
     if task.runs_locally and (local_in_time or not some_can_make_it):
         base[0] = value_of(task, task.local_delay, 0.0)
-    best = base[0]
+    has_late_edge = False
     for action in edge_options(task):
         route = routes[options[action]]
-        if not (some_can_make_it and is_sure_to_miss(route, task)):
-            base[action] = value_of(task, route.delay, route.harm)
-            best = max(best, base[action])
+        if some_can_make_it and is_sure_to_miss(route, task):
+            continue
+        if not in_time(route.delay, task.deadline) and route.company > 0 and route.arrival < task.deadline:
+            # It would only get in the way there. If it must go somewhere, then where it does least harm.
+            if base[0] > -np.inf or has_late_edge:
+                continue
+            has_late_edge = True
+        base[action] = value_of(task, route.delay, route.harm)
+
+
+@compiled
+def drop_outclassed(base: Array, options: Array, routes: Array) -> None:
     for action in range(len(base)):
-        if base[action] < best - OUT_OF_THE_QUESTION:
-            base[action] = -np.inf
+        for rival in range(len(base)):
+            if min(base[action], base[rival]) == -np.inf:
+                continue
+            alike = (
+                min(action, rival) > 0 and routes[options[action]].workers == routes[options[rival]].workers
+            )
+            if base[action] < base[rival] - (LEEWAY_AMONG_LIKE_EDGES if alike else LEEWAY):
+                base[action] = -np.inf
 
 
 @compiled
@@ -130,10 +156,9 @@ def list_fleet_options(desk: Desk, books: Books, loads: Array) -> None:
         route = routes[desk.longlist[n]]
         queue, bookings = books.queues[route.account], books.bookings[route.account]
         forecast(books.accounts[route.account], queue, bookings, route, task, desk.queues, desk.bookings)
-        route.ranking = cost_of(route.delay, task.deadline) + route.harm
-        if is_sure_to_miss(route, task):
-            route.ranking += 1e3 * task.deadline
+        route.ranking = forecast_ranking(route, task)
         enlist(desk.options[1:], n, routes, desk.longlist[n])
     set_scale(task, desk.options, routes)
     set_base_values(desk.base, desk.options, routes, task)
+    drop_outclassed(desk.base, desk.options, routes)
     weigh_contention(task, desk.base, desk.options, routes)

@@ -76,6 +76,8 @@ def add_unbooked(account: Record, queue: Record, bookings: Array, route: Record,
     if route.has_queued and route.load > 0:
         each = min(each, route.queued / route.load)
     usual = route.mean_strangers * each - max(0.0, left - held * route.arrival)
+    if route.has_queued:  # but they cannot have added more than this since the report
+        usual = min(usual, held * (report_age(route, task) + route.arrival))
     if usual > 1e-6 * route.work:
         add_strangers(queue, bookings, task.now + route.arrival, usual, route.mean_strangers)
 
@@ -95,7 +97,7 @@ def forecast(
 
     copy_queue(without, copies[WITHOUT], queues, copies, WITH)
     with_task = queues[WITH]
-    work = route.work * (1 + account.overrun)
+    work = route.work * (1 + max(account.overrun, 0.0))  # no estimate is below what the query states
     place = add_booking(with_task, copies[WITH], task.device_key, arrives, work)
     set_deadline(copies[WITH, place], task.now, task.deadline, route.way_back)
     copies[WITH, place].watched = True

@@ -17,13 +17,6 @@ def learn_from_report(account: Record, route: Record) -> None:
 
 
 @compiled
-def forgive(account: Record) -> None:
-    """Or an edge that is avoided for being slow would never be found to have recovered."""
-    if account.overrun > 0:
-        account.overrun *= 0.998
-
-
-@compiled
 def unbooked_backlog(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> float:
     """The device's backlog beyond what is booked for it. That also shows an edge to be slower than stated."""
     if route.backlog == 0 and account.overrun <= 0:
@@ -33,7 +26,15 @@ def unbooked_backlog(account: Record, queue: Record, bookings: Array, route: Rec
         if bookings[i].device_key == task.device_key and bookings[i].arrives <= task.now:
             booked += bookings[i].work
     backlog = route.backlog * (1 + account.overrun)
-    if account.recent_tasks > 0 and backlog + booked > 0 and queue.size < MAX_BOOKINGS - 1:
+    is_news = route.backlog == 0 or route.backlog != account.last_backlog
+    account.last_backlog = route.backlog or account.last_backlog
+    # The backlog must be of tasks that were booked, and have not been merged with others.
+    if (
+        is_news
+        and (booked > 0 or route.utilisation > 0.05)
+        and backlog + booked > 0
+        and queue.size < MAX_BOOKINGS - 1
+    ):
         change = 0.05 * (1 + account.overrun) * (backlog - booked) / (backlog + booked + route.work)
         account.overrun = min(max(account.overrun + change, min(account.overrun, 0.0)), MOST_OVERRUN)
     return backlog - booked if backlog - booked > 1e-6 * backlog else 0.0

@@ -113,7 +113,8 @@ def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
             raise ValueError(f"{name} holds NaN or infinite weights")
     if _checksum(tensors) != header.checksum:
         raise ValueError("its weights do not match their checksum")
-    if outputs > MAX_EDGES + 1 or (tensors["scaling"] <= 0).any():
+    scaling_fits = tensors["scaling"] == 1 if header.recipe == "fleet" else tensors["scaling"] > 0
+    if outputs > MAX_EDGES + 1 or not scaling_fits.all():
         raise ValueError("its outputs or its scaling are out of range")
     networks = Networks._make([*(tensors[name] for name in _TENSORS[:-1]), np.zeros(count, bool)])
     model = Model(header.recipe, networks, tensors["scaling"], header.keeps_ledger, header.training)

@@ -6,10 +6,10 @@ from strangers, and load that is missing was booked for too long. So no work is 
 
 import numpy as np
 
-from edgepick_policy.accounts import catch_up, read_recent_bookings
+from edgepick_policy.accounts import catch_up, forget, read_recent_tasks
 from edgepick_policy.compiled import Array, Record, compiled
 from edgepick_policy.edge_model import load_and_work
-from edgepick_policy.overrun import forgive, learn_from_report
+from edgepick_policy.overrun import learn_from_report
 from edgepick_policy.query import HISTORY
 from edgepick_policy.records import LAGS, OWN_SAMPLES
 
@@ -48,7 +48,6 @@ def compare_history(account: Record, route: Record, loads: Array, newest: int, o
     route.mean_load = reported / max(total, 1.0)
     route.mean_own_load = own / max(total, 1.0)
     route.surprise = strayed / (reported + own + 1)
-    route.mean_strangers = max(0.0, route.mean_load - route.mean_own_load)
 
 
 @compiled
@@ -74,6 +73,7 @@ def write_off(account: Record, queue: Record, bookings: Array, route: Record, ne
 
 @compiled
 def find_strangers(route: Record, task: Record, own_load: float, own_work: float) -> None:
+    route.mean_strangers = max(0.0, route.mean_load - route.mean_own_load)
     work = route.typical_work
     extra_load, extra_work = route.load - own_load, max(0.0, route.queued - own_work)
     if not route.has_queued:
@@ -93,14 +93,14 @@ def find_strangers(route: Record, task: Record, own_load: float, own_work: float
 
 
 @compiled
-def reconcile(
+def read_report(
     account: Record, queue: Record, bookings: Array, route: Record, task: Record, loads: Array
 ) -> None:
-    catch_up(account, queue, bookings, route, task)
-    read_recent_bookings(account, route, task)
-    forgive(account)
+    """Notes the model's side of a report in the account, and corrects the model if the report is news."""
     reports = route.load_count > 0 or route.has_queued
-    is_news = reports and route.reported_at > account.reconciled_at + task.load_period / 2
+    is_news = (
+        reports and not route.repeated and route.reported_at > account.reconciled_at + task.load_period / 2
+    )
     if is_news:
         account.reconciled_at = route.reported_at
     if not route.age_known and route.load_count:
@@ -111,7 +111,12 @@ def reconcile(
     back = min(max((account.sampled_at - route.reported_at) / task.load_period + 0.5, 0), OWN_SAMPLES - 1)
     newest = account.samples - int(back)
     compare_history(account, route, loads, newest, account.samples - OWN_SAMPLES + 1)
-    own_load, own_work = account.own_load[newest % OWN_SAMPLES], account.own_work[newest % OWN_SAMPLES]
+    if route.repeated:  # it may be an old copy, which cannot hold what was booked since
+        route.mean_own_load, route.surprise = account.report_mean_load, account.report_surprise
+        return
+    account.report_mean_load, account.report_surprise = route.mean_own_load, route.surprise
+    account.report_load = account.own_load[newest % OWN_SAMPLES]
+    account.report_work = account.own_work[newest % OWN_SAMPLES]
     if is_news:
         write_off(account, queue, bookings, route, newest)
         if route.load_count:
@@ -119,8 +124,19 @@ def reconcile(
     if not (route.age_known or task.slotted or account.lag):
         # The report may also be newer than the model's last sample, and hold tasks that arrived since.
         load_now, work_now = load_and_work(queue, bookings)
-        own_load = max(own_load, min(load_now, route.load - route.mean_strangers))
+        usual_strangers = max(0.0, route.mean_load - route.mean_own_load)
+        account.report_load = max(account.report_load, min(load_now, route.load - usual_strangers))
         if route.queued <= work_now * 1.5:
-            own_work = max(own_work, work_now)
-    find_strangers(route, task, own_load, own_work)
+            account.report_work = max(account.report_work, work_now)
+
+
+@compiled
+def reconcile(
+    account: Record, queue: Record, bookings: Array, route: Record, task: Record, loads: Array
+) -> None:
+    catch_up(account, queue, bookings, route, task)
+    forget(account, route, task)
+    read_recent_tasks(account, route, task)
+    read_report(account, queue, bookings, route, task, loads)
+    find_strangers(route, task, account.report_load, account.report_work)
     queue.strangers = 0.0 if route.fifo else route.strangers

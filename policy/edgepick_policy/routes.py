@@ -47,14 +47,10 @@ def in_reach(query: Record, edge: Record) -> bool:
 @compiled
 def read_report_time(route: Record, task: Record, edge: Record) -> None:
     route.age_known = not np.isnan(edge.load_age_seconds)
-    if not np.isnan(edge.load_age_seconds):
+    if route.age_known:
         route.reported_at = task.now - rounded_up(ticks(task, edge.load_age_seconds), task.slotted)
-    elif task.slotted:
-        route.reported_at = task.now - 1
     else:
-        route.reported_at = min(
-            task.now, np.floor(task.now / task.load_period + TOLERANCE) * task.load_period
-        )
+        route.reported_at = task.now - task.slotted
 
 
 @compiled_inline

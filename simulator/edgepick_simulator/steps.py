@@ -46,6 +46,8 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
     query.device, query.device_key = task.device, fleet.devices[task.device].key
     query.task_key = conditions.salt + index
     query.now_seconds, query.slot_seconds = task.time * tick, conditions.slot_seconds
+    if not (conditions.load_age_known or conditions.slotted):  # then the clock must not give the age away
+        query.now_seconds += conditions.load_period * uniform(conditions.salt, 0)
     query.load_period_seconds = conditions.load_period * tick
     query.size_bits, query.result_bits = task.size_bits, task.result_bits
     query.cycles, query.deadline_seconds = task.cycles, task.deadline_seconds

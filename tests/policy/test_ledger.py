@@ -112,3 +112,41 @@ def test_the_numbers_of_devices_and_edges_are_bounded(monkeypatch):
         (answer,) = books.decide(POLICY, [query(number, edges=[edge(f"edge-{number}")])])
         assert answer.expected_delay_seconds == approx(1)  # a reused row starts empty
     assert (books.device_count, books.edge_count) == (8, 4)
+
+
+def test_a_report_that_never_changes_writes_nothing_off():
+    fixed = [edge(fifo=True, queued_seconds=0.0, load_history=[0] * 10)]
+    others = [query(n, at=n / 10, local_speed=100, edges=fixed) for n in range(1, 20)]
+    assert expected(query(0, work=10, edges=fixed), *others, query(99, at=2.0, edges=fixed)) == approx(9)
+
+
+def test_tasks_booked_since_a_report_are_not_taken_for_the_work_in_it():
+    fixed = [edge(fifo=True, queued_seconds=5.0)]
+    answers = Ledger().decide(POLICY, [query(n, at=n / 1000, edges=fixed) for n in range(12)])
+    assert [answer.expected_delay_seconds for answer in answers] == approx(range(6, 18), abs=0.02)
+
+
+def test_no_estimate_is_below_the_stated_work():
+    idle = [edge(load_history=[0] * 10, load_age_seconds=0.0)]
+    assert expected(*(query(n, at=n / 2, edges=idle) for n in range(200))) >= 1
+
+
+def test_queued_seconds_count_and_not_the_tasks_that_were_once_there():
+    assert expected(query(edges=[edge(fifo=True, queued_seconds=0.0, load_history=[8] * 9 + [0])])) == approx(
+        1
+    )
+
+
+def test_an_estimate_goes_on_past_the_deadline():
+    assert expected(query(deadline=2, edges=[edge(fifo=True, queued_seconds=60.0)])) == approx(61)
+
+
+def test_an_edge_that_proves_slow_is_expected_to_be_so_and_forgiven_in_time():
+    slow = [query(0, at=n, deadline=5, edges=[edge(backlog_cycles=0.7e9 * n)]) for n in range(40)]
+    assert expected(*slow, query(1, at=45.0, deadline=5)) > 1.3
+    assert expected(*slow, query(1, at=1e4, deadline=5)) == approx(1, rel=0.02)
+
+
+def test_a_backlog_that_never_changes_says_nothing_of_the_edge():
+    stuck = [query(0, at=n, deadline=5, edges=[edge(backlog_cycles=3e9)]) for n in range(40)]
+    assert expected(*stuck, query(1, at=45.0, deadline=5)) == approx(1, rel=0.02)

@@ -33,7 +33,7 @@ def rewrite(path, header=None, **tensors):
 
 @pytest.mark.parametrize("recipe", ["fleet", "paper"])
 def test_a_saved_and_loaded_policy_takes_the_same_actions(recipe, tmp_path):
-    model, episode = random_model(recipe), draw_episode(load_scenario("standard"), 0, 0)
+    model, episode = random_model(recipe, seed=1), draw_episode(load_scenario("standard"), 0, 0)
     write_model(model, tmp_path / "p")
     before = simulate(episode, learned_policy(model, "before")).tasks["choice"]
     assert len(set(before)) > 1

@@ -164,7 +164,7 @@ def _work(dice: _Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], ed
 
 def _reports(dice: _Dice, deadline: float, slot: float) -> Table:
     table: Table = {"slot_seconds": slot} if slot else {"load_period_seconds": deadline * dice.scale(0.01, 5)}
-    table["load_age_known"] = dice.chance(0.7)
+    table["load_age_known"] = dice.chance(0.8 if slot else 0.55)
     if dice.chance(0.25):
         table["load_samples"] = dice.one_of(0, 0, 1, 1, 2, 4)
     if dice.chance(0.15):

@@ -27,14 +27,14 @@ class Settings:
     target_period: int = 32  # updates between copies to the target networks
     gamma: float = 0.75  # for each of a device's decisions
     mean_prior: float = 0.05  # β1
-    uncertainty_prior: float = 0.2  # β2
-    sigma: float = 0.1  # σ of eq. 14, which falls to half over the run
+    uncertainty_prior: float = 0.25  # β2
+    sigma: float = 0.12  # σ of eq. 14, which falls to half over the run
     epsilon: float = 0.1  # DQN's chance of a random action at the start
     final_epsilon: float = 0.01  # reached halfway through the run
-    harm_weight: float = 1.4  # the share of the cost that a task adds to others, charged to it
+    harm_weight: float = 1.25  # times the cost that a task adds to others, which it is charged
     displacement_weight: float = 0.25  # the same for the detours that others take around it
     calm: float = 0.75  # how strongly calm episodes are favoured in the loss; 0 weighs all alike
-    drop_surcharge: float = 1.0  # deadlines added to the cost of a drop, in the reward only
+    drop_surcharge: float = 1.5  # deadlines added to the cost of a drop, in the reward only
     largest_error: float = (
         4.0  # beyond it the loss grows linearly, so that a rare disaster cannot swamp a batch
     )
@@ -70,7 +70,7 @@ PAPER = Settings(
 SPECIALISING = replace(FLEET, learning_rate=5e-4)
 ACROSS_FLEETS = replace(
     FLEET,
-    rounds=4000,
+    rounds=3000,
     transitions_per_episode=1500,
     memory_size=500_000,
     checkpoints=20,
