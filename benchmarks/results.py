@@ -11,7 +11,9 @@ import numpy as np
 
 from ablations import BRIEF, SEEDS, ablated_policies
 from edgepick_policy.files import replacing
+from edgepick_policy.ledger import Ledger
 from edgepick_policy.policy import load_policy
+from edgepick_policy.query import Edge, Query
 from edgepick_simulator.scenario import Scenario, load_scenario
 from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_wrong_work
 from yardsticks import SEED, Match, geometric_mean, matches, resampled, with_interval
@@ -25,6 +27,24 @@ ABLATION_FLEETS = 40
 
 def guessed(name: str) -> Scenario:
     return with_wrong_work(load_scenario(name))
+
+
+def undated(name: str) -> Scenario:
+    return load_scenario(name, {"load_age_known": False})
+
+
+def crowd_table() -> str:
+    def row(policy: str, sharing: str, devices: int) -> list[object]:
+        speeds, fifo = (8, 4, 2, 1, 1), sharing == "fifo"
+        edges = [Edge(f"edge-{e}", ghz * 1e9, 1e7, 0, [0] * 10, fifo=fifo) for e, ghz in enumerate(speeds)]
+        crowd = [Query(f"device-{n}", "task", 0.0, 1e6, 1e9, devices / 4, 1e6, edges) for n in range(devices)]
+        choices = [answer.choice for answer in Ledger().decide(load_policy(policy), crowd)]
+        return [f"`{policy}`", sharing, devices, *(f"{choices.count(e) / devices:.1%}" for e in range(5))]
+
+    rows = [row("default", sharing, devices) for sharing in ("equal", "fifo") for devices in (32, 160, 800)]
+    return table(
+        ["Policy", "Sharing", "Devices", "8", "4", "2", "1", "1"], [*rows, row("greedy", "equal", 160)]
+    )
 
 
 def among_strangers(number: int) -> Scenario:
@@ -187,6 +207,7 @@ def main() -> None:
         basic_fleets = measure(pool, basic_fleet, range(FLEETS), FLEET_EPISODES)
         hardware_fleets = measure(pool, hardware_fleet, range(FLEETS), FLEET_EPISODES)
         strangers = measure(pool, among_strangers, range(len(stranger_fleets())), 20)
+        unknown_age = measure(pool, undated, HARDWARE, 30)
         guesses = measure(pool, guessed, SLOTTED + HARDWARE, 30)
     families = {
         "basic": basic_fleets,
@@ -211,6 +232,8 @@ def main() -> None:
         fleets=fleet_table(families),
         losses=losses(basic_fleets + hardware_fleets),
         strangers=scenario_table(strangers),
+        crowds=crowd_table(),
+        undated=scenario_table(unknown_age),
         guesses=scenario_table(guesses),
         estimates=estimate_table(estimates),
         ablation_rounds=BRIEF["rounds"],

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 def precompile() -> None:
     """Compile the hot loops for this machine now, and not on their first use."""
     from edgepick_cli.display import note_first_run
-    from edgepick_policy.ledger import Ledger
     from edgepick_policy.policy import load_policy
+    from edgepick_server.decider import warm_up
     from edgepick_simulator.bound import bound_seconds
     from edgepick_simulator.episode import draw_episode
     from edgepick_simulator.scenario import load_scenario
@@ -15,7 +15,7 @@ def precompile() -> None:
 
     note_first_run()
     episode, policy = draw_episode(load_scenario("paper"), 0, 0), load_policy("default")
-    Ledger().decide(policy, [])
+    warm_up(policy)
     simulate(episode, policy)
     Simulation(episode)
     bound_seconds(episode)

@@ -109,6 +109,13 @@ def run_until(queue: Record, bookings: Array, until: float) -> None:
 
 
 @compiled
+def remove_booking(queue: Record, bookings: Array, place: int) -> None:
+    queue.size -= 1
+    for i in range(place, queue.size):
+        bookings[i] = bookings[i + 1]
+
+
+@compiled
 def merge(kept: Record, gone: Record, latest_arrival: float) -> None:
     share = gone.count / (kept.count + gone.count)
     kept.arrives = min(kept.arrives + share * (gone.arrives - kept.arrives), latest_arrival)
@@ -158,9 +165,7 @@ def make_room(queue: Record, bookings: Array) -> None:
     else:
         merge(bookings[kept], bookings[gone], bookings[kept + 1].arrives)
         release_next(queue, bookings, gone)
-    queue.size -= 1
-    for i in range(gone, queue.size):
-        bookings[i] = bookings[i + 1]
+    remove_booking(queue, bookings, gone)
 
 
 @compiled

@@ -2,12 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from math import nan
 
 import numpy as np
 
 from edgepick_policy.compiled import Array
 from edgepick_policy.decision import PAPER, decide_all
 from edgepick_policy.draws import id_key, lasting_id_key
+from edgepick_policy.outcomes import close_booking
 from edgepick_policy.policy import Policy
 from edgepick_policy.query import HISTORY, Answer, Query
 from edgepick_policy.records import EDGE, QUERY, empty_books
@@ -26,6 +28,9 @@ class _Rows:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def __contains__(self, key: int) -> bool:
+        return key in self._rows
 
     def __getitem__(self, key: int) -> int:
         row = self._rows.get(key)
@@ -91,6 +96,16 @@ class Ledger:
         edges = np.array(edge_rows, EDGE)
         decide_all(policy.program, policy.shared_desk, self._books, records, edges, np.array(loads, float))
         return list(map(Answer, records["choice"].tolist(), records["expected_delay_seconds"].tolist()))
+
+    def close(self, device_id: str, edge_id: str, due_seconds: float, overrun: float = nan) -> None:
+        """Takes a live task off the edge that it was booked on: it has ended, or went elsewhere.
+
+        `due_seconds` is its query's time plus its deadline. `overrun` is its real running time there
+        over the stated one, less 1.
+        """
+        key = lasting_id_key(edge_id)
+        if key in self._edges:
+            close_booking(self._books, self._edges[key], id_key(device_id), due_seconds, overrun)
 
     def _query_row(self, query: Query, first_edge: int) -> tuple[float, ...]:
         device_key = id_key(query.device_id)

@@ -1,5 +1,7 @@
 """Learns how much longer or shorter than stated an edge's work really takes."""
 
+import numpy as np
+
 from edgepick_policy.compiled import Array, Record, compiled
 from edgepick_policy.records import MAX_BOOKINGS
 
@@ -14,6 +16,12 @@ def learn_from_report(account: Record, route: Record) -> None:
     if shortfall > CHANCE_SHORTFALL or account.overrun < 0:
         overrun = 0.99 * account.overrun - 0.1 * (shortfall - CHANCE_SHORTFALL)
         account.overrun = max(overrun if shortfall > CHANCE_SHORTFALL else min(overrun, 0.0), LEAST_OVERRUN)
+
+
+@compiled
+def learn_from_outcome(account: Record, overrun: float) -> None:
+    if not np.isnan(overrun):
+        account.overrun += 0.05 * (min(max(overrun, LEAST_OVERRUN), MOST_OVERRUN) - account.overrun)
 
 
 @compiled

@@ -21,7 +21,9 @@ def warm_up(policy: Policy) -> None:
     """Compiles the decision code, or loads it from numba's cache, so that no client waits for that."""
     edge = Edge("edge", cpu_hz=1e10, uplink_bits_per_second=1e7, load_history=[1.0])
     query = Query("device", "task", 0.0, 1e6, 1e9, 1.0, 1e9, [edge])
-    Ledger().decide(policy, [query])
+    ledger = Ledger()
+    ledger.decide(policy, [query])
+    ledger.close("device", "edge", 1.0)
 
 
 class Decider:

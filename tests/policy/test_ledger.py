@@ -150,3 +150,20 @@ def test_an_edge_that_proves_slow_is_expected_to_be_so_and_forgiven_in_time():
 def test_a_backlog_that_never_changes_says_nothing_of_the_edge():
     stuck = [query(0, at=n, deadline=5, edges=[edge(backlog_cycles=3e9)]) for n in range(40)]
     assert expected(*stuck, query(1, at=45.0, deadline=5)) == approx(1, rel=0.02)
+
+
+def test_an_outcome_takes_its_own_task_off_the_edge_and_no_other():
+    books, fifo = Ledger(), [edge(fifo=True)]
+    books.decide(POLICY, [query(0, work=10, edges=fifo), query(0, work=3, deadline=50, edges=fifo)])
+    books.close("device-1", "a", due_seconds=50)
+    books.close("device-0", "unknown", due_seconds=50)
+    books.close("device-0", "a", due_seconds=100)
+    assert books.decide(POLICY, [query(1, edges=fifo)])[0].expected_delay_seconds == approx(4)
+
+
+def test_outcomes_show_an_edge_to_be_slower_than_stated():
+    books = Ledger()
+    for number in range(100):
+        books.decide(POLICY, [query(at=number / 100)])
+        books.close("device-0", "a", due_seconds=number / 100 + 100, overrun=1.0)
+    assert books.decide(POLICY, [query(at=1.0)])[0].expected_delay_seconds == approx(2, rel=0.02)

@@ -90,7 +90,10 @@ class DecideRequest(_message.Message):
     device_id: _builtins.str
     """The asking device, unique within its site. Required."""
     task_id: _builtins.str
-    """The task, unique for its device. It is echoed, and ties between edges are broken by it. May be empty."""
+    """The task, unique for its device. It is echoed, and ties between edges are broken by it. A live query
+    with the site, device and task of a recent one is a retry: it gets the same response, and is booked
+    once. May be empty, and is then never taken for a retry.
+    """
     load_period_seconds: _builtins.float
     """Seconds between the samples of each load history. Above 0. Absent: 0.1."""
     @_builtins.property
@@ -141,6 +144,7 @@ class Task(_message.Message):
     CYCLES_FIELD_NUMBER: _builtins.int
     DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
     RESULT_BITS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     size_bits: _builtins.float
     """Bits to upload if the task goes to an edge. Required."""
     cycles: _builtins.float
@@ -149,6 +153,8 @@ class Task(_message.Message):
     """Seconds from now after which the result is of no use. Required, and above 0."""
     result_bits: _builtins.float
     """Bits to download if the task goes to an edge. Absent: 0."""
+    kind: _builtins.str
+    """Names the kind of task, for the decision log. It does not change the answer. May be empty."""
     def __init__(
         self,
         *,
@@ -156,10 +162,11 @@ class Task(_message.Message):
         cycles: _builtins.float | None = ...,
         deadline_seconds: _builtins.float | None = ...,
         result_bits: _builtins.float = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "size_bits", b"size_bits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "kind", b"kind", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cycles: _TypeAlias = _typing.Literal["cycles"]  # noqa: Y015
     _WhichOneofArgType__cycles: _TypeAlias = _typing.Literal["_cycles", b"_cycles"]  # noqa: Y015
@@ -232,7 +239,7 @@ class Edge(_message.Message):
     edge_id: _builtins.str
     """The edge's name, the same for every device of the site. Required, and not repeated in a query."""
     cpu_hz: _builtins.float
-    """Cycles a second of one worker, for this task. Required, and above 0."""
+    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it."""
     uplink_bits_per_second: _builtins.float
     """Bits a second from this device to the edge. Required. 0: the edge is out of reach."""
     backlog_cycles: _builtins.float
@@ -493,3 +500,218 @@ class Error(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Error: _TypeAlias = Error  # noqa: Y015
+
+@_typing.final
+class ReportLoadRequest(_message.Message):
+    """One sample of an edge's load."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    EDGE_ID_FIELD_NUMBER: _builtins.int
+    LOAD_FIELD_NUMBER: _builtins.int
+    QUEUED_SECONDS_FIELD_NUMBER: _builtins.int
+    PERIOD_SECONDS_FIELD_NUMBER: _builtins.int
+    DRAINING_FIELD_NUMBER: _builtins.int
+    CPU_HZ_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
+    SHARING_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """The edge's site. May be empty."""
+    edge_id: _builtins.str
+    """The name that queries give the edge. Required."""
+    load: _builtins.float
+    """The load now, counted as in Edge.load_history. Required."""
+    queued_seconds: _builtins.float
+    """Seconds of one worker's work that the edge holds, running or waiting. Absent: unknown."""
+    period_seconds: _builtins.float
+    """Seconds until the edge reports again. Above 0. Absent: 0.1."""
+    draining: _builtins.bool
+    """The edge is finishing its tasks and wants no more."""
+    cpu_hz: _builtins.float
+    """Cycles a second of one worker, for queries that leave it out. Above 0."""
+    workers: _builtins.float
+    """As Edge.workers, for queries that leave it out."""
+    sharing: Global___Sharing.ValueType
+    """As Edge.sharing, for queries that leave it out."""
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        edge_id: _builtins.str = ...,
+        load: _builtins.float | None = ...,
+        queued_seconds: _builtins.float | None = ...,
+        period_seconds: _builtins.float | None = ...,
+        draining: _builtins.bool = ...,
+        cpu_hz: _builtins.float | None = ...,
+        workers: _builtins.float | None = ...,
+        sharing: Global___Sharing.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "cpu_hz", b"cpu_hz", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "workers", b"workers"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "cpu_hz", b"cpu_hz", "draining", b"draining", "edge_id", b"edge_id", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "sharing", b"sharing", "site_id", b"site_id", "workers", b"workers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
+    _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
+    _WhichOneofReturnType__load: _TypeAlias = _typing.Literal["load"]  # noqa: Y015
+    _WhichOneofArgType__load: _TypeAlias = _typing.Literal["_load", b"_load"]  # noqa: Y015
+    _WhichOneofReturnType__period_seconds: _TypeAlias = _typing.Literal["period_seconds"]  # noqa: Y015
+    _WhichOneofArgType__period_seconds: _TypeAlias = _typing.Literal["_period_seconds", b"_period_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__queued_seconds: _TypeAlias = _typing.Literal["queued_seconds"]  # noqa: Y015
+    _WhichOneofArgType__queued_seconds: _TypeAlias = _typing.Literal["_queued_seconds", b"_queued_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
+    _WhichOneofArgType__workers: _TypeAlias = _typing.Literal["_workers", b"_workers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_hz) -> _WhichOneofReturnType__cpu_hz | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__load) -> _WhichOneofReturnType__load | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__period_seconds) -> _WhichOneofReturnType__period_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__queued_seconds) -> _WhichOneofReturnType__queued_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__workers) -> _WhichOneofReturnType__workers | None: ...
+
+Global___ReportLoadRequest: _TypeAlias = ReportLoadRequest  # noqa: Y015
+
+@_typing.final
+class ReportLoadResponse(_message.Message):
+    """The report was taken."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportLoadResponse: _TypeAlias = ReportLoadResponse  # noqa: Y015
+
+@_typing.final
+class ReportOutcomesRequest(_message.Message):
+    """Tasks that have ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """Their site. May be empty."""
+    @_builtins.property
+    def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outcome]:
+        """At most 1,024."""
+
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        outcomes: _abc.Iterable[Global___Outcome] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportOutcomesRequest: _TypeAlias = ReportOutcomesRequest  # noqa: Y015
+
+@_typing.final
+class Outcome(_message.Message):
+    """How one task ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DECISION_ID_FIELD_NUMBER: _builtins.int
+    DEVICE_ID_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    PLACEMENT_FIELD_NUMBER: _builtins.int
+    EDGE_ID_FIELD_NUMBER: _builtins.int
+    DELAY_SECONDS_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
+    RUN_SECONDS_FIELD_NUMBER: _builtins.int
+    NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
+    decision_id: _builtins.str
+    """From the DecideResponse. Empty if the device decided by itself."""
+    device_id: _builtins.str
+    """The task's device. Required."""
+    task_id: _builtins.str
+    """The query's task_id."""
+    placement: Global___Placement.ValueType
+    """Where the task really ran. Required."""
+    edge_id: _builtins.str
+    """Which edge, with PLACEMENT_EDGE."""
+    delay_seconds: _builtins.float
+    """Seconds from the query until the result, or until the task failed or was given up. Required."""
+    failed: _builtins.bool
+    """The task gave no result."""
+    deadline_seconds: _builtins.float
+    """The task's deadline, as in its query. Absent: that of the decision, if the service still knows it."""
+    run_seconds: _builtins.float
+    """Seconds that the task ran, on the device or on a worker, without waits. Absent: unknown."""
+    network_seconds: _builtins.float
+    """Seconds spent on the network, there and back. Absent: unknown."""
+    def __init__(
+        self,
+        *,
+        decision_id: _builtins.str = ...,
+        device_id: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        placement: Global___Placement.ValueType = ...,
+        edge_id: _builtins.str = ...,
+        delay_seconds: _builtins.float | None = ...,
+        failed: _builtins.bool = ...,
+        deadline_seconds: _builtins.float | None = ...,
+        run_seconds: _builtins.float | None = ...,
+        network_seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "run_seconds", b"run_seconds", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
+    _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__delay_seconds: _TypeAlias = _typing.Literal["delay_seconds"]  # noqa: Y015
+    _WhichOneofArgType__delay_seconds: _TypeAlias = _typing.Literal["_delay_seconds", b"_delay_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__network_seconds: _TypeAlias = _typing.Literal["network_seconds"]  # noqa: Y015
+    _WhichOneofArgType__network_seconds: _TypeAlias = _typing.Literal["_network_seconds", b"_network_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__run_seconds: _TypeAlias = _typing.Literal["run_seconds"]  # noqa: Y015
+    _WhichOneofArgType__run_seconds: _TypeAlias = _typing.Literal["_run_seconds", b"_run_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline_seconds) -> _WhichOneofReturnType__deadline_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__delay_seconds) -> _WhichOneofReturnType__delay_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__network_seconds) -> _WhichOneofReturnType__network_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run_seconds) -> _WhichOneofReturnType__run_seconds | None: ...
+
+Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
+
+@_typing.final
+class ReportOutcomesResponse(_message.Message):
+    """What became of the outcomes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ERRORS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def errors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Error]:
+        """One for each outcome that was refused. The others were taken."""
+
+    def __init__(
+        self,
+        *,
+        errors: _abc.Iterable[Global___Error] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["errors", b"errors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportOutcomesResponse: _TypeAlias = ReportOutcomesResponse  # noqa: Y015

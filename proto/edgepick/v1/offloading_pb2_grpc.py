@@ -54,6 +54,16 @@ class OffloadingServiceStub:
                 request_serializer=edgepick_dot_v1_dot_offloading__pb2.DecideRequest.SerializeToString,
                 response_deserializer=edgepick_dot_v1_dot_offloading__pb2.DecideResult.FromString,
                 _registered_method=True)
+        self.ReportLoad = channel.unary_unary(
+                '/edgepick.v1.OffloadingService/ReportLoad',
+                request_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportLoadRequest.SerializeToString,
+                response_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportLoadResponse.FromString,
+                _registered_method=True)
+        self.ReportOutcomes = channel.unary_unary(
+                '/edgepick.v1.OffloadingService/ReportOutcomes',
+                request_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.SerializeToString,
+                response_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.FromString,
+                _registered_method=True)
 
 
 class OffloadingServiceServicer:
@@ -86,6 +96,21 @@ class OffloadingServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReportLoad(self, request, context):
+        """From an edge, several times a second. Queries that name the edge and give no load get its history.
+        An edge that is draining, or has fallen silent, gets no more tasks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportOutcomes(self, request, context):
+        """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OffloadingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -103,6 +128,16 @@ def add_OffloadingServiceServicer_to_server(servicer, server):
                     servicer.StreamDecide,
                     request_deserializer=edgepick_dot_v1_dot_offloading__pb2.DecideRequest.FromString,
                     response_serializer=edgepick_dot_v1_dot_offloading__pb2.DecideResult.SerializeToString,
+            ),
+            'ReportLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportLoad,
+                    request_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportLoadRequest.FromString,
+                    response_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportLoadResponse.SerializeToString,
+            ),
+            'ReportOutcomes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportOutcomes,
+                    request_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.FromString,
+                    response_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -191,6 +226,60 @@ class OffloadingService:
             '/edgepick.v1.OffloadingService/StreamDecide',
             edgepick_dot_v1_dot_offloading__pb2.DecideRequest.SerializeToString,
             edgepick_dot_v1_dot_offloading__pb2.DecideResult.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/edgepick.v1.OffloadingService/ReportLoad',
+            edgepick_dot_v1_dot_offloading__pb2.ReportLoadRequest.SerializeToString,
+            edgepick_dot_v1_dot_offloading__pb2.ReportLoadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportOutcomes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/edgepick.v1.OffloadingService/ReportOutcomes',
+            edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.SerializeToString,
+            edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.FromString,
             options,
             channel_credentials,
             insecure,

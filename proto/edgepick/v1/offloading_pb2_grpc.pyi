@@ -46,6 +46,12 @@ class OffloadingServiceStub:
     """Answers each query in order. A bad query fails alone, and the stream stays open.
     A server that is shutting down ends the stream with UNAVAILABLE.
     """
+    ReportLoad: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ReportLoadRequest, _offloading_pb2.ReportLoadResponse]
+    """From an edge, several times a second. Queries that name the edge and give no load get its history.
+    An edge that is draining, or has fallen silent, gets no more tasks.
+    """
+    ReportOutcomes: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ReportOutcomesRequest, _offloading_pb2.ReportOutcomesResponse]
+    """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
 
 @_typing.type_check_only
 class OffloadingServiceAsyncStub(OffloadingServiceStub):
@@ -65,6 +71,12 @@ class OffloadingServiceAsyncStub(OffloadingServiceStub):
     """Answers each query in order. A bad query fails alone, and the stream stays open.
     A server that is shutting down ends the stream with UNAVAILABLE.
     """
+    ReportLoad: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ReportLoadRequest, _offloading_pb2.ReportLoadResponse]  # type: ignore[assignment]
+    """From an edge, several times a second. Queries that name the edge and give no load get its history.
+    An edge that is draining, or has fallen silent, gets no more tasks.
+    """
+    ReportOutcomes: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ReportOutcomesRequest, _offloading_pb2.ReportOutcomesResponse]  # type: ignore[assignment]
+    """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
 
 class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides whether a task runs on its device or on a nearby edge.
@@ -99,5 +111,23 @@ class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
         """Answers each query in order. A bad query fails alone, and the stream stays open.
         A server that is shutting down ends the stream with UNAVAILABLE.
         """
+
+    @_abc_1.abstractmethod
+    def ReportLoad(
+        self,
+        request: _offloading_pb2.ReportLoadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_offloading_pb2.ReportLoadResponse, _abc.Awaitable[_offloading_pb2.ReportLoadResponse]]:
+        """From an edge, several times a second. Queries that name the edge and give no load get its history.
+        An edge that is draining, or has fallen silent, gets no more tasks.
+        """
+
+    @_abc_1.abstractmethod
+    def ReportOutcomes(
+        self,
+        request: _offloading_pb2.ReportOutcomesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_offloading_pb2.ReportOutcomesResponse, _abc.Awaitable[_offloading_pb2.ReportOutcomesResponse]]:
+        """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
 
 def add_OffloadingServiceServicer_to_server(servicer: OffloadingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
