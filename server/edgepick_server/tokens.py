@@ -1,0 +1,75 @@
+"""The token file, and what tokens grant. No message quotes the file, as any word could be a secret."""
+
+import re
+from hashlib import sha256
+from itertools import takewhile
+from typing import NamedTuple
+
+from edgepick_policy.errors import UserError
+from edgepick_server.limits import MAX_ID_LENGTH
+
+ROLES = ("device", "edge")
+MIN_TOKEN_LENGTH = 16
+_WORD = re.compile(r""""[^"]*"|'[^']*'|\S+""")
+_BEARER_TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]+")  # RFC 6750's alphabet
+
+
+class Grant(NamedTuple):
+    """What a caller may do."""
+
+    name: str  # safe to show
+    role: str | None = None  # None: any role, at any site
+    site_id: str = ""
+
+    def allows(self, role: str, site_id: str) -> bool:
+        return self.role is None or (role == self.role and site_id == self.site_id)
+
+
+def digest(token: str) -> bytes:
+    """Tokens are looked up by hash, so the time that a lookup takes says nothing about them."""
+    return sha256(token.encode(errors="replace")).digest()
+
+
+def parse_tokens(text: str, source: str) -> dict[bytes, Grant]:
+    """Each token's grant, by its digest. `source` names the file in messages."""
+    grants: dict[bytes, Grant] = {}
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            if not (words := _words(line)):
+                continue
+            role, site_id, token = _entry(words)
+            if earlier := grants.get(digest(token)):
+                raise ValueError(f"repeats {earlier.name}: give each line a token of its own")
+        except ValueError as error:
+            raise UserError(f"{source}, line {number}: {error}") from None
+        grants[digest(token)] = Grant(f"the token on line {number}", role, site_id)
+    if not grants:
+        raise UserError(f"{source} has no tokens: write ROLE SITE TOKEN on a line for each")
+    return grants
+
+
+def _words(line: str) -> list[str]:
+    """The words before any comment, without their quotes."""
+    words = takewhile(lambda word: not word.startswith("#"), _WORD.findall(line))
+    return [word[1:-1] if len(word) > 1 and word[0] == word[-1] in "\"'" else word for word in words]
+
+
+def _entry(words: list[str]) -> tuple[str, str, str]:
+    if len(words) != 3:
+        raise ValueError(
+            f"should be ROLE SITE TOKEN with spaces between, which is 3 words and not {len(words)}. "
+            'Put a site that has spaces in quotes, and write "" for the site with no name'
+        )
+    role, site_id, token = words
+    if role.lower() not in ROLES:
+        raise ValueError(f"the first word is the role, and should be {' or '.join(ROLES)}")
+    if site_id.startswith(('"', "'", "“", "‘")):
+        raise ValueError("the site should have a straight quote at both ends, or none")
+    if len(site_id) > MAX_ID_LENGTH:
+        raise ValueError(f"the site has more than {MAX_ID_LENGTH} characters")
+    if len(token) < MIN_TOKEN_LENGTH or not _BEARER_TOKEN.fullmatch(token):
+        raise ValueError(
+            f"the token should have at least {MIN_TOKEN_LENGTH} characters, all of them letters, digits "
+            "or . _ ~ + / = -. Make one with: openssl rand -hex 24"
+        )
+    return role.lower(), site_id, token
