@@ -57,6 +57,12 @@ def replay(
     changes: Changes = None,
     json: bool = False,
     tasks_out: Path | None = None,
+    site: str = "",
+    token_file: Path | None = None,
+    tls: bool = False,
+    tls_ca: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
 ) -> None:
     """Play a scenario against a live server, whose answers drive the queues.
 
@@ -80,12 +86,27 @@ def replay(
         Print one JSON object in place of the table.
     tasks_out
         A CSV file to get a row for each task.
+    site
+        The site to ask as, which must be the token's. Its live state is not touched.
+    token_file
+        A file that holds a device's token alone.
+    tls
+        Use TLS, and trust the public authorities.
+    tls_ca
+        Use TLS, and trust the authority in this PEM file.
+    tls_cert
+        This client's certificate, for mutual TLS.
+    tls_key
+        Its key.
     """
     if target is not None and policy is not None:
         raise UserError("give --target or --policy, not both: a running server has its own policy")
+    if target is None and (token_file or tls or tls_ca or tls_cert or tls_key):
+        raise UserError("--token-file and the TLS options need --target")
 
     from edgepick_cli.comparison import Comparison, players_named
     from edgepick_cli.local_server import local_server
+    from edgepick_client import Credentials
     from edgepick_client.replay import Replayer
     from edgepick_policy.rules import RULES
     from edgepick_simulator.evaluation import BOUND
@@ -94,7 +115,13 @@ def replay(
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out)
     name = policy or target or "default"
     others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
-    with nullcontext(target) if target else local_server(name) as address, Replayer(address) as replayer:
+    credentials = Credentials(
+        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
+    )
+    with (
+        nullcontext(target) if target else local_server(name) as address,
+        Replayer(address, credentials=credentials, site_id=site) as replayer,
+    ):
         results = comparison.run({name: replayer.play, **others})
     results[0] |= percentiles(replayer.latencies_seconds, "query_latency")
     results[0]["policy_version"] = replayer.policy_version

@@ -1,1 +1,24 @@
-"""Clients of the service."""
+"""The device SDK and the edge reporter. Importing this loads only grpcio and protobuf."""
+
+from edgepick_client.credentials import Credentials
+from edgepick_client.device import AsyncDevice, Device
+from edgepick_client.errors import CredentialError, DeadlinePassed, EdgepickError, InvalidQuery, NoPlacement
+from edgepick_client.reporter import Reporter
+from edgepick_client.values import Decision, Edge, Result, Task, Timed
+
+__all__ = [
+    "AsyncDevice",
+    "CredentialError",
+    "Credentials",
+    "DeadlinePassed",
+    "Decision",
+    "Device",
+    "Edge",
+    "EdgepickError",
+    "InvalidQuery",
+    "NoPlacement",
+    "Reporter",
+    "Result",
+    "Task",
+    "Timed",
+]

@@ -9,8 +9,10 @@ import grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_client.credentials import Credentials, Dialer
+from edgepick_client.errors import CredentialError
 from edgepick_client.messages import answer_from, request_for
-from edgepick_client.stream import DecisionStream, describe
+from edgepick_client.stream import DecisionStream
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Answer, Query
 from edgepick_simulator.episode import Episode
@@ -20,22 +22,37 @@ from edgepick_simulator.simulation import Outcome, Simulation
 class Replayer:
     """A connection to the server at `target`, opened by `with`. Any failure of the server is a UserError."""
 
-    def __init__(self, target: str, timeout_seconds: float = 5.0) -> None:
+    def __init__(
+        self,
+        target: str,
+        timeout_seconds: float = 5.0,
+        credentials: Credentials | None = None,
+        site_id: str = "",
+    ) -> None:
+        try:
+            self._dialer = Dialer(target, credentials, site_id)
+        except CredentialError as error:
+            raise UserError(str(error)) from None
+        self._site_id = site_id
         self.target = target
         self.latencies_seconds: list[float] = []  # the round trip of every query so far
         self.policy_version = ""  # as the latest answer gave it
         self._timeout_seconds = timeout_seconds  # for connecting, and for each answer
 
     def __enter__(self) -> Self:
-        # A web proxy named in the environment would be measured along with the server.
-        self._channel = grpc.insecure_channel(self.target, options=[("grpc.enable_http_proxy", 0)])
+        self._channel = self._dialer.open()
         try:
             # An empty batch books nothing, and keeps the cost of connecting out of the latencies.
             stub = OffloadingServiceStub(self._channel)
-            stub.BatchDecide(pb.BatchDecideRequest(), timeout=self._timeout_seconds)
+            stub.BatchDecide(
+                pb.BatchDecideRequest(), timeout=self._timeout_seconds, metadata=self._dialer.metadata
+            )
         except grpc.RpcError as error:
             self._channel.close()
-            raise UserError(f"no edgepick server answers at {self.target} ({describe(error)})") from None
+            why = self._dialer.describe(error.code(), error.details())
+            if self._dialer.is_refusal(error.code(), error.details()):
+                raise UserError(f"the credentials for {self.target} failed ({why})") from None
+            raise UserError(f"no edgepick server answers at {self.target} ({why})") from None
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,13 +61,14 @@ class Replayer:
     def play(self, episode: Episode) -> Outcome:
         run_id = uuid4().hex  # so that the server starts an empty ledger
         simulation = Simulation(episode)
-        with closing(DecisionStream(self._channel, self._timeout_seconds)) as stream:
+        with closing(DecisionStream(self._channel, self._timeout_seconds, self._dialer.metadata)) as stream:
             while (query := simulation.next_query()) is not None:
                 simulation.place(self._ask(stream, query, run_id))
         return simulation.outcome()
 
     def _ask(self, stream: DecisionStream, query: Query, run_id: str) -> Answer:
         request = request_for(query, run_id)
+        request.site_id = self._site_id
         asked_at = perf_counter()
         try:
             result = stream.ask(request)

@@ -8,15 +8,18 @@ import grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_client.credentials import Metadata
 
 
 class DecisionStream:
     """gRPC's deadlines cover a whole stream. This one may run for hours, so each answer has its own."""
 
-    def __init__(self, channel: grpc.Channel, timeout_seconds: float) -> None:
+    def __init__(self, channel: grpc.Channel, timeout_seconds: float, metadata: Metadata = ()) -> None:
         self._timeout_seconds = timeout_seconds
         self._requests: SimpleQueue[pb.DecideRequest | None] = SimpleQueue()
-        self._call = OffloadingServiceStub(channel).StreamDecide(iter(self._requests.get, None))
+        self._call = OffloadingServiceStub(channel).StreamDecide(
+            iter(self._requests.get, None), metadata=metadata
+        )
         self._asked_at: float | None = None
         self._timed_out = False
         self._closed = Event()

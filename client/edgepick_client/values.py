@@ -1,0 +1,88 @@
+"""What an application gives the SDK, and what it gets back."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Generic, Literal, TypeVar
+
+from edgepick_client.checks import check_id, check_number
+
+Value = TypeVar("Value")
+Value_co = TypeVar("Value_co", covariant=True)
+Placement = Literal["local", "edge"]
+Fallback = Literal["slow", "down", "overloaded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """Describes a piece of work. One Task may be used for many runs."""
+
+    kind: str  # running times are learned for each kind
+    size_bits: float  # to upload
+    deadline_seconds: float  # from the call
+    _: KW_ONLY
+    work: float = 1.0  # in any unit that running time is proportional to, such as pixels or tokens
+    result_bits: float = 0.0  # to download
+    local_seconds: float | None = None  # this task's running time on the device, until one is measured
+    edge_seconds: float | None = None  # the same on an edge
+    budget_seconds: float | None = None  # the longest wait for a decision; None: a tenth of the deadline
+    retry_locally: bool = True  # if the edge function raises
+    drop_late: bool = False  # give up if the deadline passes before the device is free
+
+    def __post_init__(self) -> None:
+        check_id("kind", self.kind)
+        check_number("size_bits", self.size_bits, 0)
+        check_number("deadline_seconds", self.deadline_seconds)
+        check_number("work", self.work)
+        check_number("result_bits", self.result_bits, 0)
+        check_number("local_seconds", self.local_seconds)
+        check_number("edge_seconds", self.edge_seconds)
+        check_number("budget_seconds", self.budget_seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """An edge with what is known of the link to it. Where nothing is, its id alone will do."""
+
+    edge_id: str
+    _: KW_ONLY
+    uplink_bits_per_second: float | None = None  # until it is measured
+    round_trip_seconds: float = 0.0  # until tasks of different sizes have told it from the upload
+
+    def __post_init__(self) -> None:
+        check_id("edge_id", self.edge_id, required=True)
+        check_number("uplink_bits_per_second", self.uplink_bits_per_second)
+        check_number("round_trip_seconds", self.round_trip_seconds, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Timed(Generic[Value_co]):
+    """A value with the edge's own timing. `Reporter.timed` makes one, and an edge function may return one."""
+
+    value: Value_co
+    run_seconds: float  # on a worker
+    wait_seconds: float = 0.0  # for a worker
+
+    def __post_init__(self) -> None:
+        check_number("run_seconds", self.run_seconds, 0)
+        check_number("wait_seconds", self.wait_seconds, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    placement: Placement
+    edge_id: str  # empty on the device
+    expected_delay_seconds: float
+    fallback: Fallback | None  # why the local rule decided; None if the service did
+    waited_seconds: float  # for this decision
+    task_id: str
+    decision_id: str = ""  # both are empty in a fallback
+    policy_version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Result(Generic[Value_co]):
+    value: Value_co
+    decision: Decision
+    placement: Placement  # where the value came from: not as decided if there is an edge_error
+    delay_seconds: float  # from the call
+    missed_deadline: bool
+    edge_error: Exception | None = None  # what the edge function raised before the task ran locally
