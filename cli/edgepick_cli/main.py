@@ -6,8 +6,10 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from edgepick_cli.calibrate import calibrate
 from edgepick_cli.compare import evaluate, replay
 from edgepick_cli.precompile import precompile
+from edgepick_cli.report_load import report_load
 from edgepick_cli.serve import serve
 from edgepick_cli.train import train
 from edgepick_policy.errors import UserError
@@ -26,7 +28,9 @@ app.command(evaluate, sort_key=1)
 app.command(train, sort_key=2)
 app.command(serve, sort_key=3)
 app.command(replay, sort_key=4)
-app.command(precompile, name="compile", sort_key=5)
+app.command(calibrate, sort_key=5)
+app.command(report_load, sort_key=6)
+app.command(precompile, name="compile", sort_key=7)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""From a decision log to a scenario. docs/decision-log.md describes the method."""

@@ -1,0 +1,200 @@
+"""Turns a site's traffic into the text of a scenario, and a trace for each kind of task."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from textwrap import wrap
+
+import numpy as np
+
+from edgepick_policy.files import replacing
+from edgepick_simulator.calibration.groups import group_devices
+from edgepick_simulator.calibration.network import asking_seconds, fit_network
+from edgepick_simulator.calibration.toml_text import line, quoted
+from edgepick_simulator.calibration.traffic import Array, Traffic
+from edgepick_simulator.calibration.work import fit_work, one_speed_each
+
+_IDS_SHOWN = 8
+_LEAD_SECONDS = 1.0
+_WORTH_STATING = 1.1  # the least factor by which stated work is off that gets a key
+_OUR_NAMES = re.compile(r"devices-\d+|renamed-edge-\d+")
+
+
+class Draft:
+    def __init__(self, traffic: Traffic) -> None:
+        self._traffic = traffic
+        self._network = fit_network(traffic)
+        self._asking_seconds = asking_seconds(traffic, self._network)
+        self._work = fit_work(traffic, self._network, self._asking_seconds)
+        self._speeds = one_speed_each(self._work.seconds)
+        self._groups = group_devices(traffic, self._network, self._work)
+        self._group_names = [f"devices-{number}" for number in range(len(self._groups))]
+        self._edge_names = [_edge_name(edge_id, number) for edge_id, number in traffic.edges.items()]
+        self._seconds = traffic.tasks["time"] - traffic.tasks["time"].min()
+        # A trace's labels take the devices in natural order, so the log's own ids would land in wrong groups.
+        self._labels = np.empty(len(traffic.devices), object)
+        for name, members in zip(self._group_names, self._groups, strict=True):
+            self._labels[members] = [f"{name}-{number}" for number in range(len(members))]
+
+    def summary(self) -> list[str]:
+        """What the log shows, to hold a simulation against."""
+        traffic, delays = self._traffic, self._traffic.tasks["delay_seconds"]
+        ended, in_time = np.isfinite(delays).sum(), traffic.in_time
+        policies = ", ".join(quoted(version) for version, _ in traffic.policies.most_common(_IDS_SHOWN))
+        lines = [
+            f"Site {quoted(traffic.site_id)}: {len(delays):,} tasks in {self._seconds.max():,.1f} s. "
+            f"Kinds: {len(traffic.kinds)}. Devices: {len(traffic.devices):,}. Edges: {len(traffic.edges)}. "
+            f"Policy: {policies}."
+        ]
+        if not ended:
+            return [*lines, "The log has no outcomes, so every time is as the queries stated it."]
+        lines.append(f"{ended:,} tasks have an outcome, and {self._work.measured:,} a real running time.")
+        missed = f"{1 - in_time.sum() / ended:.2%} failed or missed their deadline."
+        mean = (
+            f" The mean delay of the rest was {delays[in_time].mean() * 1e3:.2f} ms." if in_time.any() else ""
+        )
+        return [*lines, missed + mean]
+
+    def write(self, out: Path) -> list[Path]:
+        """Gives the traces' paths. No file is replaced until all are written, and the scenario goes last."""
+        traces = [out.with_name(f"{out.stem}.tasks-{kind}.csv") for kind in self._traffic.kinds.values()]
+        with ExitStack() as files:
+            text = "\n".join(self._scenario(traces)) + "\n"
+            files.enter_context(replacing(out)).write_text(text, encoding="utf-8")
+            for kind, path in enumerate(traces):
+                with files.enter_context(replacing(path)).open("w", encoding="utf-8") as file:
+                    file.writelines(self._trace(kind))
+        return traces
+
+    def _scenario(self, traces: list[Path]) -> Iterator[str]:
+        traffic = self._traffic
+        yield "# Calibrated from a decision log."
+        yield from (f"# {sentence}" for sentence in self.summary())
+        yield from _comment(
+            "Times are as measured wherever tasks ran, and as stated elsewhere. Local runs and round trips "
+            f"include {self._asking_seconds * 1e3:.3g} ms for asking."
+            + (" Speeds are relative: the median machine has 1 GHz." if self._speeds else "")
+        )
+        yield ""
+        yield line("load_period_seconds", _bounded(traffic.load_period_seconds, 1e-3, 1e10))
+        if not any(edge.load_history for edge in traffic.latest.values()):
+            yield line("load_samples", 0, "no edge's load was known")
+        elif all(edge.load_age_seconds is None for edge in traffic.latest.values()):
+            yield line("load_age_known", False)
+        ids = list(traffic.devices)
+        for name, members in zip(self._group_names, self._groups, strict=True):
+            more = f", and {len(members) - _IDS_SHOWN:,} more" if len(members) > _IDS_SHOWN else ""
+            yield f"\n# {', '.join(quoted(ids[device]) for device in members[:_IDS_SHOWN])}{more}"
+            yield from self._device_table(name, members)
+        for edge in traffic.edges.values():
+            yield from self._edge_table(edge)
+        for name, kind in traffic.kinds.items():
+            yield from self._task_table(name, kind)
+            yield from self._trace_table(traces[kind])
+
+    def _device_table(self, name: str, members: Array) -> Iterator[str]:
+        network, edges = self._network, len(self._edge_names)
+        yield "[[devices]]"
+        yield line("name", name)
+        yield line("count", len(members))
+        if self._speeds:
+            yield line("cpu_ghz", _bounded(self._speeds[1][edges + members].mean() / 1e9))
+        reached = [
+            name for edge, name in enumerate(self._edge_names) if (members[0], edge) in self._traffic.links
+        ]
+        yield line(
+            "uplink_mbps", _bounded(network.uplink_bits_per_second[members].mean() / 1e6) if reached else 0
+        )
+        if np.isfinite(downlink := network.downlink_bits_per_second[members].mean()):
+            yield line("downlink_mbps", _bounded(downlink / 1e6))
+        if 0 < len(reached) < edges:
+            yield line("edges", reached)
+
+    def _edge_table(self, edge: int) -> Iterator[str]:
+        stated, name = self._traffic.latest[edge], self._edge_names[edge]
+        yield "\n[[edges]]"
+        yield line("name", name, "" if name == stated.edge_id else quoted(stated.edge_id))
+        if self._speeds:
+            yield line("cpu_ghz", _bounded(self._speeds[1][edge] / 1e9))
+        yield line("workers", int(_bounded(stated.workers, 1, 1e6)))
+        yield line("sharing", "fifo" if stated.fifo else "equal")
+        yield line("reports_queued_seconds", stated.queued_seconds is not None)
+        yield line(
+            "round_trip_ms",
+            _bounded((self._network.round_trip_seconds[edge] + self._asking_seconds) * 1e3, 0),
+        )
+
+    def _task_table(self, name: str, kind: int) -> Iterator[str]:
+        tasks, work, edges = self._traffic.tasks, self._work, len(self._edge_names)
+        rows = tasks["kind"] == kind
+        senders = set(tasks["device"][rows].tolist())
+        groups = {
+            n: members
+            for n, members in zip(self._group_names, self._groups, strict=True)
+            if members[0] in senders
+        }
+        seconds = {group: work.seconds[kind, edges + members].mean() for group, members in groups.items()}
+        seconds |= zip(self._edge_names, work.seconds[kind, :edges], strict=True)
+        run_ms = {group: _bounded(time * 1e3) for group, time in seconds.items() if not np.isnan(time)}
+        yield "\n[[tasks]]"
+        if name.strip():
+            yield line("name", name[:100])
+        if len(groups) < len(self._groups):
+            yield line("devices", list(groups))
+        if not self._speeds:
+            yield line("run_ms", run_ms)
+            reach = min(work.scale[rows].std() * np.sqrt(3), 0.99)  # a uniform draw with the same variance
+            yield line("run_scale", [1 - reach, 1 + reach], "how much running times vary")
+        elif len(run_ms) < len(seconds):
+            yield line("runs_on", list(run_ms))
+        if not 1 / _WORTH_STATING < work.bias[kind] < _WORTH_STATING:
+            yield line("work_bias", _bounded(work.bias[kind], 1e-3, 1e3), "stated time over measured time")
+        if work.noise[kind] > _WORTH_STATING:
+            yield line(
+                "work_noise", _bounded(work.noise[kind], 1, 1e3), "how far one task's stated time is off"
+            )
+
+    def _trace_table(self, path: Path) -> Iterator[str]:
+        yield "\n[tasks.trace]"
+        yield line("path", path.name)
+        yield line("time", {"column": "seconds", "unit": "s"})
+        yield line("device", {"column": "device"})
+        yield line("size", {"column": "size_bits", "unit": "bits"})
+        yield line("result", {"column": "result_bits", "unit": "bits"})
+        yield line("deadline", {"column": "deadline_seconds", "unit": "s"})
+        if self._speeds:
+            yield line("cycles", {"column": "cycles"})
+        yield line("from_seconds", _LEAD_SECONDS, "the row at 0 is no task: it keeps the kinds on one clock")
+
+    def _trace(self, kind: int) -> Iterator[str]:
+        tasks = self._traffic.tasks
+        rows = np.flatnonzero(tasks["kind"] == kind)
+        rows = np.concatenate([rows[:1], rows])  # the first stands in for the row at 0
+        seconds = self._seconds[rows] + _LEAD_SECONDS
+        seconds[0] = 0
+        columns = {
+            "size_bits": tasks["size_bits"][rows],
+            "result_bits": tasks["result_bits"][rows],
+            "deadline_seconds": tasks["deadline_seconds"][rows].clip(1e-9, 1e10),
+        }
+        if self._speeds:
+            columns["cycles"] = self._work.scale[rows] * self._speeds[0][kind]
+        yield f"seconds,device,{','.join(columns)}\n"
+        row_format = "%.6f,%s" + ",%.9g" * len(columns) + "\n"
+        labels = self._labels[tasks["device"][rows]]
+        yield from (row_format % row for row in zip(seconds, labels, *columns.values(), strict=True))
+
+
+def _edge_name(edge_id: str, number: int) -> str:
+    usable = 0 < len(edge_id) <= 100 and edge_id == edge_id.strip() and not _OUR_NAMES.fullmatch(edge_id)
+    return edge_id if usable else f"renamed-edge-{number}"
+
+
+def _bounded(value: float, low: float = 1e-12, high: float = 1e18) -> float:
+    """Queries may hold more extreme numbers than scenarios."""
+    return float(min(max(value, low), high))
+
+
+def _comment(text: str) -> list[str]:
+    return wrap(text, 110, initial_indent="# ", subsequent_indent="# ")

@@ -1,0 +1,123 @@
+"""Reads and checks the lines of a decision log. Only the fields that calibration needs are named here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import orjson
+from pydantic import BaseModel, Field, ValidationError
+
+from edgepick_policy.errors import UserError
+
+FORMAT_VERSION = 1
+
+# The service's own limits, which keep every product and ratio finite.
+Amount = Annotated[float, Field(ge=0, le=1e30)]
+Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+
+
+class Task(BaseModel):
+    kind: str
+    size_bits: Amount
+    cycles: Amount
+    deadline_seconds: Positive
+    result_bits: Amount
+
+
+class Device(BaseModel):
+    cpu_hz: Amount | None
+    compute_wait_seconds: Amount
+    uplink_wait_seconds: Amount
+    cannot_run: bool
+
+
+class Edge(BaseModel):
+    edge_id: str
+    cpu_hz: Amount
+    uplink_bits_per_second: Amount
+    downlink_bits_per_second: Amount | None
+    round_trip_seconds: Amount
+    workers: Positive
+    fifo: bool
+    load_history: list[float]
+    queued_seconds: float | None
+    load_age_seconds: float | None
+
+
+class Decision(BaseModel):
+    time: Annotated[float, Field(ge=0, le=1e10)]
+    site_id: str
+    device_id: str
+    task_id: str
+    decision_id: str
+    edge_id: str
+    policy_version: str
+    task: Task
+    device: Device
+    edges: list[Edge]
+    load_period_seconds: Positive
+
+
+class Outcome(BaseModel):
+    site_id: str
+    device_id: str
+    decision_id: str
+    placement: Literal["local", "edge", "none"]
+    edge_id: str
+    delay_seconds: Amount
+    failed: bool
+    run_seconds: Amount | None
+    network_seconds: Amount | None
+
+
+def log_files(folder: Path) -> list[Path]:
+    """Oldest first."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.match("decisions-*.jsonl"))
+    except OSError as error:
+        raise UserError(f"cannot read the decision log's folder {folder}: {error.strerror}") from None
+    if not paths:
+        raise UserError(f"{folder} has no decisions-*.jsonl files: give the folder of `serve --decision-log`")
+    return paths
+
+
+def read_log(paths: Iterable[Path], note: Callable[[str], None]) -> Iterator[Decision | Outcome]:
+    """Live decisions, and outcomes."""
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                for number, line in enumerate(file, start=1):
+                    try:
+                        if line.strip() and (record := _record(line)):
+                            yield record
+                    except orjson.JSONDecodeError:
+                        if line.endswith(b"\n"):
+                            raise UserError(
+                                f"{path}, line {number} is damaged: it is not JSON. Delete the line."
+                            ) from None
+                        note(f"{path}: left out the last line, which is cut short.")
+                    except ValueError as error:
+                        raise UserError(f"{path}, line {number} {error}") from None
+        except FileNotFoundError:
+            note(f"{path} was rotated away before it could be read.")
+        except OSError as error:
+            raise UserError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _record(line: bytes) -> Decision | Outcome | None:
+    fields = orjson.loads(line)
+    if not (isinstance(fields, dict) and "version" in fields and "type" in fields):
+        raise ValueError("is damaged: it has no version and type. Delete the line.")
+    if fields["version"] != FORMAT_VERSION:
+        raise ValueError(
+            f"has format version {fields['version']!r:.20}, and this edgepick reads {FORMAT_VERSION}: "
+            "calibrate with the release that wrote the log"
+        )
+    try:
+        if fields["type"] == "decision" and fields.get("simulation") is None:
+            return Decision.model_validate(fields)
+        return Outcome.model_validate(fields) if fields["type"] == "outcome" else None
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        field = ".".join(map(str, mistake["loc"]))
+        raise ValueError(f"is damaged: {field}: {mistake['msg']}. Delete the line.") from None

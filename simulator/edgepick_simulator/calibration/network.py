@@ -1,0 +1,79 @@
+"""Link rates and round trips: those that queries stated, corrected by the times that devices measured."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.query import LOCAL
+from edgepick_simulator.calibration.fitting import FEW, ratios
+from edgepick_simulator.calibration.traffic import Array, Traffic
+
+_MOST_SPEEDUP = 100  # over a stated rate; beyond it, a transfer is lost in the round trip's noise
+
+
+class Network(NamedTuple):
+    uplink_bits_per_second: Array  # [device]; NaN where no edge is in reach
+    downlink_bits_per_second: Array  # [device]; infinite where results take no time
+    round_trip_seconds: Array  # [edge]
+    seconds: Array  # [task]: on the network, measured or else estimated; 0 unless it ran on an edge
+
+
+def fit_network(traffic: Traffic) -> Network:
+    devices, edges, tasks = len(traffic.devices), len(traffic.edges), traffic.tasks
+    link_device, link_edge = np.array(list(traffic.links), int).reshape(-1, 2).T
+    up, down, stated_trip = np.array(list(traffic.links.values())).reshape(-1, 3).T
+    sent = tasks[tasks["place"] >= 0]
+    device, edge, measured = sent["device"], sent["place"], sent["network_seconds"]
+    link_number = {pair: number for number, pair in enumerate(traffic.links)}
+    link = np.array([link_number[pair] for pair in zip(device.tolist(), edge.tolist(), strict=True)], int)
+    transfer = sent["size_bits"] / up[link] + sent["result_bits"] / down[link]
+
+    known = ~np.isnan(measured)
+    round_trip = ratios(link_edge, stated_trip, np.ones(len(up)), edges)
+    for number in np.unique(edge[known]):
+        rows = known & (edge == number)
+        round_trip[number] = _round_trip(device[rows], transfer[rows], measured[rows])
+
+    # What the round trip leaves of the measured time is the transfer: this many times as long as stated.
+    left = (measured - round_trip[edge])[known]
+    usual = left.sum() / transfer[known].sum() if transfer[known].any() else 1.0
+    slowdown = ratios(device[known], left, transfer[known], devices)
+    slowdown[np.isnan(slowdown) | (np.bincount(device[known], minlength=devices) < FEW)] = usual
+    slowdown = slowdown.clip(1 / _MOST_SPEEDUP)
+
+    # A scenario has one rate for each device, so its links count by how much they were used.
+    use = np.bincount(link, minlength=len(up)) + 0.01
+    with np.errstate(divide="ignore"):
+        uplink, downlink = (
+            1 / ratios(link_device, use / rate, use, devices) / slowdown for rate in (up, down)
+        )
+    seconds = np.zeros(len(tasks))
+    seconds[tasks["place"] >= 0] = np.where(known, measured, round_trip[edge] + transfer * slowdown[device])
+    return Network(uplink, downlink, round_trip, seconds)
+
+
+def _round_trip(device: Array, transfer: Array, measured: Array) -> float:
+    """The part of one edge's network times that does not grow with the bits sent."""
+    slope = 1.0  # the stated rates stand, unless the sizes vary enough to show otherwise
+    if len(measured) >= FEW and transfer.std() > 0.01 * transfer.mean():
+        spread = transfer - transfer.mean()
+        fitted = spread @ measured / (spread @ spread)
+        error = (measured - fitted * spread).std() / np.sqrt(spread @ spread)
+        if abs(fitted - 1) > 3 * error:
+            slope = max(fitted, 0.0)
+    counts = np.bincount(device)
+    # One device's slow link is not the edge's round trip.
+    quickest = (np.bincount(device, measured)[counts >= FEW] / counts[counts >= FEW]).min(initial=np.inf)
+    return float(np.clip(measured.mean() - slope * transfer.mean(), 0, quickest))
+
+
+def asking_seconds(traffic: Traffic, network: Network) -> float:
+    """What a task takes beyond its run and the network when nothing is in its way: mostly the query."""
+    tasks = traffic.tasks
+    spare = tasks["delay_seconds"] - tasks["run_seconds"] - network.seconds
+    local = (tasks["place"] == LOCAL) & (tasks["compute_wait_seconds"] == 0) & ~np.isnan(spare)
+    if local.sum() >= FEW:
+        return max(0.0, float(np.median(spare[local])))
+    sent = (tasks["place"] >= 0) & ~np.isnan(spare)
+    # Any task at an edge may have queued, but the luckiest hardly did.
+    return max(0.0, float(np.quantile(spare[sent], 0.1))) if sent.sum() >= FEW else 0.0
