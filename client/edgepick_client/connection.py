@@ -107,13 +107,18 @@ class Connection:
                 self._stream = _Stream(self._stub, self._dialer)
             return self._stream.ask(request)
 
-    def collect(self, answer: Answer, waited_seconds: float) -> pb.DecideResponse | Fallback:
+    def collect(
+        self, answer: Answer, waited_seconds: float, budget_seconds: float
+    ) -> pb.DecideResponse | Fallback:
         """Raises if the query or the credentials are at fault."""
         if not answer.done():
-            return self._note_trouble("slow", f"no answer in {waited_seconds:.3f} s", waited_seconds)
+            if waited_seconds < budget_seconds / 2:  # the device itself used the budget up
+                return "slow"
+            return self._note_trouble("slow", f"no answer in {waited_seconds:.3f} s", budget_seconds)
         result = answer.result()
         if result.HasField("decision"):
-            self._pause_seconds = 0.0
+            if self._trouble is None:
+                self._pause_seconds = 0.0
             return result.decision
         code, details = _CODES.get(result.error.code, grpc.StatusCode.UNKNOWN), result.error.message
         if code == grpc.StatusCode.INVALID_ARGUMENT:
@@ -171,7 +176,7 @@ class Connection:
                     self._probe()
             else:
                 self._sleep(_REPORT_PERIOD_SECONDS)
-            if self._trouble is None:
+            if self._trouble in (None, "slow"):
                 self._send_outcomes()
         if self._trouble != "down":
             self._send_outcomes()

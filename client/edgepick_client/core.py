@@ -79,7 +79,7 @@ class Job:
         self._runs_locally, self._watched = runs_locally, watched
         self._called_at = monotonic()
         budget = task.budget_seconds or min(BUDGET_SHARE * task.deadline_seconds, LONGEST_BUDGET_SECONDS)
-        self.decide_by = self._called_at + budget
+        self._budget_seconds, self.decide_by = budget, self._called_at + budget
         self.start_by = self._called_at + task.deadline_seconds if task.drop_late else None
         self._edge_error: Exception | None = None
 
@@ -93,14 +93,16 @@ class Job:
         self._asked_at = now
         self._answer: Answer | Fallback = "slow"
         if has_turn and now < self.decide_by:
-            self._answer = device._connection.ask(self._request(waits), self.decide_by - now)
+            self._answer = device._connection.ask(self._request(waits), self._budget_seconds)
         return None if isinstance(self._answer, str) else self._answer
 
     def settle(self) -> None:
         """Takes the service's answer if it has come, and otherwise the fallback's."""
         device, task, answer, now = self._device, self._task, self._answer, monotonic()
         response = (
-            answer if isinstance(answer, str) else device._connection.collect(answer, now - self._asked_at)
+            answer
+            if isinstance(answer, str)
+            else device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
         )
         with device._lock:
             if isinstance(response, str):

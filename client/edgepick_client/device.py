@@ -19,7 +19,7 @@ class Device(DeviceCore):
         local: Callable[[], Value] | None = None,
         remote: Callable[[str], Value | Timed[Value]],
     ) -> Result[Value]:
-        """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run the task."""
+        """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run it."""
         with self._place(Job(self, task, runs_locally=local is not None, watched=True)) as job:
             if job.decision.placement == "edge":
                 try:
@@ -65,7 +65,7 @@ class AsyncDevice(DeviceCore):
         local: Callable[[], Awaitable[Value]] | None = None,
         remote: Callable[[str], Awaitable[Value | Timed[Value]]],
     ) -> Result[Value]:
-        """Awaits `local()` or `remote(edge_id)`. With no `local`, only edges can run the task."""
+        """Awaits `local()` or `remote(edge_id)`. With no `local`, only edges can run it."""
         with await self._place(Job(self, task, runs_locally=local is not None, watched=True)) as job:
             if job.decision.placement == "edge":
                 try:

@@ -132,7 +132,7 @@ class Knowledge:
             link.add(bits, alone - timed.run_seconds)
             edge.answered(timed.wait_seconds, now)
             return
-        # What the link is not known to take counts as running. That overstates the edge's work, which is safe.
+        # What the link is not known to take counts as running. It is safe to overstate an edge's work.
         if link.seconds(bits) > seconds:
             link.add(bits, seconds / 2)
         rest = max(seconds - link.seconds(bits), seconds / 10)
