@@ -5,6 +5,7 @@ import sys
 import urllib.request
 from contextlib import contextmanager
 from typing import NamedTuple
+from uuid import uuid4
 
 import grpc
 from prometheus_client.parser import text_string_to_metric_families
@@ -39,10 +40,10 @@ class RunningServer(NamedTuple):
 
 
 @contextmanager
-def running_server(policy):
-    """`edgepick serve` in a process of its own, with a channel to it."""
+def running_server(policy, *options, listen=ANY_PORT):
+    """`edgepick serve` in a process of its own, with a channel to it that has no TLS."""
     with (
-        child_server(str(policy)) as child,
+        child_server(str(policy), *map(str, options), listen=listen) as child,
         grpc.insecure_channel(child.target, options=[("grpc.enable_http_proxy", 0)]) as channel,
     ):
         yield RunningServer(*child, channel, OffloadingServiceStub(channel))
@@ -54,10 +55,10 @@ def make_edge(edge_id="a", **fields):
 
 
 def make_request(**fields):
-    """A valid live query, whose task takes 1 s on the device and has 2 s."""
+    """A valid live query, whose task takes 1 s on the device and has 2 s. It is no retry."""
     defaults = {
         "device_id": "device",
-        "task_id": "task",
+        "task_id": uuid4().hex,
         "task": pb.Task(size_bits=1e6, cycles=1e9, deadline_seconds=2),
         "device": pb.Device(cpu_hz=1e9),
         "edges": [make_edge()],

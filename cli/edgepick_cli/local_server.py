@@ -29,10 +29,10 @@ def local_server(policy: str) -> Iterator[str]:
 
 
 @contextmanager
-def child_server(policy: str) -> Iterator[ChildServer]:
-    """As `local_server`, with all that is known of the child. Raises UserError if it refuses to start."""
+def child_server(policy: str, *options: str, listen: str = "127.0.0.1:0") -> Iterator[ChildServer]:
+    """As `local_server`, with more `serve` options. Raises UserError if the child refuses to start."""
     command = [sys.executable, "-m", "edgepick_cli", "serve", f"--policy={policy}", "--stop-with-stdin"]
-    command += ["--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"]
+    command += [f"--listen={listen}", "--metrics-listen=127.0.0.1:0", *options]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe, text=True) as process:
         assert process.stderr is not None

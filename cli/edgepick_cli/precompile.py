@@ -7,7 +7,7 @@ def precompile() -> None:
     """Compile the hot loops for this machine now, and not on their first use."""
     from edgepick_cli.display import note_first_run
     from edgepick_policy.policy import load_policy
-    from edgepick_server.decider import warm_up
+    from edgepick_server.warm_up import warm_up
     from edgepick_simulator.bound import bound_seconds
     from edgepick_simulator.episode import draw_episode
     from edgepick_simulator.scenario import load_scenario

@@ -1,4 +1,4 @@
-"""Every limit that the service puts on its clients. docs/api.md and offloading.proto state them to users."""
+"""Every limit that the service puts on its clients. docs/api.md and docs/operating.md state them to users."""
 
 MAX_ID_LENGTH = 256
 MAX_HISTORY = 10_000
@@ -11,6 +11,20 @@ SMALLEST_DIVISOR = 1e-30
 
 MIN_DEADLINE_SLOTS = 2
 
+MAX_REPORT_PERIOD_SECONDS = 60.0
+SILENT_PERIODS = 5
+MIN_SILENT_SECONDS = 1.0  # so that a hiccup of the network or the server does not silence every edge
+RETRY_SECONDS = 60.0
+
 MAX_SITES = 1024
 MAX_RUNS = 256
-IDLE_SECONDS = 600.0  # a ledger that nobody has asked for this long is forgotten
+IDLE_SECONDS = 600.0  # whatever nobody has asked about for this long is forgotten
+BUSY_SECONDS = 60.0
+
+# All that the server remembers fits in one budget. Each sort of state has a fixed share of it, so that a
+# flood of one sort cannot push out another.
+STATE_BYTES = 160 << 20
+SITES_BYTES = STATE_BYTES * 45 // 100
+RUNS_BYTES = STATE_BYTES * 10 // 100
+RECENT_BYTES = STATE_BYTES * 25 // 100
+REPORTS_BYTES = STATE_BYTES * 20 // 100

@@ -1,7 +1,8 @@
 """Builds the service from its parts. Running it as a process is run.py's job."""
 
 import asyncio
-from time import monotonic
+from dataclasses import dataclass
+from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -10,12 +11,16 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 
 from edgepick_policy.policy import Policy
 from edgepick_server.addresses import Address, cannot_listen, check_bindable
-from edgepick_server.decider import Decider, warm_up
+from edgepick_server.credentials import Security
+from edgepick_server.decider import Decider
+from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain
-from edgepick_server.ledgers import Ledgers
+from edgepick_server.feedback import Feedback
 from edgepick_server.limits import MAX_MESSAGE_BYTES
 from edgepick_server.metrics import SERVICE_NAME, Metrics
-from edgepick_server.service import Health, add_offloading
+from edgepick_server.policy_watch import PolicyWatch
+from edgepick_server.service import Health, Offloading
+from edgepick_server.state import State
 
 GRACE_SECONDS = 5.0
 _EXPIRY_PERIOD_SECONDS = 10.0
@@ -25,38 +30,64 @@ _GRPC_OPTIONS = [
 ]
 
 
+@dataclass(frozen=True)
+class Settings:
+    policy: str  # a file, a rule's name, or "default"
+    policy_poll_seconds: float
+    listen: Address
+    metrics_listen: Address
+    security: Security
+    decision_log: Path | None
+    decision_log_max_bytes: int
+
+
 class Server:
     """The gRPC service and its /metrics page. Build, start and stop it on one event loop."""
 
     address: Address  # both are set by `start`, with the ports that were bound
     metrics_address: Address
 
-    def __init__(self, policy: Policy) -> None:
-        warm_up(policy)
-        self._ledgers = Ledgers()
+    def __init__(self, settings: Settings) -> None:
+        """Raises UserError for settings that are unsafe, or name a bad file."""
+        settings.security.check_listen(settings.listen.host)
+        self._settings = settings
+        self._watch = PolicyWatch(settings.policy)
+        folder = settings.decision_log
+        self._log = log = DecisionLog(folder, settings.decision_log_max_bytes) if folder else None
+        self._state = state = State()
+        self._metrics = metrics = Metrics(state, log)
+        self._decider = Decider(self._watch.first_policy, state, metrics, log)
         self._drain = Drain()
         self._health = Health(self._drain)
 
-        metrics = Metrics(policy, self._ledgers)
         self._registry = CollectorRegistry()
         self._registry.register(metrics)
         ProcessCollector(registry=self._registry)
 
         self._grpc = grpc.aio.server(options=_GRPC_OPTIONS)
-        add_offloading(self._grpc, Decider(policy, self._ledgers, metrics), metrics, self._drain)
+        feedback = Feedback(state, metrics, log)
+        Offloading(self._decider, feedback, settings.security, metrics, self._drain, log).add_to(self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         services = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, self._grpc)
 
-    async def start(self, listen: Address, metrics_listen: Address) -> None:
+    @property
+    def policy(self) -> Policy:
+        return self._metrics.policy
+
+    async def start(self) -> None:
         """Raises UserError if either address cannot be had."""
+        listen, metrics_listen = self._settings.listen, self._settings.metrics_listen
         try:
             self._http, _ = start_http_server(metrics_listen.port, metrics_listen.host, self._registry)
         except (OSError, UnicodeError) as error:
             raise cannot_listen(metrics_listen, "--metrics-listen", error) from None
         try:
             check_bindable(listen)
-            port = self._grpc.add_insecure_port(str(listen))
+            if credentials := self._settings.security.server_credentials:
+                port = self._grpc.add_secure_port(str(listen), credentials)
+            else:
+                port = self._grpc.add_insecure_port(str(listen))
         except (OSError, UnicodeError, RuntimeError) as error:
             await self._stop_metrics()
             raise cannot_listen(listen, "--listen", error) from None
@@ -65,21 +96,25 @@ class Server:
 
         await self._health.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
         await self._grpc.start()
-        self._expiry = asyncio.create_task(self._expire_ledgers())
+        watching = self._watch.run(self._settings.policy_poll_seconds, self._decider.use, self._metrics)
+        self._chores = [asyncio.create_task(watching), asyncio.create_task(self._expire_state())]
 
     async def stop(self) -> None:
         """Refuses new calls, lets running ones finish, and ends each stream after its current query."""
         await self._health.enter_graceful_shutdown()
         self._drain.begin()
         await self._grpc.stop(GRACE_SECONDS)
-        self._expiry.cancel()
+        for chore in self._chores:
+            chore.cancel()
+        if self._log:
+            await asyncio.to_thread(self._log.close)
         await self._stop_metrics()
 
     async def _stop_metrics(self) -> None:
         await asyncio.to_thread(self._http.shutdown)
         self._http.server_close()
 
-    async def _expire_ledgers(self) -> None:
+    async def _expire_state(self) -> None:
         while True:
             await asyncio.sleep(_EXPIRY_PERIOD_SECONDS)
-            self._ledgers.expire(monotonic())
+            self._state.expire(self._state.now())

@@ -6,77 +6,86 @@ goes uncounted, and takes its whole stream with it.
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_server.decider import Decider, error_for
+from edgepick_server.credentials import Grant, Security, Unauthenticated
+from edgepick_server.decider import Decider
+from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain, Draining
-from edgepick_server.metrics import (
-    CANCELLED,
-    INVALID_ARGUMENT,
-    OK,
-    SERVICE_NAME,
-    UNAVAILABLE,
-    UNKNOWN,
-    MethodMetrics,
-    Metrics,
-)
-from edgepick_server.requests import BadRequest
+from edgepick_server.feedback import Feedback
+from edgepick_server.metrics import CANCELLED, OK, SERVICE_NAME, UNAVAILABLE, UNKNOWN, MethodMetrics, Metrics
+from edgepick_server.refusals import BadRequest, Refusal, Unidentified
 
 Request = TypeVar("Request", bound=Message)
 Context = grpc.aio.ServicerContext[bytes, bytes]
+Answerer = Callable[[Request, Grant | None], Message]
 
 
-def add_offloading(server: grpc.aio.Server, decider: Decider, metrics: Metrics, drain: Drain) -> None:
-    decide = _Unary(pb.DecideRequest, decider.decide, metrics.decide)
-    batch_decide = _Unary(pb.BatchDecideRequest, decider.decide_batch, metrics.batch_decide)
-    stream_decide = _Stream(decider, drain, metrics.stream_decide)
-    handlers: dict[str, Any] = {
-        "Decide": grpc.unary_unary_rpc_method_handler(decide.handle),
-        "BatchDecide": grpc.unary_unary_rpc_method_handler(batch_decide.handle),
-        "StreamDecide": grpc.stream_stream_rpc_method_handler(stream_decide.handle),
-    }
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
+@dataclass
+class Offloading:
+    decider: Decider
+    feedback: Feedback
+    security: Security
+    metrics: Metrics
+    drain: Drain
+    log: DecisionLog | None
 
+    def add_to(self, server: grpc.aio.Server) -> None:
+        unary: dict[str, tuple[type[Message], Answerer[Any]]] = {
+            "Decide": (pb.DecideRequest, self.decider.decide),
+            "BatchDecide": (pb.BatchDecideRequest, self.decider.decide_batch),
+            "ReportLoad": (pb.ReportLoadRequest, self.feedback.report_load),
+            "ReportOutcomes": (pb.ReportOutcomesRequest, self.feedback.report_outcomes),
+        }
+        handlers: dict[str, Any] = {
+            name: grpc.unary_unary_rpc_method_handler(
+                partial(self._unary, self.metrics.add_method(name, "unary"), request_type, answer)
+            )
+            for name, (request_type, answer) in unary.items()
+        }
+        handlers["StreamDecide"] = grpc.stream_stream_rpc_method_handler(
+            partial(self._stream, self.metrics.add_method("StreamDecide", "bidi_stream"))
+        )
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
 
-class _Unary(Generic[Request]):
-    def __init__(
-        self, request_type: type[Request], answer: Callable[[Request], Message], calls: MethodMetrics
-    ) -> None:
-        self._request_type = request_type
-        self._answer = answer
-        self._calls = calls
-
-    async def handle(self, data: bytes, context: Context) -> bytes:
-        started_at, code = self._calls.start(), UNKNOWN
+    async def _unary(
+        self,
+        calls: MethodMetrics,
+        request_type: type[Request],
+        answer: Answerer[Request],
+        data: bytes,
+        context: Context,
+    ) -> bytes:
+        started_at, code = calls.start(), UNKNOWN
         try:
-            response = self._answer(_parse(self._request_type, data)).SerializeToString()
+            grant = self._authenticate(context)
+            response = answer(_parse(request_type, data), grant).SerializeToString()
             code = OK
             return response
-        except BadRequest as bad:
-            code = INVALID_ARGUMENT
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(bad))
+        except Refusal as refusal:
+            code = refusal.code.name
+            await context.abort(refusal.code, str(refusal))
         finally:
-            self._calls.finish(started_at, code)
+            calls.finish(started_at, code)
 
-
-class _Stream:
-    def __init__(self, decider: Decider, drain: Drain, calls: MethodMetrics) -> None:
-        self._decider = decider
-        self._drain = drain
-        self._calls = calls
-
-    async def handle(self, _requests: object, context: Context) -> None:
-        started_at, code = self._calls.start(), UNKNOWN
+    async def _stream(self, calls: MethodMetrics, _requests: object, context: Context) -> None:
+        started_at, code = calls.start(), UNKNOWN
         try:
+            grant = self._authenticate(context)
             # Only the read is interrupted, so a query that has been booked always gets its answer.
-            while isinstance(data := await self._drain.interrupt(context.read), bytes):
-                await context.write(self._result(data).SerializeToString())
+            while isinstance(data := await self.drain.interrupt(context.read), bytes):
+                await context.write(self._result(data, grant).SerializeToString())
             code = OK
+        except Refusal as refusal:
+            code = refusal.code.name
+            await context.abort(refusal.code, str(refusal))
         except Draining as draining:
             code = UNAVAILABLE
             await context.abort(grpc.StatusCode.UNAVAILABLE, str(draining))
@@ -86,15 +95,21 @@ class _Stream:
         except grpc.aio.InternalError:  # how a write fails when the client has gone
             code = CANCELLED
         finally:
-            self._calls.finish(started_at, code)
+            calls.finish(started_at, code)
 
-    def _result(self, data: bytes) -> pb.DecideResult:
+    def _result(self, data: bytes, grant: Grant | None) -> pb.DecideResult:
         request = None
         try:
             request = _parse(pb.DecideRequest, data)
-            return pb.DecideResult(decision=self._decider.decide(request))
-        except BadRequest as bad:
-            return pb.DecideResult(error=error_for(bad, "" if request is None else request.task_id))
+            return pb.DecideResult(decision=self.decider.decide(request, grant))
+        except Refusal as refusal:
+            return pb.DecideResult(error=refusal.as_error("" if request is None else request.task_id))
+
+    def _authenticate(self, context: Context) -> Grant | None:
+        try:
+            return None if self.security.is_open else self.security.authenticate(context)
+        except Unauthenticated as error:
+            raise Unidentified("", str(error)) from None
 
 
 def _parse(request_type: type[Request], data: bytes) -> Request:

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
 from edgepick_server.decider import Decider
-from edgepick_server.ledgers import Ledgers
 from edgepick_server.metrics import Metrics
-from edgepick_server.requests import BadRequest, read_request
+from edgepick_server.refusals import BadRequest
+from edgepick_server.requests import read_request
+from edgepick_server.state import State
 from servers import make_edge, make_request
 
 PATH = "/edgepick.v1.OffloadingService/"
@@ -142,7 +143,7 @@ def test_a_bad_query_fails_alone(greedy, how):
     else:
         first, bad, last = greedy.stub.StreamDecide(iter(requests))
     assert (first.decision.task_id, last.decision.task_id) == ("1", "3")
-    assert (bad.error.code, bad.error.field, bad.error.task_id) == (3, "edges[1].cpu_hz", "task")
+    assert (bad.error.code, bad.error.field, bad.error.task_id) == (3, "edges[1].cpu_hz", requests[1].task_id)
     assert bad.error.message == refusal(greedy.stub.Decide, requests[1])
 
 
@@ -209,8 +210,8 @@ def test_extreme_numbers_within_the_limits_get_a_finite_answer(name):
     @settings(max_examples=40, deadline=None, derandomize=True)
     @given(st.lists(extreme_request, min_size=2, max_size=5))
     def check(requests):
-        ledgers = Ledgers()
-        decider = Decider(policy, ledgers, Metrics(policy, ledgers))
+        state = State()
+        decider = Decider(policy, state, Metrics(state))
         results = decider.decide_batch(pb.BatchDecideRequest(requests=requests)).results
         for request, result in zip(requests, results, strict=True):
             if result.HasField("error"):

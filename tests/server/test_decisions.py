@@ -63,7 +63,7 @@ def test_a_slotted_query_is_answered_in_whole_slots(greedy):
 
 
 def test_every_decision_has_its_own_id_even_across_servers(greedy, booking):
-    batch = pb.BatchDecideRequest(requests=[make_request()] * 20)
+    batch = pb.BatchDecideRequest(requests=[make_request(task_id="")] * 20)
     results = [result for server in (greedy, booking) for result in server.stub.BatchDecide(batch).results]
     assert len({result.decision.decision_id for result in results}) == 40
 

@@ -1,33 +1,75 @@
-from edgepick_server.ledgers import LedgerKey, Ledgers
+"""What the server forgets, and what it keeps."""
 
+import pytest
+
+from edgepick_policy.ledger import Ledger
+from edgepick_policy.policy import load_policy
+from edgepick_server.ledgers import LedgerKey, Ledgers
+from edgepick_server.limits import IDLE_SECONDS, MAX_SITES, SITES_BYTES
+from policies import edge, forecast_only, query
+
+POLICY = forecast_only()
 A, B, C = map(LedgerKey, "abc")
 
 
+def ask(ledgers, key, *queries, now=0.0):
+    return ledgers.decide(key, POLICY, queries or [query(at=now)], now)[-1].expected_delay_seconds
+
+
 def test_when_full_the_site_asked_longest_ago_is_forgotten():
-    ledgers = Ledgers(max_sites=2)
-    a, b = ledgers.get(A, now=0), ledgers.get(B, now=1)
-    ledgers.get(A, now=2)
-    ledgers.get(C, now=3)
-    assert len(ledgers.sites) == 2
-    assert ledgers.get(A, now=4) is a
-    assert ledgers.get(B, now=5) is not b
+    ledgers = Ledgers(2, SITES_BYTES)
+    for key in (A, B, B, A, C):
+        ask(ledgers, key)
+    assert [bool(ledgers.find(key)) for key in (A, B, C)] == [True, False, True]
 
 
-def test_simulated_runs_never_evict_a_live_site():
-    ledgers = Ledgers(max_sites=1, max_runs=2)
-    live = ledgers.get(A, now=0)
-    for run in range(10):
-        ledgers.get(LedgerKey("a", run_id=str(run)), now=1)
-    assert len(ledgers.runs) == 2
-    assert ledgers.get(A, now=2) is live
+@pytest.mark.parametrize(("capacity", "max_bytes"), [(4, SITES_BYTES), (MAX_SITES, 100_000)])
+def test_a_flood_of_new_sites_does_not_evict_a_busy_one(capacity, max_bytes):
+    ledgers = Ledgers(capacity, max_bytes)
+    ask(ledgers, A)
+    ask(ledgers, A)
+    for number in range(50):
+        ask(ledgers, LedgerKey(str(number)))
+        assert len(ledgers) <= capacity
+        assert ledgers.size_bytes <= max_bytes
+    assert ledgers.find(A).device_count == 1
+
+
+@pytest.mark.parametrize("flood", [query, lambda n: query(edges=[edge(str(n))])], ids=["devices", "edges"])
+def test_a_site_with_ever_new_ids_pays_for_them_itself(flood):
+    ledgers = Ledgers(MAX_SITES, 200_000)
+    ask(ledgers, A, query(1), query(2))
+    ask(ledgers, A, query(3))
+    for first in range(0, 1000, 50):
+        ask(ledgers, B, *map(flood, range(first, first + 50)))
+        assert ledgers.size_bytes <= 200_000
+    assert ledgers.find(A).device_count == 3
 
 
 def test_only_idle_ledgers_expire():
-    ledgers = Ledgers(idle_seconds=60)
-    busy = ledgers.get(A, now=0)
-    ledgers.get(B, now=1)
-    ledgers.get(LedgerKey("a", run_id="run"), now=2)
-    ledgers.get(A, now=50)
-    ledgers.expire(now=100)
-    assert (len(ledgers.sites), len(ledgers.runs)) == (1, 0)
-    assert ledgers.get(A, now=100) is busy
+    ledgers = Ledgers(MAX_SITES, SITES_BYTES)
+    for key, now in [(A, 0), (B, 1), (A, 50)]:
+        ask(ledgers, key, now=now)
+    ledgers.expire(IDLE_SECONDS + 10)
+    assert (len(ledgers), ledgers.size_bytes) == (1, ledgers.find(A).size_bytes)
+
+
+def test_idle_devices_and_edges_leave_a_busy_ledger_and_the_rest_keep_their_bookings():
+    ledgers = Ledgers(MAX_SITES, SITES_BYTES)
+    ask(ledgers, A, *(query(n, edges=[edge(str(n))]) for n in range(20)))
+    fifo, now = [edge(fifo=True)], IDLE_SECONDS + 1
+    ask(ledgers, A, query(99, at=now, work=7, edges=fifo), now=now)
+    before = ledgers.size_bytes
+    ledgers.expire(now)
+    assert (ledgers.find(A).device_count, ledgers.find(A).edge_count) == (1, 1)
+    assert ledgers.size_bytes < before / 4
+    assert ask(ledgers, A, query(100, at=now, edges=fifo), now=now) == pytest.approx(8)
+
+
+@pytest.mark.parametrize("rule", ["booking", "least-work"])
+def test_a_ledger_that_has_forgotten_everything_serves_any_policy(rule):
+    ledger = Ledger()
+    ledger.decide(POLICY, [query(n, edges=[edge(str(n))]) for n in range(3)])
+    ledger.forget_idle(since_seconds=1)
+    answers = ledger.decide(load_policy(rule), [query(n, at=2, edges=[edge(fifo=True)]) for n in range(3)])
+    assert [answer.expected_delay_seconds for answer in answers] == pytest.approx([1, 2, 3])

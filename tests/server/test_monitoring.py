@@ -47,8 +47,11 @@ def test_metrics_count_calls_by_status_and_decisions_by_placement(greedy):
             "sites": greedy.metric("edgepick_ledgers", kind="site"),
         }
 
-    edge, local = make_request(site_id="counted"), make_request(site_id="counted", edges=[])
-    nowhere = make_request(site_id="counted", edges=[], device=pb.Device(cannot_run=True))
+    edge, local = (
+        make_request(site_id="counted", task_id=""),
+        make_request(site_id="counted", task_id="", edges=[]),
+    )
+    nowhere = make_request(site_id="counted", task_id="", edges=[], device=pb.Device(cannot_run=True))
     bad = make_request(site_id="never booked", device_id="")
     before = counts()
     greedy.stub.Decide(edge)

@@ -1,0 +1,45 @@
+"""Why a call, or one item of it, is refused."""
+
+from grpc import StatusCode
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.limits import MAX_ID_LENGTH
+
+
+class Refusal(Exception):
+    """`field` is a path such as "edges[2].cpu_hz", or empty."""
+
+    code: StatusCode
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}" if field else problem)
+        self.field = field
+        self.problem = problem
+
+    def within(self, path: str) -> "Refusal":
+        return type(self)(f"{path}.{self.field}", self.problem)
+
+    def as_error(self, task_id: str = "") -> pb.Error:
+        """As an item of a batch or a stream."""
+        number, _ = self.code.value
+        return pb.Error(code=number, message=str(self), field=self.field, task_id=task_id[:MAX_ID_LENGTH])
+
+
+class BadRequest(Refusal):
+    code = StatusCode.INVALID_ARGUMENT
+
+
+class Unidentified(Refusal):
+    code = StatusCode.UNAUTHENTICATED
+
+
+class Forbidden(Refusal):
+    code = StatusCode.PERMISSION_DENIED
+
+
+class Exhausted(Refusal):
+    code = StatusCode.RESOURCE_EXHAUSTED
+
+
+class Abandoned(Refusal):
+    code = StatusCode.DEADLINE_EXCEEDED

@@ -1,0 +1,25 @@
+"""All that a server remembers, within the budget in limits.py."""
+
+from time import monotonic
+
+from edgepick_server.edge_reports import EdgeReports
+from edgepick_server.ledgers import Ledgers
+from edgepick_server.limits import MAX_RUNS, MAX_SITES, RUNS_BYTES, SITES_BYTES
+from edgepick_server.recent import Recent
+
+
+class State:
+    def __init__(self) -> None:
+        self.sites = Ledgers(MAX_SITES, SITES_BYTES)
+        self.runs = Ledgers(MAX_RUNS, RUNS_BYTES)
+        self.reports = EdgeReports()
+        self.recent = Recent()
+        self._started = monotonic()
+
+    def now(self) -> float:
+        """The clock of live queries, in seconds."""
+        return monotonic() - self._started
+
+    def expire(self, now: float) -> None:
+        for part in (self.sites, self.runs, self.reports, self.recent):
+            part.expire(now)

@@ -1,0 +1,34 @@
+"""Runs the request path on throwaway state, so that no client waits for compiling or a first use."""
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.policy import Policy
+from edgepick_server.decider import Decider
+from edgepick_server.feedback import Feedback
+from edgepick_server.metrics import Metrics
+from edgepick_server.state import State
+
+_ROUNDS = 10  # Python specialises a function after its first few calls
+
+
+def warm_up(policy: Policy) -> None:
+    """May run beside a serving loop, as long as that does not use `policy` yet."""
+    state = State()
+    metrics = Metrics(state)
+    decider, feedback = Decider(policy, state, metrics), Feedback(state, metrics)
+    request = pb.DecideRequest(
+        device_id="device",
+        task=pb.Task(size_bits=1e6, cycles=1e9, deadline_seconds=1),
+        device=pb.Device(cannot_run=True),
+        edges=[pb.Edge(edge_id="edge", uplink_bits_per_second=1e7)][: policy.max_edges],
+    )
+    for _ in range(_ROUNDS):
+        feedback.report_load(pb.ReportLoadRequest(edge_id="edge", load=1, cpu_hz=1e10))
+        decider.decide_batch(pb.BatchDecideRequest(requests=[request]))
+        decision = decider.decide(request)
+        outcome = pb.Outcome(
+            decision_id=decision.decision_id,
+            device_id="device",
+            placement=pb.PLACEMENT_LOCAL,
+            delay_seconds=1,
+        )
+        feedback.report_outcomes(pb.ReportOutcomesRequest(outcomes=[outcome]))
