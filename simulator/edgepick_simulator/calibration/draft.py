@@ -72,8 +72,8 @@ class Draft:
         yield "# Calibrated from a decision log."
         yield from (f"# {sentence}" for sentence in self.summary())
         yield from _comment(
-            "Times are as measured wherever tasks ran, and as stated elsewhere. Local runs and round trips "
-            f"include {self._asking_seconds * 1e3:.3g} ms for asking."
+            "Times are as measured wherever tasks ran, and elsewhere as stated, with the same correction. "
+            f"Local runs and round trips include {self._asking_seconds * 1e3:.3g} ms for asking."
             + (" Speeds are relative: the median machine has 1 GHz." if self._speeds else "")
         )
         yield ""

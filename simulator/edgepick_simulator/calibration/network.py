@@ -6,7 +6,7 @@ import numpy as np
 
 from edgepick_policy.query import LOCAL
 from edgepick_simulator.calibration.fitting import FEW, ratios
-from edgepick_simulator.calibration.traffic import Array, Traffic
+from edgepick_simulator.calibration.traffic import Array, Traffic, at_idle_edge
 
 _MOST_SPEEDUP = 100  # over a stated rate; beyond it, a transfer is lost in the round trip's noise
 
@@ -29,10 +29,14 @@ def fit_network(traffic: Traffic) -> Network:
     transfer = sent["size_bits"] / up[link] + sent["result_bits"] / down[link]
 
     known = ~np.isnan(measured)
-    round_trip = ratios(link_edge, stated_trip, np.ones(len(up)), edges)
+    stated = ratios(link_edge, stated_trip, np.ones(len(up)), edges)
+    round_trip = np.full(edges, np.nan)
     for number in np.unique(edge[known]):
         rows = known & (edge == number)
         round_trip[number] = _round_trip(device[rows], transfer[rows], measured[rows])
+    # An untried edge is taken to be as understated as the tried ones, or it would look the best of all.
+    excess = (round_trip - stated)[edge[known]].mean() if known.sum() >= FEW else 0.0
+    round_trip = np.where(np.isnan(round_trip), stated + max(excess, 0.0), round_trip)
 
     # What the round trip leaves of the measured time is the transfer: this many times as long as stated.
     left = (measured - round_trip[edge])[known]
@@ -74,6 +78,6 @@ def asking_seconds(traffic: Traffic, network: Network) -> float:
     local = (tasks["place"] == LOCAL) & (tasks["compute_wait_seconds"] == 0) & ~np.isnan(spare)
     if local.sum() >= FEW:
         return max(0.0, float(np.median(spare[local])))
-    sent = (tasks["place"] >= 0) & ~np.isnan(spare)
-    # Any task at an edge may have queued, but the luckiest hardly did.
+    sent = at_idle_edge(tasks) & ~np.isnan(spare)
+    # An edge's load is old news, so these too may have queued. The luckiest hardly did.
     return max(0.0, float(np.quantile(spare[sent], 0.1))) if sent.sum() >= FEW else 0.0

@@ -41,6 +41,10 @@ TASK = np.dtype(
 )
 
 
+def at_idle_edge(tasks: Array) -> Array:
+    return (tasks["place"] >= 0) & (tasks["place"] == tasks["idle_edge"])
+
+
 class Link(NamedTuple):
     uplink_bits_per_second: float
     downlink_bits_per_second: float

@@ -10,7 +10,7 @@ import numpy as np
 from edgepick_policy.query import LOCAL
 from edgepick_simulator.calibration.fitting import FEW, ratios, split_product
 from edgepick_simulator.calibration.network import Network
-from edgepick_simulator.calibration.traffic import Array, Traffic
+from edgepick_simulator.calibration.traffic import Array, Traffic, at_idle_edge
 
 _STATED_WEIGHT = 1e-3  # of a stated speed, where a measured task has 1
 _SHORTEST_SECONDS = 1e-9
@@ -45,9 +45,8 @@ def _run_seconds(tasks: Array, network: Network, asking_seconds: float) -> Array
     local, delay = tasks["place"] == LOCAL, tasks["delay_seconds"]
     # A scenario has no key for the time to ask. It goes into local runs here, and into edges' round trips.
     measured = tasks["run_seconds"] + local * asking_seconds
-    at_idle_edge = (tasks["place"] >= 0) & (tasks["place"] == tasks["idle_edge"])
     left = np.select(
-        [local, at_idle_edge],
+        [local, at_idle_edge(tasks)],
         [
             delay - tasks["compute_wait_seconds"],
             delay - tasks["uplink_wait_seconds"] - network.seconds - asking_seconds,
@@ -69,7 +68,11 @@ def _fit_kind(
     route = np.array([number[pair] for pair in pairs], int)
     counts = np.bincount(route, minlength=len(routes))
     # Seconds for each stated cycle, and not for each task, or the edges would look slow for getting big ones.
-    pace = np.where(counts > 0, ratios(route, run[timed], cycles[timed], len(routes)), 1 / stated_hz)
+    pace = ratios(route, run[timed], cycles[timed], len(routes))
+    # An untried route is taken to be as misstated as the tried ones, or it would look the best of all.
+    stated = cycles[timed] / stated_hz[route]
+    bias = stated.sum() / run[timed].sum() if timed.sum() >= FEW else 1.0
+    pace = np.where(counts > 0, pace, 1 / stated_hz / bias)
 
     # Each device may count cycles in a unit of its own. The edges that they share tell how those compare.
     far = place != LOCAL
@@ -87,10 +90,7 @@ def _fit_kind(
 
     machine = np.where(far, place, edges + device)
     real = run[timed] / seconds[machine[route]]
-    bias = noise = 1.0
-    if timed.sum() >= FEW:
-        bias = (cycles[timed] / stated_hz[route]).sum() / run[timed].sum()
-        noise = np.exp(np.log(real / scale[timed]).std() * np.sqrt(3))
+    noise = np.exp(np.log(real / scale[timed]).std() * np.sqrt(3)) if timed.sum() >= FEW else 1.0
     scale[timed] = real
     return seconds * scale.mean(), scale / scale.mean(), bias, noise
 

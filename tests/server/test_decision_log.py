@@ -1,0 +1,150 @@
+import json
+import resource
+import shutil
+import threading
+import time
+from math import nan
+
+import pytest
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.errors import UserError
+from edgepick_policy.query import Edge
+from edgepick_server import decision_log
+from edgepick_server.decision_log import DecisionLog
+from edgepick_server.log_files import LogFiles
+from servers import make_request, running_server
+
+EDGES = [Edge("a", 1e10, 1e7, load_history=[0.0, 2.0])]
+LINE = b'{"padding": "' + b"x" * 84 + b'"}\n'  # 100 bytes
+
+
+def read(folder):
+    """Strictly: Python's own reader would take NaN."""
+    return [
+        json.loads(line, parse_constant=pytest.fail)
+        for path in sorted(folder.glob("*.jsonl"))
+        for line in path.read_bytes().splitlines()
+    ]
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in folder.glob("decisions-2*.jsonl"))
+
+
+def wait_until(condition):
+    give_up = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
+
+
+def decide(log, task_id="task"):
+    response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="a", decision_id="d-1")
+    log.decision(make_request(task_id=task_id), response, EDGES)
+
+
+def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):
+    log = DecisionLog(tmp_path / "new", 1 << 20)
+    decide(log, 'two\nlines "é"')
+    log.refusal(make_request(task=pb.Task(cycles=nan)), pb.Error(code=3, field="task.cycles"))
+    log.refusal(None, pb.Error(code=3, message="does not parse"))
+    log.outcome("north", pb.Outcome(decision_id="d-1", placement=pb.PLACEMENT_LOCAL, run_seconds=0))
+    log.close()
+    decision, refusal, unparsed, outcome = lines = read(tmp_path / "new")
+    assert {line["version"] for line in lines} == {1}
+    assert [line["type"] for line in lines] == ["decision", "refusal", "refusal", "outcome"]
+    assert (decision["task_id"], decision["placement"]) == ('two\nlines "é"', "edge")
+    assert decision["edges"][0]["load_history"] == [0, 2]
+    assert decision["edges"][0]["queued_seconds"] is decision["simulation"] is unparsed["query"] is None
+    assert refusal["query"]["task"] == {"cycles": None}
+    assert (outcome["site_id"], outcome["run_seconds"], outcome["network_seconds"]) == ("north", 0, None)
+    assert (log.written_lines, log.lost_lines) == (4, 0)
+
+
+def test_a_huge_refused_query_leaves_only_its_ids(tmp_path):
+    log = DecisionLog(tmp_path, 1 << 20)
+    log.refusal(make_request(site_id="s" * 1_000_000), pb.Error(code=3))
+    log.close()
+    assert read(tmp_path)[0]["query"] == {"site_id": "s" * 256, "device_id": "device"}
+
+
+def test_the_newest_lines_stay_within_the_cap_across_restarts_and_other_files_are_untouched(tmp_path):
+    others = [tmp_path / "notes.txt", tmp_path / "decisions-kept.jsonl"]
+    for path in others:
+        path.write_text("")
+    for start in range(3):
+        log = DecisionLog(tmp_path, 80_000)
+        for number in range(100):
+            decide(log, str(100 * start + number))
+        log.close()
+        assert 50_000 < size(tmp_path) <= 80_000
+    kept = [int(line["task_id"]) for line in read(tmp_path)]
+    assert kept == list(range(kept[0], 300))
+    assert all(path.exists() for path in others)
+
+
+def test_two_servers_share_the_cap_and_spare_each_others_open_file(tmp_path):
+    quiet, busy = LogFiles(tmp_path, 8000), LogFiles(tmp_path, 8000)
+    quiet.append([b'"first"\n'])
+    busy.append([LINE] * 500)
+    quiet.append([LINE] * 9)
+    assert "first" in read(tmp_path)
+    assert size(tmp_path) <= 8000
+    quiet.close()
+    busy.close()
+
+
+def test_writing_goes_on_after_the_folder_is_deleted(tmp_path):
+    files = LogFiles(tmp_path / "log", 8000)
+    files.append([LINE])
+    shutil.rmtree(tmp_path / "log")
+    files.append([b'"after"\n'])
+    files.close()
+    assert read(tmp_path / "log") == ["after"]
+
+
+def test_a_hung_disk_costs_lines_and_neither_time_nor_memory(tmp_path, monkeypatch):
+    disk_is_back, append = threading.Event(), LogFiles.append
+    monkeypatch.setattr(LogFiles, "append", lambda *arguments: disk_is_back.wait() and append(*arguments))
+    monkeypatch.setattr(decision_log, "MAX_QUEUE_BYTES", 50_000)
+    log = DecisionLog(tmp_path, 1 << 20)
+    for _ in range(1000):
+        decide(log)
+    assert log.lost_lines > 900
+    disk_is_back.set()
+    wait_until(lambda: log.written_lines + log.lost_lines == 1000)
+    log.close()
+    assert len(read(tmp_path)) == log.written_lines > 0
+
+
+def test_a_file_in_place_of_the_folder_is_a_users_mistake(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match="file"):
+        DecisionLog(tmp_path / "file", 1 << 20)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_full_disk_fails_no_query_counts_its_losses_and_heals(tmp_path, capfd):
+    with running_server("greedy", "--decision-log", tmp_path) as server:
+
+        def ask(name, count):
+            queries = (make_request(task_id=f"{name}-{number}") for number in range(count))
+            results = list(server.stub.StreamDecide(queries, timeout=60))
+            assert [result.HasField("decision") for result in results] == [True] * count
+
+        def lines(result):
+            return server.metric("edgepick_decision_log_lines_total", result=result)
+
+        usual = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (20_001, usual[1]))
+        ask("full", 500)
+        wait_until(lambda: lines("written") + lines("lost") == 500)
+        written, lost = lines("written"), lines("lost")
+        assert 0 < written < 50
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
+        ask("freed", 100)
+        wait_until(lambda: lines("written") == written + 100)
+        assert lines("lost") == lost
+    assert len(read(tmp_path)) == written + 100  # and none is torn
+    assert capfd.readouterr().err.count("is losing lines: File too large") == 1
