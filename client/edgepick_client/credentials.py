@@ -19,7 +19,9 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 # gRPC gives a failed handshake the same status as a server that is down. Only the text differs.
-_TLS_REFUSAL = re.compile(r"certificate|verification|unknown_ca|wrong_version_number", re.IGNORECASE)
+_TLS_REFUSAL = re.compile(
+    r"CERTIFICATE_|UNKNOWN_CA|WRONG_VERSION_NUMBER|[Vv]erification [Cc]heck|peer certificate"
+)
 _REFUSALS = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED)
 
 

@@ -1,0 +1,84 @@
+import traceback
+
+import pytest
+
+from certificates import Certificates
+from commands import results
+from edgepick_client import CredentialError, Credentials, Device, Task
+from edgepick_client.credentials import Dialer
+from servers import running_server
+
+TOKEN = "the-right-token-0123456789"
+TASK = Task("detect", 1e6, 10, budget_seconds=10)
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    """A server that wants a certificate and a token, and the settings that satisfy it."""
+    folder = tmp_path_factory.mktemp("secured")
+    files = Certificates(folder)
+    (folder / "tokens").write_text(f"device hall {TOKEN}\n")
+    options = [f"--tls-cert={files.cert}", f"--tls-key={files.key}", f"--tls-client-ca={files.ca}"]
+    with running_server("greedy", *options, f"--token-file={folder / 'tokens'}") as server:
+        yield (
+            server.target,
+            {"token": TOKEN, "ca_file": files.ca, "cert_file": files.cert, "key_file": files.key},
+        )
+
+
+def test_the_right_credentials_get_a_decision(secured):
+    target, right = secured
+    with Device(target, "robot", ["a"], site_id="hall", credentials=Credentials(**right)) as device:
+        assert device.decide(TASK).fallback is None
+
+
+@pytest.mark.parametrize("wrong", ["token", "site", "authority"])
+def test_a_wrong_credential_raises_every_time_and_shows_no_token(secured, tmp_path, wrong):
+    target, right = secured
+    changes = {"token": {"token": TOKEN + "x"}, "authority": {"ca_file": Certificates(tmp_path).ca}}
+    credentials = Credentials(**right | changes.get(wrong, {}))
+    site = "yard" if wrong == "site" else "hall"
+    with Device(target, "robot", ["a"], site_id=site, credentials=credentials) as device:
+        for _ in range(20):
+            with pytest.raises(CredentialError) as raised:
+                device.decide(TASK)
+    assert TOKEN not in "".join(traceback.format_exception(raised.value)) + repr(credentials)
+
+
+def test_a_certificate_for_another_host_raises(tmp_path):
+    files = Certificates(tmp_path)
+    files.authority.issue_cert("other.example").private_key_and_cert_chain_pem.write_to_path(files.cert)
+    with (
+        running_server("local", f"--tls-cert={files.cert}", f"--tls-key={files.cert}") as server,
+        Device(server.target, "robot", [], credentials=Credentials(ca_file=files.ca)) as device,
+        pytest.raises(CredentialError),
+    ):
+        device.decide(TASK)
+
+
+def test_replay_takes_tls_and_a_token_file(secured, tmp_path):
+    target, right = secured
+    (tmp_path / "token").write_text(TOKEN + "\n")
+    options = ["--tls-ca", right["ca_file"], "--tls-cert", right["cert_file"], "--tls-key", right["key_file"]]
+    options += ["--token-file", tmp_path / "token", "--site=hall", "--episodes=1", "--set=duration_seconds=1"]
+    assert results("replay", "paper", "--target", target, *options)[target]["tasks"] > 0
+
+
+def test_a_token_does_not_leave_loopback_in_the_clear():
+    # A Dialer connects to nothing until it is opened.
+    with pytest.raises(CredentialError, match="in the clear"):
+        Dialer("edgepick.invalid:50051", Credentials(token=TOKEN))
+    Dialer("edgepick.invalid:50051", Credentials(token=TOKEN, tls=True))
+    Dialer("[::1]:50051", Credentials(token=TOKEN))
+
+
+def test_unusable_credentials_raise_at_once(tmp_path):
+    (tmp_path / "junk").write_text("not a certificate")
+    for settings in (
+        {"token": f"{TOKEN}\nx"},
+        {"token_file": tmp_path / TOKEN},
+        {"ca_file": tmp_path / "junk"},
+    ):
+        with pytest.raises(CredentialError) as raised:
+            Dialer("127.0.0.1:0", Credentials(**settings))
+        assert TOKEN not in str(raised.value)

@@ -1,0 +1,62 @@
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import grpc
+import pytest
+
+from edgepick_client import CredentialError, Reporter
+from scripted_service import eventually, refusing_target
+
+
+def test_running_and_waiting_tasks_are_reported_and_closing_says_draining(service):
+    release = Event()
+    with (
+        ThreadPoolExecutor(3) as pool,
+        Reporter(service.target, "gpu", workers=1, period_seconds=0.02) as edge,
+    ):
+        handle = edge.wrap(release.wait)
+        assert handle(0.1) is False  # teaches it that a task takes 0.1 s
+        for _ in range(3):
+            pool.submit(handle, 20)
+        report = eventually(lambda: next((one for one in service.reports if one.load == 3), None))
+        release.set()
+        eventually(lambda: service.reports[-1].load == 0)
+    assert 0.2 <= report.queued_seconds < 5
+    assert (report.edge_id, report.workers, report.draining) == ("gpu", 1, False)
+    assert service.reports[-1].draining
+
+
+def test_async_tasks_take_turns_and_their_timing_tells_waiting_from_running(service):
+    async def main(handle):
+        return await asyncio.gather(handle(0.1, "first"), handle(0, "second"))
+
+    with Reporter(service.target, "gpu", workers=1) as edge:
+        first, second = asyncio.run(main(edge.timed(asyncio.sleep)))
+    assert (first.value, second.value) == ("first", "second")
+    assert first.run_seconds >= 0.09
+    assert second.wait_seconds > second.run_seconds
+
+
+def test_a_handlers_error_passes_through_and_frees_its_worker(service):
+    with Reporter(service.target, "gpu", workers=1) as edge:
+        with pytest.raises(ValueError, match="seven"):
+            edge.wrap(int)("seven")
+        assert edge.wrap(int)("7") == 7
+    assert service.reports[-1].load == 0
+
+
+def test_tasks_do_not_wait_for_a_service_that_is_down():
+    with refusing_target() as target, Reporter(target, "gpu", workers=1, period_seconds=0.01) as edge:
+        handle, began_at = edge.wrap(abs), time.monotonic()
+        assert sum(handle(-1) for _ in range(2000)) == 2000
+        assert time.monotonic() - began_at < 2
+
+
+def test_a_refused_token_is_logged_once_and_fails_no_task(service, caplog):
+    service.error = grpc.StatusCode.UNAUTHENTICATED
+    with Reporter(service.target, "gpu", workers=1, period_seconds=0.01) as edge:
+        assert isinstance(eventually(lambda: edge.error), CredentialError)
+        assert edge.wrap(abs)(-1) == 1
+    assert caplog.text.count("UNAUTHENTICATED") == 1

@@ -1,0 +1,91 @@
+"""A service in this process that answers as a test tells it to, and keeps what it is sent."""
+
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1 import offloading_pb2_grpc as pb_grpc
+
+
+class ScriptedService(pb_grpc.OffloadingServiceServicer):
+    def __init__(self):
+        self.target = ""
+        self.queries, self.outcomes, self.reports = [], [], []
+        self.place = None  # an edge's id, "" for the device, or None for the soonest by the query's own times
+        self.error = None  # a status to refuse queries with
+        self.delay_seconds = 0
+        self.metadata = {}
+
+    def StreamDecide(self, requests, context):
+        self.metadata = dict(context.invocation_metadata())
+        for query in requests:
+            self.queries.append(query)
+            time.sleep(self.delay_seconds)
+            if self.error:
+                yield pb.DecideResult(error=pb.Error(code=self.error.value[0], message="as scripted"))
+                continue
+            place = soonest(query) if self.place is None else self.place
+            placement = {"": pb.PLACEMENT_LOCAL, None: pb.PLACEMENT_NONE}.get(place, pb.PLACEMENT_EDGE)
+            decision = pb.DecideResponse(
+                placement=placement,
+                edge_id=place,
+                decision_id=str(len(self.queries)),
+                expected_delay_seconds=60,
+            )
+            yield pb.DecideResult(decision=decision)
+
+    def BatchDecide(self, request, context):
+        time.sleep(self.delay_seconds)
+        return pb.BatchDecideResponse()
+
+    def ReportOutcomes(self, request, context):
+        self.outcomes += request.outcomes
+        return pb.ReportOutcomesResponse()
+
+    def ReportLoad(self, request, context):
+        if self.error:
+            context.abort(self.error, "as scripted")
+        self.reports.append(request)
+        return pb.ReportLoadResponse()
+
+
+def soonest(query):
+    task, delays = query.task, {}
+    if not query.device.cannot_run:
+        delays[""] = task.cycles / query.device.cpu_hz
+    for edge in query.edges:
+        network = edge.round_trip_seconds + task.size_bits / edge.uplink_bits_per_second
+        delays[edge.edge_id] = network + task.cycles / edge.cpu_hz
+    return min(delays, key=delays.get, default=None)
+
+
+@contextmanager
+def scripted_service():
+    service, server = ScriptedService(), grpc.server(ThreadPoolExecutor(16))
+    pb_grpc.add_OffloadingServiceServicer_to_server(service, server)
+    service.target = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        yield service
+    finally:
+        server.stop(0)
+
+
+@contextmanager
+def refusing_target():
+    """A loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def eventually(condition, seconds=15):
+    give_up_at = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < give_up_at, "it never happened"
+        time.sleep(0.01)
+    return found
