@@ -4,10 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from grpc import StatusCode
+
 T = TypeVar("T")
 
 
 class Draining(Exception):
+    code = StatusCode.UNAVAILABLE
+
     def __init__(self) -> None:
         super().__init__("the server is shutting down")
 

@@ -16,7 +16,7 @@ from edgepick_server.decider import Decider
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain
 from edgepick_server.feedback import Feedback
-from edgepick_server.limits import MAX_MESSAGE_BYTES
+from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES
 from edgepick_server.metrics import SERVICE_NAME, Metrics
 from edgepick_server.policy_watch import PolicyWatch
 from edgepick_server.service import Health, Offloading
@@ -27,6 +27,11 @@ _EXPIRY_PERIOD_SECONDS = 10.0
 _GRPC_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the connections
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_concurrent_streams", MAX_CONNECTION_CALLS),
+    ("grpc.http.overload_protection", 0),  # or calls within that limit are refused as UNAVAILABLE
+    # Past these, gRPC cancels new calls at random, health checks too. Admission sheds long before.
+    ("grpc.server.max_pending_requests", 8 * MAX_CONNECTION_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", 16 * MAX_CONNECTION_CALLS),
 ]
 
 

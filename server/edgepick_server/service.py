@@ -5,8 +5,8 @@ goes uncounted, and takes its whole stream with it.
 """
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,80 +15,72 @@ from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.admission import Admission
 from edgepick_server.credentials import Grant, Security, Unauthenticated
 from edgepick_server.decider import Decider
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain, Draining
 from edgepick_server.feedback import Feedback
-from edgepick_server.metrics import CANCELLED, OK, SERVICE_NAME, UNAVAILABLE, UNKNOWN, MethodMetrics, Metrics
-from edgepick_server.refusals import BadRequest, Refusal, Unidentified
+from edgepick_server.limits import MAX_STREAMS
+from edgepick_server.metrics import CANCELLED, OK, SERVICE_NAME, UNKNOWN, MethodMetrics, Metrics
+from edgepick_server.refusals import BadRequest, Exhausted, Refusal, Unidentified
 
 Request = TypeVar("Request", bound=Message)
 Context = grpc.aio.ServicerContext[bytes, bytes]
-Answerer = Callable[[Request, Grant | None], Message]
+Handler = Callable[[bytes, Context, Grant | None], Awaitable[bytes | None]]
 
 
-@dataclass
 class Offloading:
-    decider: Decider
-    feedback: Feedback
-    security: Security
-    metrics: Metrics
-    drain: Drain
-    log: DecisionLog | None
+    def __init__(
+        self,
+        decider: Decider,
+        feedback: Feedback,
+        security: Security,
+        metrics: Metrics,
+        drain: Drain,
+        log: DecisionLog | None,
+    ) -> None:
+        self._decider = decider
+        self._feedback = feedback
+        self._security = security
+        self._metrics = metrics
+        self._drain = drain
+        self._log = log
+        self._admission = Admission(metrics.shed)
+        self._streams = 0
 
     def add_to(self, server: grpc.aio.Server) -> None:
-        unary: dict[str, tuple[type[Message], Answerer[Any]]] = {
-            "Decide": (pb.DecideRequest, self.decider.decide),
-            "BatchDecide": (pb.BatchDecideRequest, self.decider.decide_batch),
-            "ReportLoad": (pb.ReportLoadRequest, self.feedback.report_load),
-            "ReportOutcomes": (pb.ReportOutcomesRequest, self.feedback.report_outcomes),
+        unary: dict[str, Handler] = {
+            "Decide": partial(self._in_turn, pb.DecideRequest, self._decider.decide),
+            "BatchDecide": partial(self._in_turn, pb.BatchDecideRequest, self._decider.decide_batch),
+            "ReportLoad": self._report_load,
+            "ReportOutcomes": partial(
+                self._in_turn, pb.ReportOutcomesRequest, self._feedback.report_outcomes
+            ),
         }
         handlers: dict[str, Any] = {
             name: grpc.unary_unary_rpc_method_handler(
-                partial(self._unary, self.metrics.add_method(name, "unary"), request_type, answer)
+                partial(self._call, self._metrics.add_method(name, "unary"), handle)
             )
-            for name, (request_type, answer) in unary.items()
+            for name, handle in unary.items()
         }
         handlers["StreamDecide"] = grpc.stream_stream_rpc_method_handler(
-            partial(self._stream, self.metrics.add_method("StreamDecide", "bidi_stream"))
+            partial(self._call, self._metrics.add_method("StreamDecide", "bidi_stream"), self._stream)
         )
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
 
-    async def _unary(
-        self,
-        calls: MethodMetrics,
-        request_type: type[Request],
-        answer: Answerer[Request],
-        data: bytes,
-        context: Context,
-    ) -> bytes:
+    async def _call(
+        self, calls: MethodMetrics, handle: Handler, data: bytes, context: Context
+    ) -> bytes | None:
         started_at, code = calls.start(), UNKNOWN
         try:
-            grant = self._authenticate(context)
-            response = answer(_parse(request_type, data), grant).SerializeToString()
+            response = await handle(data, context, self._authenticate(context))
             code = OK
             return response
-        except Refusal as refusal:
+        except (Refusal, Draining) as refusal:
             code = refusal.code.name
-            await context.abort(refusal.code, str(refusal))
-        finally:
-            calls.finish(started_at, code)
-
-    async def _stream(self, calls: MethodMetrics, _requests: object, context: Context) -> None:
-        started_at, code = calls.start(), UNKNOWN
-        try:
-            grant = self._authenticate(context)
-            # Only the read is interrupted, so a query that has been booked always gets its answer.
-            while isinstance(data := await self.drain.interrupt(context.read), bytes):
-                await context.write(self._result(data, grant).SerializeToString())
-            code = OK
-        except Refusal as refusal:
-            code = refusal.code.name
-            await context.abort(refusal.code, str(refusal))
-        except Draining as draining:
-            code = UNAVAILABLE
-            await context.abort(grpc.StatusCode.UNAVAILABLE, str(draining))
+            context.set_code(refusal.code)  # cheaper than `abort`, and safe if the caller has gone
+            context.set_details(str(refusal))
         except asyncio.CancelledError:
             code = CANCELLED
             raise
@@ -96,27 +88,70 @@ class Offloading:
             code = CANCELLED
         finally:
             calls.finish(started_at, code)
+        return None
 
-    def _result(self, data: bytes, grant: Grant | None) -> pb.DecideResult:
-        request = None
+    async def _in_turn(
+        self,
+        request_type: type[Request],
+        answer: Callable[[Request, Grant | None], Message],
+        data: bytes,
+        context: Context,
+        grant: Grant | None,
+    ) -> bytes:
+        def work() -> bytes:
+            return answer(self._parse(request_type, data), grant).SerializeToString()
+
         try:
-            request = _parse(pb.DecideRequest, data)
-            return pb.DecideResult(decision=self.decider.decide(request, grant))
-        except Refusal as refusal:
-            return pb.DecideResult(error=refusal.as_error("" if request is None else request.task_id))
+            return await self._admission.run(work, context, len(data))
+        except Exhausted as refusal:
+            self._log_unread(refusal)
+            raise
+
+    async def _report_load(self, data: bytes, _context: Context, grant: Grant | None) -> bytes:
+        """Never waits or is shed, or an overloaded server would take its edges for silent."""
+        return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), grant).SerializeToString()
+
+    async def _stream(self, _requests: object, context: Context, grant: Grant | None) -> None:
+        if self._streams >= MAX_STREAMS:
+            raise Exhausted("", f"this server already has {MAX_STREAMS} open streams")
+        self._streams += 1
+        try:
+            # Only the read is interrupted, so a query that has been booked always gets its answer.
+            while isinstance(data := await self._drain.interrupt(context.read), bytes):
+                try:
+                    result = await self._in_turn(pb.DecideRequest, self._as_result, data, context, grant)
+                except Refusal as refusal:
+                    result = pb.DecideResult(error=refusal.as_error(_task_id(data))).SerializeToString()
+                await context.write(result)
+        finally:
+            self._streams -= 1
+
+    def _as_result(self, request: pb.DecideRequest, grant: Grant | None) -> pb.DecideResult:
+        return pb.DecideResult(decision=self._decider.decide(request, grant))
 
     def _authenticate(self, context: Context) -> Grant | None:
         try:
-            return None if self.security.is_open else self.security.authenticate(context)
+            return None if self._security.is_open else self._security.authenticate(context)
         except Unauthenticated as error:
             raise Unidentified("", str(error)) from None
 
+    def _parse(self, request_type: type[Request], data: bytes) -> Request:
+        try:
+            return request_type.FromString(data)
+        except DecodeError:
+            refusal = BadRequest("", f"the message is not a valid {request_type.DESCRIPTOR.full_name}")
+            self._log_unread(refusal)
+            raise refusal from None
 
-def _parse(request_type: type[Request], data: bytes) -> Request:
-    try:
-        return request_type.FromString(data)
-    except DecodeError:
-        raise BadRequest("", f"the message is not a valid {request_type.DESCRIPTOR.full_name}") from None
+    def _log_unread(self, refusal: Refusal) -> None:
+        if self._log:
+            self._log.refusal(None, refusal.as_error())
+
+
+def _task_id(data: bytes) -> str:
+    with suppress(DecodeError):
+        return pb.DecideRequest.FromString(data).task_id
+    return ""
 
 
 class Health(health.aio.HealthServicer):  # type: ignore[misc]
@@ -131,4 +166,4 @@ class Health(health.aio.HealthServicer):  # type: ignore[misc]
         try:
             await self._drain.interrupt(lambda: watch(request, context))
         except Draining as draining:
-            await context.abort(grpc.StatusCode.UNAVAILABLE, str(draining))
+            await context.abort(draining.code, str(draining))

@@ -1,0 +1,129 @@
+"""Decides whose work is done next, and whose is shed, when more comes than the server can do.
+
+gRPC hands over new calls one by one, and its own backlog can be neither seen nor reordered. So a busy
+server works in short slices, and between them takes in whatever has come. That moves the backlog here,
+where clients take turns, and lets health checks and load reports straight through.
+"""
+
+import asyncio
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic, sleep
+from typing import NamedTuple, Protocol
+
+from edgepick_server.limits import CALL_BYTES, FULL_QUEUE_BYTES, MAX_QUEUE_BYTES
+from edgepick_server.refusals import Abandoned, Exhausted
+
+_SLICE_SECONDS = 0.015
+_IDLE_SECONDS = 0.002  # a gap this long between calls shows that gRPC has no backlog
+_LOOP_TURNS = 12  # twice what it takes to get from a new call to its handler
+_PAUSE_SECONDS = 0.0001
+_MAX_INTAKE_SECONDS = 0.02
+
+
+class Caller(Protocol):
+    def peer(self) -> str: ...
+    def time_remaining(self) -> float | None: ...
+
+
+class _Job(NamedTuple):
+    work: Callable[[], bytes]
+    caller: Caller
+    size: int
+    result: asyncio.Future[bytes]
+
+
+@dataclass
+class _Line:
+    """What one connection has waiting."""
+
+    jobs: deque[_Job] = field(default_factory=deque)
+    size: int = 0
+
+
+class Admission:
+    def __init__(self, shed: dict[str, int]) -> None:
+        self._shed = shed
+        self._lines: OrderedDict[str, _Line] = OrderedDict()  # in order of turn
+        self._size = 0
+        self._server: asyncio.Task[None] | None = None
+        self._worked = self._worked_until = 0.0
+        self._arrivals = 0
+
+    async def run(self, work: Callable[[], bytes], caller: Caller, message_bytes: int) -> bytes:
+        """Does `work` now or in its turn. Raises Exhausted at once, or Abandoned in its turn."""
+        self._arrivals += 1
+        if monotonic() - self._worked_until > _IDLE_SECONDS:
+            self._worked = 0.0
+        if not self._lines and self._worked < _SLICE_SECONDS:
+            return self._do(work, caller)
+
+        peer = caller.peer()
+        line = self._lines.get(peer) or _Line()
+        has_its_share = line.size * len(self._lines) >= FULL_QUEUE_BYTES
+        if (has_its_share and self._size >= FULL_QUEUE_BYTES) or self._size >= MAX_QUEUE_BYTES:
+            self._shed["overload"] += 1
+            raise Exhausted("", "the server is overloaded")
+        size = min(CALL_BYTES + message_bytes, FULL_QUEUE_BYTES)  # so that no one message shuts others out
+        job = _Job(work, caller, size, asyncio.get_running_loop().create_future())
+        line.jobs.append(job)
+        line.size += size
+        self._size += size
+        self._lines[peer] = line
+        if self._server is None or self._server.done():
+            self._server = asyncio.create_task(self._serve())
+        return await job.result
+
+    def _do(self, work: Callable[[], bytes], caller: Caller) -> bytes:
+        remaining = caller.time_remaining()
+        if remaining is not None and remaining <= 0:
+            self._shed["abandoned"] += 1
+            raise Abandoned("", "the call's deadline passed while it waited")
+        started_at = monotonic()
+        try:
+            return work()
+        finally:
+            self._worked_until = monotonic()
+            self._worked += self._worked_until - started_at
+
+    async def _serve(self) -> None:
+        while self._lines:
+            await self._take_in()
+            self._worked = 0.0
+            while self._lines and self._worked < _SLICE_SECONDS:
+                self._finish(self._next_job())
+
+    async def _take_in(self) -> None:
+        give_up_at = monotonic() + _MAX_INTAKE_SECONDS
+        while await self._calls_came() and monotonic() < give_up_at:
+            pass
+
+    async def _calls_came(self) -> bool:
+        """Blocks for a moment, as gRPC's threads may need this core, and the loop's timers are too coarse."""
+        before = self._arrivals
+        for turn in range(_LOOP_TURNS):
+            if turn == _LOOP_TURNS // 2:
+                sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(0)
+            if self._arrivals > before:
+                return True
+        return False
+
+    def _next_job(self) -> _Job:
+        peer, line = self._lines.popitem(last=False)
+        job = line.jobs.popleft()
+        line.size -= job.size
+        self._size -= job.size
+        if line.jobs:
+            self._lines[peer] = line
+        return job
+
+    def _finish(self, job: _Job) -> None:
+        if job.result.cancelled():  # gRPC cancels the handler when its caller goes
+            self._shed["abandoned"] += 1
+            return
+        try:
+            job.result.set_result(self._do(job.work, job.caller))
+        except Exception as error:  # it belongs to the handler that is waiting
+            job.result.set_exception(error)

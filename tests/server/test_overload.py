@@ -1,0 +1,100 @@
+import asyncio
+import time
+from collections import Counter
+from typing import NamedTuple
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_server.admission import Admission
+from edgepick_server.limits import FULL_QUEUE_BYTES, MAX_CONNECTION_CALLS, MAX_STREAMS
+from edgepick_server.refusals import Abandoned, Exhausted
+from servers import make_edge, make_request, running_server
+
+OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+
+
+def test_a_flood_is_shed_while_other_clients_and_health_checks_are_answered():
+    request = make_request(task_id="", edges=[make_edge(name, load_history=[1] * 10) for name in "abcde"])
+    batch = pb.BatchDecideRequest(requests=[request] * 128)
+    with running_server("default") as server, grpc.insecure_channel(server.target, OWN_CONNECTION) as channel:
+        flooder, health = OffloadingServiceStub(channel), health_pb2_grpc.HealthStub(server.channel)
+        flood = [flooder.BatchDecide.future(batch) for _ in range(600)]
+        while not all(call.done() for call in flood):
+            assert server.stub.Decide(request).placement
+            assert (
+                health.Check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.SERVING
+            )
+            time.sleep(0.02)
+        codes = Counter(call.code().name for call in flood)
+        assert set(codes) == {"OK", "RESOURCE_EXHAUSTED"}
+        assert server.metric("edgepick_shed_total", reason="overload") == codes["RESOURCE_EXHAUSTED"]
+        assert flooder.Decide(request).placement
+
+
+def test_streams_past_the_limit_are_refused_and_calls_still_work():
+    async def open_streams(target):
+        channels = [
+            grpc.aio.insecure_channel(target, OWN_CONNECTION)
+            for _ in range(MAX_STREAMS // MAX_CONNECTION_CALLS + 1)
+        ]
+        stubs = list(map(OffloadingServiceStub, channels))
+        streams = [stubs[number % len(stubs)].StreamDecide() for number in range(MAX_STREAMS + 1)]
+        ended, _ = await asyncio.wait(
+            [asyncio.create_task(stream.code()) for stream in streams],
+            timeout=60,
+            return_when="FIRST_COMPLETED",
+        )
+        assert [task.result() for task in ended] == [grpc.StatusCode.RESOURCE_EXHAUSTED]
+        assert (await stubs[0].Decide(make_request())).placement
+        for channel in channels:
+            await channel.close()
+
+    with running_server("greedy") as server:
+        asyncio.run(open_streams(server.target))
+
+
+class Caller(NamedTuple):
+    name: str
+    remaining: float | None = None
+
+    def peer(self):
+        return self.name
+
+    def time_remaining(self):
+        return self.remaining
+
+
+def queue_up(callers, message_bytes=0, cancelled=()):
+    """Gives the order in which a busy server did the callers' work, and how each call ended."""
+    done = []
+
+    async def run():
+        admission = Admission(Counter())
+        admission._worked, admission._worked_until = float("inf"), float("inf")  # in the midst of work
+        calls = [
+            asyncio.create_task(
+                admission.run(lambda name=caller.name: done.append(name), caller, message_bytes)
+            )
+            for caller in callers
+        ]
+        await asyncio.sleep(0)
+        for position in cancelled:
+            calls[position].cancel()
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return done, asyncio.run(run())
+
+
+def test_connections_take_turns_and_only_the_one_past_its_share_is_shed():
+    done, ends = queue_up([Caller("flood")] * 6 + [Caller("other")], message_bytes=FULL_QUEUE_BYTES // 4)
+    assert done == ["flood", "other", "flood", "flood", "flood"]
+    assert [isinstance(end, Exhausted) for end in ends] == [False] * 4 + [True] * 2 + [False]
+
+
+def test_work_whose_caller_has_gone_is_skipped():
+    done, ends = queue_up([Caller("late", remaining=0), Caller("left"), Caller("waiting", 5)], cancelled=[1])
+    assert done == ["waiting"]
+    assert isinstance(ends[0], Abandoned)

@@ -1,0 +1,191 @@
+"""Load reports and outcomes. Expected delays are worked by hand from `make_request` and `make_edge`."""
+
+import time
+from math import nan
+from uuid import uuid4
+
+import grpc
+import pytest
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.edge_reports import EdgeReports
+from edgepick_server.limits import IDLE_SECONDS
+from edgepick_server.refusals import Exhausted
+from edgepick_server.requests import read_request
+from servers import make_edge, make_request, running_server
+
+NAMED = make_edge(cpu_hz=None)
+LONG_JOB = {
+    "task": pb.Task(size_bits=0, cycles=1e12, deadline_seconds=1e4),  # 100 s on the edge
+    "device": pb.Device(cannot_run=True),
+    "edges": [make_edge(sharing=pb.SHARING_FIFO)],
+}
+
+
+@pytest.fixture
+def site():
+    return uuid4().hex
+
+
+@pytest.fixture(scope="module")
+def default():
+    with running_server("default") as server:
+        yield server
+
+
+def report(site="", **fields):
+    defaults = {"site_id": site, "edge_id": "a", "load": 0, "cpu_hz": 1e10, "period_seconds": 60}
+    return pb.ReportLoadRequest(**defaults | fields)
+
+
+def edge_as_read(reports, now, **fields):
+    return read_request(make_request(**fields), now, 1, reports.of_site(""))[1].edges[0]
+
+
+@pytest.mark.parametrize(
+    ("reported", "edge", "delay"),
+    [
+        ({"load": 2}, NAMED, 0.4),
+        ({"load": 2, "workers": 4}, NAMED, 0.2),
+        ({"load": 2, "sharing": pb.SHARING_FIFO, "queued_seconds": 0.5}, NAMED, 0.7),
+        ({"load": 2}, make_edge(cpu_hz=2e10), 0.25),
+        ({"load": 2}, make_edge(load_history=[1]), 0.3),
+        ({"load": 2, "workers": 4, "sharing": pb.SHARING_FIFO}, make_edge(workers=2, sharing=1), 0.25),
+    ],
+)
+def test_reports_fill_in_only_what_a_query_leaves_out(greedy, site, reported, edge, delay):
+    greedy.stub.ReportLoad(report(site, **reported))
+    response = greedy.stub.Decide(make_request(site_id=site, edges=[edge]))
+    assert response.expected_delay_seconds == pytest.approx(delay)
+
+
+@pytest.mark.parametrize(
+    ("period", "history"),
+    [(0.1, range(11, 21)), (0.5, [0, 5, 10, 15, 20]), (0.04, [16, 17, 17, 18, 18, 18, 19, 19, 20, 20])],
+)
+def test_the_history_has_the_querys_period_and_its_exact_age(period, history):
+    reports = EdgeReports()
+    for number in range(21):
+        reports.take(report(load=number), now=number / 10 + 0.003 * (number % 2))
+    edge = edge_as_read(reports, 2.07, load_period_seconds=period)
+    assert (edge.load_history, edge.load_age_seconds) == (list(history), pytest.approx(0.07))
+
+
+def test_a_draining_edge_is_out_of_reach_for_its_own_sites_live_queries_only(greedy, site):
+    greedy.stub.ReportLoad(report(site, draining=True))
+    assert greedy.metric("edgepick_edges", state="draining") >= 1
+    assert greedy.stub.Decide(make_request(site_id=site)).placement == pb.PLACEMENT_LOCAL
+    assert greedy.stub.Decide(make_request(site_id="another")).edge_id == "a"
+    assert greedy.stub.Decide(make_request(site_id=site, simulation={"run_id": site})).edge_id == "a"
+
+
+def test_a_silent_edge_gets_no_tasks_until_it_reports_again(greedy, site):
+    def placed():
+        return greedy.stub.Decide(make_request(site_id=site, edges=[make_edge(load_history=[0])])).edge_id
+
+    greedy.stub.ReportLoad(report(site, period_seconds=0.01))
+    time.sleep(1.05)
+    assert placed() == ""
+    assert greedy.metric("edgepick_edges", state="silent") >= 1
+    greedy.stub.ReportLoad(report(site))
+    assert placed() == "a"
+
+
+def test_a_silent_edge_is_forgotten_only_once_queries_stop_naming_it():
+    reports = EdgeReports()
+    reports.take(report(), now=0)
+    for share, uplink in [(0.9, 0), (1.8, 0), (3, 1e7)]:
+        reports.expire(share * IDLE_SECONDS)
+        assert edge_as_read(reports, share * IDLE_SECONDS).uplink_bits_per_second == uplink
+
+
+def test_an_edge_that_has_yet_to_report_is_out_of_reach_unless_the_query_describes_it(greedy, site):
+    assert greedy.stub.Decide(make_request(site_id=site, edges=[NAMED])).placement == pb.PLACEMENT_LOCAL
+    with pytest.raises(grpc.RpcError, match=r"edges\[0\].cpu_hz"):
+        greedy.stub.Decide(make_request(site_id=site, edges=[make_edge(cpu_hz=None, load_history=[0])]))
+
+
+def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
+    reports = EdgeReports(capacity=2)
+    reports.take(report(load=7), now=0)
+    edge_as_read(reports, 0)
+    for number in range(10):
+        reports.take(report(edge_id=str(number)), now=1)
+    assert set(reports.of_site("")) == {"a", "9"}
+    edge_as_read(reports, 1, edges=[make_edge("9")])
+    with pytest.raises(Exhausted, match="already has 2"):
+        reports.take(report(edge_id="one too many"), now=2)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("edge_id", ""), ("load", None), ("load", nan), ("cpu_hz", 0), ("workers", 1.5), ("period_seconds", 61)],
+)
+def test_a_bad_load_report_is_refused_by_name(greedy, site, field, value):
+    with pytest.raises(grpc.RpcError) as caught:
+        greedy.stub.ReportLoad(report(site, **{field: value}))
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert caught.value.details().startswith(f"{field}: ")
+
+
+def outcome_of(decision, **fields):
+    names = ("decision_id", "task_id", "placement", "edge_id")
+    defaults = {name: getattr(decision, name) for name in names} | {"device_id": "device", "delay_seconds": 1}
+    return pb.Outcome(**defaults | fields)
+
+
+def send(server, site, *outcomes):
+    return server.stub.ReportOutcomes(pb.ReportOutcomesRequest(site_id=site, outcomes=outcomes)).errors
+
+
+@pytest.mark.parametrize(
+    ("other_site", "fields", "closed"),
+    [
+        ("", {}, True),
+        ("", {"task_id": ""}, True),
+        ("", {"decision_id": "", "placement": pb.PLACEMENT_LOCAL}, True),
+        ("", {"device_id": "another"}, False),
+        ("another", {}, False),
+    ],
+    ids=["its own", "no task id", "fell back", "another device's", "another site's"],
+)
+def test_an_outcome_takes_only_its_own_task_off_the_edge(default, site, other_site, fields, closed):
+    first = default.stub.Decide(make_request(site_id=site, **LONG_JOB))
+    assert not send(default, other_site or site, outcome_of(first, **fields))
+    second = default.stub.Decide(make_request(site_id=site, device_id="next", **LONG_JOB))
+    assert second.expected_delay_seconds == pytest.approx(100 if closed else 200, rel=0.1)
+
+
+def test_tasks_that_run_longer_than_stated_are_booked_for_longer(default, site):
+    for _ in range(20):
+        decision = default.stub.Decide(make_request(site_id=site, **LONG_JOB))
+        send(default, site, outcome_of(decision, run_seconds=300))
+    default.stub.Decide(make_request(site_id=site, device_id="ahead", **LONG_JOB))
+    assert default.stub.Decide(make_request(site_id=site, **LONG_JOB)).expected_delay_seconds > 250
+
+
+def test_outcomes_count_once_in_the_metrics_and_a_bad_one_fails_alone(greedy, site):
+    def counts():
+        return [
+            *(
+                greedy.metric("edgepick_outcomes_total", source=s)
+                for s in ("service", "fallback", "forgotten")
+            ),
+            *(greedy.metric("edgepick_missed_deadlines_total", source=s) for s in ("service", "fallback")),
+            greedy.metric("edgepick_task_delay_seconds_sum", placement="edge"),
+            greedy.metric("edgepick_prediction_error_seconds_sum"),
+        ]
+
+    quick, late = (greedy.stub.Decide(make_request(site_id=site)) for _ in range(2))
+    outcomes = [
+        outcome_of(quick, delay_seconds=0.5),
+        outcome_of(late, delay_seconds=-1),
+        outcome_of(late, delay_seconds=3),
+        outcome_of(late, decision_id="", task_id="unasked", failed=True),
+        outcome_of(late, decision_id="from before a restart", placement=pb.PLACEMENT_LOCAL),
+    ]
+    before = counts()
+    for _ in range(2):
+        assert [error.field for error in send(greedy, site, *outcomes)] == ["outcomes[1].delay_seconds"]
+    changes = [after - earlier for after, earlier in zip(counts(), before, strict=True)]
+    assert changes == pytest.approx([2, 1, 1, 1, 1, 3.5, 0.3 + 2.8])

@@ -1,0 +1,52 @@
+from uuid import uuid4
+
+import pytest
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.recent import Decision, Recent
+from servers import make_edge, make_request
+
+
+def long_job(site_id, **fields):
+    """Takes 100 s on an edge that runs one task at a time."""
+    task, edges = pb.Task(size_bits=0, cycles=1e12, deadline_seconds=1e4), [make_edge(sharing="SHARING_FIFO")]
+    return make_request(site_id=site_id, task=task, device={"cannot_run": True}, edges=edges, **fields)
+
+
+def test_a_retry_by_any_call_gets_the_same_response_and_is_booked_once(booking):
+    request = long_job(uuid4().hex)
+    results = [
+        *booking.stub.BatchDecide(pb.BatchDecideRequest(requests=[request, request])).results,
+        *booking.stub.BatchDecide(pb.BatchDecideRequest(requests=[request])).results,
+        *booking.stub.StreamDecide(iter([request])),
+    ]
+    assert [result.decision for result in results] == [booking.stub.Decide(request)] * 4
+    assert booking.stub.Decide(long_job(request.site_id)).expected_delay_seconds == pytest.approx(
+        200, rel=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"task_id": ""}, {"task_id": ""}),
+        ({}, {"device_id": "another"}),
+        ({}, {"site_id": "another"}),
+        ({}, {"simulation": {"run_id": "run"}}),
+        ({"simulation": {"run_id": "run"}}, {"simulation": {"run_id": "run"}}),
+    ],
+    ids=["no task id", "another device", "another site", "live and simulated", "simulated"],
+)
+def test_these_are_no_retries(greedy, first, second):
+    same = {"task_id": uuid4().hex}
+    one, other = (greedy.stub.Decide(make_request(**same | fields)) for fields in (first, second))
+    assert one.decision_id != other.decision_id
+
+
+def test_a_decision_is_repeated_for_a_minute_or_until_newer_ones_take_its_room():
+    recent = Recent(max_bytes=10_000)
+    for task in range(100):
+        recent.add("site", "device", task, Decision(pb.PLACEMENT_LOCAL, "", 1, str(task), "v", 0, 1, 0))
+    assert recent.by_task(0, now=0) is None
+    assert recent.by_task(99, now=59).decision_id == "99"
+    assert recent.by_task(99, now=61) is None
