@@ -150,7 +150,10 @@ class Job:
         with self._device._lock:
             self._device._knowledge.ran_on_edge(self._task, self._option, network + at_edge, timed, now)
         if isinstance(value, Timed):
-            return self._result(value.value, self._end(run=value.run_seconds, network=network))
+            # The service sets a running time against the stated one, to correct its bookings for every
+            # device. A trial's was made up, and would have it take the whole edge for slow.
+            run = None if self._option.trial else value.run_seconds
+            return self._result(value.value, self._end(run=run, network=network))
         return self._result(value, self._end())
 
     def edge_raised(self, error: Exception) -> bool:

@@ -22,7 +22,7 @@ class Option:
     run_seconds: float
     bits_per_second: float = 1e30
     round_trip_seconds: float = 0.0
-    trial: bool = False  # its times were understated, to have it tried
+    trial: bool = False  # its times are guessed or understated, to have it tried
 
     def seconds(self, task: Task) -> float:
         transfer = (task.size_bits + task.result_bits) / self.bits_per_second

@@ -35,7 +35,7 @@ def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service)
 
     with Device(service.target, "robot", ["a", "b"], site_id="main hall") as device:
         service.place = "b"
-        there = device.run(TASK, local=fail, remote=remote)
+        there = device.run(replace(TASK, edge_seconds=0.01), local=fail, remote=remote)
         service.place = ""
         here = device.run(TASK, local=lambda: time.sleep(0.02), remote=fail)
 
@@ -60,6 +60,13 @@ def test_an_untimed_edge_call_reports_no_running_time(service):
     (outcome,) = service.outcomes
     assert not outcome.HasField("run_seconds")
     assert not outcome.HasField("network_seconds")
+
+
+def test_a_trial_reports_no_running_time_to_be_set_against_its_made_up_one(service):
+    with Device(service.target, "robot", ["a"]) as device:
+        for _ in range(2):
+            device.run(TASK, remote=lambda _: Timed(None, run_seconds=0.5))
+    assert [outcome.HasField("run_seconds") for outcome in service.outcomes] == [False, True]
 
 
 def test_a_restarted_device_does_not_reuse_task_ids(service):
