@@ -8,6 +8,7 @@ RUN /opt/edgepick/bin/pip install --no-cache-dir --constraint /source/constraint
 FROM ${BASE}
 COPY --from=build /opt/edgepick /opt/edgepick
 # Compiled code is kept in the image. It is made for a generic CPU, so that it loads on any host.
+# As it listens beyond loopback, `serve` needs TLS with credentials, or EDGEPICK_ALLOW_UNAUTHENTICATED=1.
 ENV PATH=/opt/edgepick/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/edgepick \
     NUMBA_CPU_NAME=generic \

@@ -19,7 +19,7 @@ _SLICE_SECONDS = 0.015
 _IDLE_SECONDS = 0.002  # a gap this long between calls shows that gRPC has no backlog
 _LOOP_TURNS = 12  # twice what it takes to get from a new call to its handler
 _PAUSE_SECONDS = 0.0001
-_MAX_INTAKE_SECONDS = 0.02
+_MAX_INTAKE_SECONDS = 0.02  # longer would shed more single calls, but each costs about as much as an answer
 
 
 class Caller(Protocol):

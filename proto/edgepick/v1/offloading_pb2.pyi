@@ -239,7 +239,9 @@ class Edge(_message.Message):
     edge_id: _builtins.str
     """The edge's name, the same for every device of the site. Required, and not repeated in a query."""
     cpu_hz: _builtins.float
-    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it."""
+    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it.
+    In a live query, an edge with neither speed nor load is out of reach until it has reported.
+    """
     uplink_bits_per_second: _builtins.float
     """Bits a second from this device to the edge. Required. 0: the edge is out of reach."""
     backlog_cycles: _builtins.float
@@ -525,7 +527,9 @@ class ReportLoadRequest(_message.Message):
     queued_seconds: _builtins.float
     """Seconds of one worker's work that the edge holds, running or waiting. Absent: unknown."""
     period_seconds: _builtins.float
-    """Seconds until the edge reports again. Above 0. Absent: 0.1."""
+    """Seconds until the edge reports again. Above 0, and at most 60. Absent: 0.1.
+    The edge is silent after five periods, and at least a second, with no report.
+    """
     draining: _builtins.bool
     """The edge is finishing its tasks and wants no more."""
     cpu_hz: _builtins.float
