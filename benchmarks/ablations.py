@@ -8,7 +8,7 @@ from pathlib import Path
 from edgepick_policy.policy_file import write_model
 
 SEEDS = range(1, 6)
-BRIEF = {"rounds": 120, "checkpoints": 2, "validation_tasks": 1}  # one episode of each validation fleet
+BRIEF = {"rounds": 100, "checkpoints": 1, "validation_tasks": 1}  # one episode of each validation fleet
 VALIDATION_FLEETS = 20
 VARIANTS = {
     "everything": {},

@@ -48,7 +48,13 @@ def set_constant(network, outputs):
 
 def one_transition(**fields):
     defaults = {"inputs": [[0.0]], "output": [0], "base": [0.0], "reward": [1.0], "skipped_reward": [0.0]}
-    defaults |= {"discount": [0.5], "weight": [1.0], "next_inputs": [[[0.0]]], "next_base": [[0.0, 0, 0]]}
+    defaults |= {
+        "discount": [0.5],
+        "weight": [1.0],
+        "luck": [[0.0]],
+        "next_inputs": [[[0.0]]],
+        "next_base": [[0.0, 0, 0]],
+    }
     return Transitions(**{name: tensor(value) for name, value in (defaults | fields).items()})
 
 

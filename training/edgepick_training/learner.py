@@ -9,8 +9,9 @@ from copy import deepcopy
 
 import torch
 
-from edgepick_policy.fleet_inputs import LATER_SIZE
+from edgepick_policy.fleet_inputs import HABIT_SIZE, LATER_SIZE
 from edgepick_policy.network import Networks
+from edgepick_training.luck import LUCK_SIZE
 from edgepick_training.memory import Transitions
 from edgepick_training.networks import Estimator, Perceptron, stack
 from edgepick_training.settings import Settings
@@ -50,7 +51,10 @@ class Learner:
                 Estimator(drawn(inputs, 0.01), drawn(inputs), settings.uncertainty_prior, True)
             )
         self._targets = deepcopy(self.estimators)
-        trained = [tensor for estimator in self.estimators for tensor in estimator.trained.tensors]
+        self._averages = deepcopy(self.estimators[: self._parts])
+        self._luck = drawn(HABIT_SIZE + LUCK_SIZE, 0.01)
+        networks = [self._luck, *(estimator.trained for estimator in self.estimators)]
+        trained = [tensor for network in networks for tensor in network.tensors]
         self._optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=True)
         self._updates = 0
         self.set_progress(0.0)
@@ -70,7 +74,8 @@ class Learner:
         return stack(self.estimators)
 
     def served(self) -> Networks:
-        return stack(self.estimators[: self._parts])
+        """The mean network, averaged over recent updates, which takes the noise of the last few out."""
+        return stack(self._averages)
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> list[torch.Tensor]:
@@ -92,6 +97,11 @@ class Learner:
         return targets
 
     def update(self, batch: Transitions) -> None:
+        targets = self.targets(batch)
+        if self._parts == 2:
+            targets[1] = (
+                targets[1] - self._luck(torch.cat([batch.inputs[:, :HABIT_SIZE], batch.luck], 1))[:, 0]
+            )
         losses = [
             regression_loss(
                 pick(estimator(batch.inputs), batch.output),
@@ -99,7 +109,7 @@ class Learner:
                 batch.weight,
                 self._settings.largest_error,
             )
-            for estimator, target in zip(self.estimators, self.targets(batch), strict=True)
+            for estimator, target in zip(self.estimators, targets, strict=True)
         ]
         self._optimiser.zero_grad()
         torch.autograd.backward(losses)
@@ -107,6 +117,15 @@ class Learner:
         self._updates += 1
         if self._updates % self._settings.target_period == 0:
             self.copy_to_targets()
+            self._average(
+                max(self._settings.averaging, 4 / (3 + self._updates // self._settings.target_period))
+            )
+
+    @torch.no_grad()
+    def _average(self, share: float) -> None:
+        for average, estimator in zip(self._averages, self.estimators, strict=False):
+            for old, new in zip(average.trained.tensors, estimator.trained.tensors, strict=True):
+                old.lerp_(new, share)
 
     def copy_to_targets(self) -> None:
         for target, estimator in zip(self._targets, self.estimators, strict=True):

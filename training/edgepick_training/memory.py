@@ -19,6 +19,7 @@ class Transitions(NamedTuple):
     skipped_reward: Array  # [n]: of decisions that were stepped over
     discount: Array  # [n]
     weight: Array  # [n]: in the loss
+    luck: Array  # [n, LUCK_SIZE]
     next_inputs: Array  # [n, rows, inputs]
     next_base: Array  # [n, actions]; -inf where an action is not allowed
 

@@ -8,7 +8,16 @@ from edgepick_simulator.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.settings import Settings
 
-DECISION = record(action=int, device=int, now=float, unit=float, idle_cost=float, deadline=float, waste=float)
+DECISION = record(
+    action=int,
+    device=int,
+    now=float,
+    unit=float,
+    idle_cost=float,
+    deadline=float,
+    waste=float,
+    contention=float,
+)
 DETOUR = record(edge=int, time=float, cost=float)  # a task that kept away from an edge because it was busy
 FAR_SMALLER = 3.0
 MAX_SKIPPED = 300

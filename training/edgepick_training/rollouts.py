@@ -14,6 +14,7 @@ from edgepick_simulator.fleet import Fleet
 from edgepick_simulator.simulation import Outcome
 from edgepick_simulator.state import State, start_state
 from edgepick_simulator.steps import next_query, place
+from edgepick_training.luck import luck
 from edgepick_training.memory import Transitions
 from edgepick_training.rewards import DECISION, DETOUR, rewards, successors
 from edgepick_training.settings import Settings
@@ -45,7 +46,7 @@ def _play_and_note(
         if row >= 0:
             noted = notes.decisions[row]
             noted.action, noted.unit, noted.idle_cost = task.action, task.unit, task.idle_cost
-            noted.waste = task.waste
+            noted.waste, noted.contention = task.waste, task.contention
             noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i in range(len(desk.base)):
                 notes.base[row, i] = desk.base[i]
@@ -93,8 +94,8 @@ def _transitions(
 ) -> Transitions:
     rows = np.flatnonzero(notes.decisions["action"] >= 0)  # a task that can run nowhere is no decision
     decisions, fleet_recipe = notes.decisions[rows], settings.recipe == "fleet"
-    reward = rewards(outcome, noted[rows], decisions, notes.detours, settings)
-    successor, skipped_reward = successors(decisions, reward, over_small_tasks=fleet_recipe)
+    tick_reward = rewards(outcome, noted[rows], decisions, notes.detours, settings)
+    successor, skipped_reward = successors(decisions, tick_reward, over_small_tasks=fleet_recipe)
     # A device's last decision is left out: the episode was cut off there, and did not end.
     now = np.flatnonzero(successor >= 0)
     then, action, unit = successor[now], decisions["action"][now], decisions["unit"][now]
@@ -102,7 +103,7 @@ def _transitions(
     def in_units(ticks: Array) -> Array:
         return (ticks[now] / unit).clip(-LARGEST_REWARD if fleet_recipe else -np.inf).astype(np.float32)
 
-    reward, weight = in_units(reward), 1.0
+    reward, weight = in_units(tick_reward), 1.0
     bases = np.where(np.isinf(notes.base), notes.base, notes.base.clip(-LARGEST_REWARD))
     base = bases[rows[now], action]
     if fleet_recipe and len(now):
@@ -116,6 +117,7 @@ def _transitions(
         skipped_reward=in_units(skipped_reward),
         discount=(settings.gamma * unit_ratio).astype(np.float32),
         weight=np.full(len(now), weight, np.float32),
+        luck=luck(decisions, tick_reward, now, then),
         next_inputs=notes.inputs[rows[then]],
         next_base=bases[rows[then]],
     )

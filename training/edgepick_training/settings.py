@@ -25,7 +25,8 @@ class Settings:
     learning_rate: float = 2e-3
     final_learning_rate: float = 2e-5
     target_period: int = 32  # updates between copies to the target networks
-    gamma: float = 0.75  # for each of a device's decisions
+    averaging: float = 0.04  # how far the served weights move to the trained ones with each such copy
+    gamma: float = 0.7  # for each of a device's decisions
     mean_prior: float = 0.05  # β1
     uncertainty_prior: float = 0.25  # β2
     sigma: float = 0.12  # σ of eq. 14, which falls to half over the run
@@ -54,6 +55,7 @@ PAPER = Settings(
     learning_rate=1e-4,
     final_learning_rate=1e-4,
     target_period=200,
+    averaging=1.0,
     gamma=0.9,
     mean_prior=2.0,
     uncertainty_prior=2.0,
@@ -70,11 +72,11 @@ PAPER = Settings(
 SPECIALISING = replace(FLEET, learning_rate=5e-4)
 ACROSS_FLEETS = replace(
     FLEET,
-    rounds=3000,
+    rounds=500,
     transitions_per_episode=1500,
     memory_size=500_000,
-    checkpoints=20,
-    validation_tasks=400_000,
+    checkpoints=5,
+    validation_tasks=600_000,
 )
 
 
