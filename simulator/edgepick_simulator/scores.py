@@ -65,6 +65,7 @@ class Score:
         """Figures that have no meaning, such as the bound's drops or the delay of no task, are None."""
         played, tasks = bool(self.drops), sum(self.tasks)
         delays = np.concatenate([np.zeros(0), *self._delays])
+        estimates = 0 if np.isnan(self._estimate_error) else len(delays)  # a user's own rule gives none
         return {
             "policy": self.policy,
             "episodes": len(self.tasks),
@@ -76,8 +77,8 @@ class Score:
             "mean_delay_seconds": _share(float(delays.sum()), len(delays)),
             **percentiles(delays, "delay"),
             "offloaded_rate": self.offloaded / max(tasks, 1) if played else None,
-            "estimate_error_seconds": _share(self._estimate_error, len(delays)),
-            "estimate_bias_seconds": _share(self._estimate_bias, len(delays)),
+            "estimate_error_seconds": _share(self._estimate_error, estimates),
+            "estimate_bias_seconds": _share(self._estimate_bias, estimates),
         }
 
 
