@@ -1,0 +1,1 @@
+"""Studies that play many scenarios: sweeps, and the sizing of a site."""
