@@ -17,6 +17,7 @@ def evaluate(
     changes: Changes = None,
     json: bool = False,
     tasks_out: Path | None = None,
+    report: Path | None = None,
 ) -> None:
     """Score policies side by side on a scenario, in this process.
 
@@ -25,7 +26,8 @@ def evaluate(
     scenario
         A TOML file, or a built-in name such as standard.
     policy
-        A policy file, a rule's name, default or bound. Repeat it for several. Without it, all are shown.
+        A policy file, a rule's name, default, bound, or your own function as my_module:my_rule. Repeat it for
+        several. Without it, default, every rule and the bound are shown.
     episodes
         How many episodes to play. By default 20, or fewer if they are long.
     seed
@@ -36,12 +38,14 @@ def evaluate(
         Print one JSON object in place of the table.
     tasks_out
         A CSV file to get a row for each task.
+    report
+        An HTML file to get a page of charts.
     """
     from edgepick_cli.comparison import Comparison, players_named
     from edgepick_policy.rules import RULES
     from edgepick_simulator.evaluation import BOUND
 
-    comparison = Comparison(scenario, changes, episodes, seed, tasks_out)
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
     comparison.show(comparison.run(players_named(policy or ["default", *RULES, BOUND])), json)
 
 
@@ -57,6 +61,7 @@ def replay(
     changes: Changes = None,
     json: bool = False,
     tasks_out: Path | None = None,
+    report: Path | None = None,
     site: str = "",
     token_file: Path | None = None,
     tls: bool = False,
@@ -86,6 +91,8 @@ def replay(
         Print one JSON object in place of the table.
     tasks_out
         A CSV file to get a row for each task.
+    report
+        An HTML file to get a page of charts.
     site
         The site to ask as, which must be the token's. Its live state is not touched.
     token_file
@@ -110,9 +117,12 @@ def replay(
     from edgepick_client.replay import Replayer
     from edgepick_policy.rules import RULES
     from edgepick_simulator.evaluation import BOUND
+    from edgepick_simulator.players import names_own_rule
     from edgepick_simulator.scores import percentiles
 
-    comparison = Comparison(scenario, changes, episodes, seed, tasks_out)
+    if policy and names_own_rule(policy):
+        raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
     name = policy or target or "default"
     others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
     credentials = Credentials(
@@ -122,7 +132,6 @@ def replay(
         nullcontext(target) if target else local_server(name) as address,
         Replayer(address, credentials=credentials, site_id=site) as replayer,
     ):
-        results = comparison.run({name: replayer.play, **others})
-    results[0] |= percentiles(replayer.latencies_seconds, "query_latency")
-    results[0]["policy_version"] = replayer.policy_version
-    comparison.show(results, json)
+        scores = comparison.run({name: replayer.play, **others})
+    latencies = percentiles(replayer.latencies_seconds, "query_latency")
+    comparison.show(scores, json, {**latencies, "policy_version": replayer.policy_version})

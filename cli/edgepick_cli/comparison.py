@@ -6,20 +6,23 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from edgepick_cli.display import note_first_run, print_results, progress_bar
+from edgepick_cli.display import extent, latency_note, note_first_run, print_results, progress_bar
 from edgepick_cli.inputs import check_output, open_scenario
+from edgepick_cli.report import Recorder, result_of, write_comparison_report
 from edgepick_cli.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
-from edgepick_policy.policy import load_policy
 from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import BOUND, Player, evaluate, in_process
+from edgepick_simulator.evaluation import Player, evaluate
+from edgepick_simulator.players import player_named
+from edgepick_simulator.scores import Score
+from edgepick_simulator.simulation import Outcome
 
 USUAL_EPISODES = 20
 USUAL_TASKS = 100_000  # over all episodes
 
 
 def players_named(names: Iterable[str]) -> dict[str, Player | None]:
-    return {name: None if name == BOUND else in_process(load_policy(name)) for name in names}
+    return {name: player_named(name) for name in names}
 
 
 class Comparison:
@@ -30,10 +33,14 @@ class Comparison:
         episodes: int | None,
         seed: int,
         tasks_out: Path | None,
+        report: Path | None,
     ) -> None:
-        self._scenario, self._seed, self._tasks_out = open_scenario(scenario, changes), seed, tasks_out
-        if tasks_out:
-            check_output(tasks_out, [self._scenario])
+        self._scenario, self._changes, self._seed = open_scenario(scenario, changes), changes or [], seed
+        self._tasks_out, self._report, self._recorder = tasks_out, report, Recorder()
+        for output in filter(None, (tasks_out, report)):
+            check_output(output, [self._scenario])
+        if tasks_out and report and tasks_out.resolve() == report.resolve():
+            raise UserError("--tasks-out and --report name the same file")
         self._episodes = episodes or self._usual_episodes()
         note_first_run()
 
@@ -43,26 +50,45 @@ class Comparison:
         tasks = len(draw_episode(self._scenario, 0, 0).tasks)
         return max(1, min(USUAL_EPISODES, USUAL_TASKS // max(tasks, 1)))
 
-    def run(self, players: Mapping[str, Player | None]) -> list[dict[str, Any]]:
+    def run(self, players: Mapping[str, Player | None]) -> list[Score]:
         with (
             writing_tasks(self._tasks_out) if self._tasks_out else nullcontext() as write,
             progress_bar() as bar,
         ):
+
+            def collect(policy: str, number: int, outcome: Outcome) -> None:
+                if write:
+                    write(policy, number, outcome)
+                if self._report:
+                    self._recorder(policy, number, outcome)
+
             numbers = bar.track(range(self._episodes), description="Playing episodes")
-            scores = evaluate((draw_episode(self._scenario, self._seed, i) for i in numbers), players, write)
-            results = [score.summary() for score in scores.values()]
-            if not results[0]["tasks"]:
+            episodes = (draw_episode(self._scenario, self._seed, i) for i in numbers)
+            scores = list(evaluate(episodes, players, collect).values())
+            if not any(scores[0].tasks):
                 raise UserError(
                     f"{self._scenario.name}: no task arrived; raise rate_per_second or duration_seconds"
                 )
-        return results
+        return scores
 
-    def show(self, results: list[dict[str, Any]], as_json: bool) -> None:
-        if as_json:
-            print(
-                json.dumps(
-                    {"scenario": self._scenario.name, "seed": self._seed, "results": results}, indent=2
-                )
+    def show(self, scores: list[Score], as_json: bool, served: Mapping[str, Any] | None = None) -> None:
+        """`served` is what a replay adds to the first result."""
+        name, results = self._scenario.name, [score.summary() for score in scores]
+        results[0].update(served or {})
+        if self._report:  # first, since the reader of standard output may stop early
+            facts = [
+                f"{extent(results[0])}, with seed {self._seed}",
+                *self._changes,
+                *latency_note(results[0]),
+            ]
+            write_comparison_report(
+                self._report,
+                title=name,
+                results=[result_of(score) for score in scores],
+                details=self._recorder.details(),
+                notes=facts,
             )
+        if as_json:
+            print(json.dumps({"scenario": name, "seed": self._seed, "results": results}, indent=2))
         else:
-            print_results(self._scenario.name, results)
+            print_results(name, results)

@@ -33,6 +33,19 @@ def seconds_format(typical: float) -> tuple[str, Callable[[float], str]]:
     return unit, lambda seconds: f"{seconds * scale:.{decimals}f}"
 
 
+def extent(result: dict[str, Any]) -> str:
+    episodes = f"{result['episodes']:,} episodes" if result["episodes"] > 1 else "one episode"
+    return f"{result['tasks']:,} tasks in {episodes}"
+
+
+def latency_note(result: dict[str, Any]) -> list[str]:
+    """A line for a result that came from a server, or else none."""
+    if not result.get("p50_query_latency_seconds"):
+        return []
+    latencies = (f"p{rank} {result[f'p{rank}_query_latency_seconds'] * 1e3:.2f} ms" for rank in (50, 95, 99))
+    return [f"Query latency over gRPC: {', '.join(latencies)}"]
+
+
 def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
     lowest = min((r["mean_cost_seconds"] for r in results if r["dropped"] is not None), default=None)
     unit, time = seconds_format(lowest or results[0]["mean_cost_seconds"])
@@ -61,14 +74,10 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
         )
 
     console, first = Console(markup=False, highlight=False, emoji=False), results[0]
-    episodes = f"{first['episodes']:,} episodes" if first["episodes"] > 1 else "one episode"
-    console.print(f"{scenario}: {first['tasks']:,} tasks in {episodes}", soft_wrap=True)
+    console.print(f"{scenario}: {extent(first)}", soft_wrap=True)
     console.print(table)
     console.print(
         "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
     )
-    if first.get("p50_query_latency_seconds"):
-        latencies = (
-            f"p{rank} {first[f'p{rank}_query_latency_seconds'] * 1e3:.2f} ms" for rank in (50, 95, 99)
-        )
-        console.print(f"Query latency over gRPC: {', '.join(latencies)}")
+    for note in latency_note(first):
+        console.print(note)
