@@ -1,11 +1,9 @@
 """The `train` command."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 from edgepick_cli.options import Changes, Count, Seed
-from edgepick_policy.errors import UserError
 
 
 def train(
@@ -42,27 +40,20 @@ def train(
     changes
         KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
     """
-    if bool(scenario) == random_fleets:
-        raise UserError("name at least one scenario to train on, or else give --random-fleets")
-    if random_fleets and recipe == "paper":
-        raise UserError("recipe paper learns one fixed fleet, so it cannot take --random-fleets")
-    if find_spec("torch") is None:
-        raise UserError("training needs torch: pip install 'edgepick[train]'")
-
-    from dataclasses import replace
-
     from edgepick_cli.inputs import check_output, open_scenario
+    from edgepick_cli.training_run import follow
+    from edgepick_training.api import TrainingRun
 
     scenarios = [open_scenario(name, changes) for name in scenario]
     check_output(out, scenarios)
-
-    from edgepick_cli.training_run import follow
-    from edgepick_policy.policy import DEFAULT_POLICY_FILE
-    from edgepick_policy.policy_file import read_model
-    from edgepick_training import fleets, settings, trainer
-
-    start = None if from_scratch or recipe == "paper" else read_model(DEFAULT_POLICY_FILE)
-    usual = settings.usual_settings(recipe, specialising=start is not None, across_fleets=random_fleets)
-    chosen = replace(usual, algorithm=algorithm, seed=seed, rounds=rounds or usual.rounds)
-    syllabus = fleets.random_fleets(seed) if random_fleets else trainer.Syllabus.of(scenarios)
-    follow(trainer.train(syllabus, chosen, start), chosen.rounds, out)
+    training = TrainingRun(
+        scenarios,
+        out,
+        algorithm=algorithm,
+        recipe=recipe,
+        from_scratch=from_scratch,
+        random_fleets=random_fleets,
+        rounds=rounds,
+        seed=seed,
+    )
+    follow(training)

@@ -1,0 +1,16 @@
+"""The simulator as a Gymnasium environment and as a PettingZoo one. docs/python.md describes them."""
+
+from importlib.util import find_spec
+
+if not (find_spec("gymnasium") and find_spec("pettingzoo")):
+    raise ModuleNotFoundError("the environments need Gymnasium and PettingZoo: pip install 'edgepick[gym]'")
+
+from gymnasium import register
+
+from edgepick_simulator.environments.devices import DevicesEnv
+from edgepick_simulator.environments.observations import agent_rule, observation_names
+from edgepick_simulator.environments.site import SiteEnv
+
+__all__ = ["DevicesEnv", "SiteEnv", "agent_rule", "observation_names"]
+
+register("edgepick/Site-v0", f"{__name__}:SiteEnv")
