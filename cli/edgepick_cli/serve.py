@@ -21,6 +21,8 @@ def serve(
     decision_log: Annotated[Path | None, Parameter(env_var="EDGEPICK_DECISION_LOG")] = None,
     decision_log_max_mb: Annotated[float, Parameter(env_var="EDGEPICK_DECISION_LOG_MAX_MB")] = 1024,
     policy_poll_seconds: Annotated[float, Parameter(show=False)] = 1.0,
+    max_streams: Annotated[int | None, Parameter(show=False)] = None,
+    quiet_seconds: Annotated[float | None, Parameter(show=False)] = None,
     stop_with_stdin: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Answer offloading queries over gRPC, until SIGTERM or Ctrl-C.
@@ -49,11 +51,16 @@ def serve(
         The most that the log's files may take together. The oldest are deleted.
     policy_poll_seconds
         How often to look at the policy file.
+    max_streams
+        How many streams may be open at once.
+    quiet_seconds
+        How long a stream or a connection may stay unused.
     stop_with_stdin
         Also stop when standard input closes, so that a child server cannot outlive a killed parent.
     """
     from edgepick_server.addresses import parse_address
     from edgepick_server.credentials import Security
+    from edgepick_server.limits import MAX_STREAMS, QUIET_SECONDS
     from edgepick_server.run import run
     from edgepick_server.server import Settings
 
@@ -67,5 +74,7 @@ def serve(
         security=Security.from_options(tls_cert, tls_key, tls_client_ca, token_file, allow_unauthenticated),
         decision_log=decision_log,
         decision_log_max_bytes=int(decision_log_max_mb * 1e6),
+        max_streams=max_streams or MAX_STREAMS,
+        quiet_seconds=quiet_seconds or QUIET_SECONDS,
     )
     run(settings, stop_with_stdin)

@@ -42,7 +42,8 @@ class ReportedEdge:
         self._times.append(now)
         self._loads.append(report.load)
         self._history_period = nan
-        self.cpu_hz, self.workers, self.fifo = report.cpu_hz, report.workers or 1.0, is_fifo(report.sharing)
+        self.cpu_hz = report.cpu_hz or self.cpu_hz  # or a bare last report would make queries invalid
+        self.workers, self.fifo = report.workers or 1.0, is_fifo(report.sharing)
         self.queued_seconds = report.queued_seconds if report.HasField("queued_seconds") else nan
         self.reported_at, self._draining = now, report.draining
         self._silent_at = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)

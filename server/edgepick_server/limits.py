@@ -17,6 +17,7 @@ MIN_SILENT_SECONDS = 1.0  # so that a hiccup of the network or the server does n
 RETRY_SECONDS = 60.0
 
 MAX_STREAMS = 2048
+QUIET_SECONDS = 60.0  # a stream with no query for this long is ended, and so is a connection with no call
 MAX_CONNECTION_CALLS = 512  # HTTP/2 holds further ones back at the client
 
 # Waiting work is measured by the size of its messages, plus a charge for each call.

@@ -41,5 +41,9 @@ class Exhausted(Refusal):
     code = StatusCode.RESOURCE_EXHAUSTED
 
 
+class Quiet(Refusal):
+    code = StatusCode.UNAVAILABLE
+
+
 class Abandoned(Refusal):
     code = StatusCode.DEADLINE_EXCEEDED

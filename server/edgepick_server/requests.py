@@ -109,23 +109,18 @@ def _read_edge(edge: pb.Edge, reports: Reports | None, now: float, load_period: 
     queued = amount(edge.queued_seconds, "queued_seconds") if has("queued_seconds") else nan
     age = amount(edge.load_age_seconds, "load_age_seconds") if has("load_age_seconds") else nan
 
-    if reports is not None:
-        gives_load = history or queued >= 0
-        gives_speed = cpu_hz or has("cpu_hz")
-        if reported := reports.get(edge_id):
-            reported.named_at = now
-            in_service = reported.state(now) == REPORTING
-            cpu_hz = cpu_hz if gives_speed else reported.cpu_hz
-            workers = workers or reported.workers
-            fifo = fifo if sharing else reported.fifo
-            if not gives_load:  # the three describe one moment, so they come from one source
-                history, queued = reported.history(load_period), reported.queued_seconds
-                age = now - reported.reported_at
-        else:
-            # A query that counts on reports is not at fault if none has come since the server started.
-            in_service = bool(gives_speed or gives_load)
-        if not in_service:
-            uplink, cpu_hz = 0.0, cpu_hz if gives_speed else cpu_hz or 1.0
+    if reports and (reported := reports.get(edge_id)):
+        reported.named_at = now
+        if reported.state(now) != REPORTING:
+            uplink = 0.0
+        cpu_hz = cpu_hz if cpu_hz or has("cpu_hz") else reported.cpu_hz
+        workers = workers or reported.workers
+        fifo = fifo if sharing else reported.fifo
+        if not (history or queued >= 0):  # the three describe one moment, so they come from one source
+            history, queued = reported.history(load_period), reported.queued_seconds
+            age = now - reported.reported_at
+    if not (cpu_hz or has("cpu_hz")):
+        raise BadRequest("cpu_hz", f"is required, as no speed has been reported for {edge_id!r}")
 
     return Edge(
         edge_id=edge_id,

@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import logging
+import resource
 import signal
 import sys
+from contextlib import suppress
 
 import uvloop
 
@@ -18,7 +20,15 @@ def run(settings: Settings, stop_with_stdin: bool = False) -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    _allow_more_connections()
     uvloop.run(_serve(settings, stop_with_stdin))
+
+
+def _allow_more_connections() -> None:
+    """Each takes a file descriptor, and the usual soft limit is 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS states a hard limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 async def _serve(settings: Settings, stop_with_stdin: bool) -> None:

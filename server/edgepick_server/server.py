@@ -16,11 +16,12 @@ from edgepick_server.decider import Decider
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain
 from edgepick_server.feedback import Feedback
-from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES
+from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES, MAX_STREAMS, QUIET_SECONDS
 from edgepick_server.metrics import SERVICE_NAME, Metrics
 from edgepick_server.policy_watch import PolicyWatch
 from edgepick_server.service import Health, Offloading
 from edgepick_server.state import State
+from edgepick_server.streams import Streams
 
 GRACE_SECONDS = 5.0
 _EXPIRY_PERIOD_SECONDS = 10.0
@@ -44,6 +45,8 @@ class Settings:
     security: Security
     decision_log: Path | None
     decision_log_max_bytes: int
+    max_streams: int = MAX_STREAMS
+    quiet_seconds: float = QUIET_SECONDS
 
 
 class Server:
@@ -69,9 +72,12 @@ class Server:
         self._registry.register(metrics)
         ProcessCollector(registry=self._registry)
 
-        self._grpc = grpc.aio.server(options=_GRPC_OPTIONS)
+        idle = ("grpc.max_connection_idle_ms", int(1000 * settings.quiet_seconds))
+        self._grpc = grpc.aio.server(options=[*_GRPC_OPTIONS, idle])
         feedback = Feedback(state, metrics, log)
-        Offloading(self._decider, feedback, settings.security, metrics, self._drain, log).add_to(self._grpc)
+        streams = Streams(settings.max_streams, settings.quiet_seconds)
+        service = Offloading(self._decider, feedback, settings.security, metrics, self._drain, streams, log)
+        service.add_to(self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         services = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, self._grpc)

@@ -21,9 +21,9 @@ from edgepick_server.decider import Decider
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain, Draining
 from edgepick_server.feedback import Feedback
-from edgepick_server.limits import MAX_STREAMS
 from edgepick_server.metrics import CANCELLED, OK, SERVICE_NAME, UNKNOWN, MethodMetrics, Metrics
 from edgepick_server.refusals import BadRequest, Exhausted, Refusal, Unidentified
+from edgepick_server.streams import Streams
 
 Request = TypeVar("Request", bound=Message)
 Context = grpc.aio.ServicerContext[bytes, bytes]
@@ -38,6 +38,7 @@ class Offloading:
         security: Security,
         metrics: Metrics,
         drain: Drain,
+        streams: Streams,
         log: DecisionLog | None,
     ) -> None:
         self._decider = decider
@@ -47,7 +48,7 @@ class Offloading:
         self._drain = drain
         self._log = log
         self._admission = Admission(metrics.shed)
-        self._streams = 0
+        self._streams = streams
 
     def add_to(self, server: grpc.aio.Server) -> None:
         unary: dict[str, Handler] = {
@@ -112,19 +113,15 @@ class Offloading:
         return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), grant).SerializeToString()
 
     async def _stream(self, _requests: object, context: Context, grant: Grant | None) -> None:
-        if self._streams >= MAX_STREAMS:
-            raise Exhausted("", f"this server already has {MAX_STREAMS} open streams")
-        self._streams += 1
-        try:
+        async with self._streams.place() as renew:
             # Only the read is interrupted, so a query that has been booked always gets its answer.
             while isinstance(data := await self._drain.interrupt(context.read), bytes):
+                renew()
                 try:
                     result = await self._in_turn(pb.DecideRequest, self._as_result, data, context, grant)
                 except Refusal as refusal:
                     result = pb.DecideResult(error=refusal.as_error(_task_id(data))).SerializeToString()
                 await context.write(result)
-        finally:
-            self._streams -= 1
 
     def _as_result(self, request: pb.DecideRequest, grant: Grant | None) -> pb.DecideResult:
         return pb.DecideResult(decision=self._decider.decide(request, grant))

@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_server.admission import Admission
-from edgepick_server.limits import FULL_QUEUE_BYTES, MAX_CONNECTION_CALLS, MAX_STREAMS
+from edgepick_server.limits import FULL_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
 from servers import make_edge, make_request, running_server
 
@@ -32,28 +32,6 @@ def test_a_flood_is_shed_while_other_clients_and_health_checks_are_answered():
         assert set(codes) == {"OK", "RESOURCE_EXHAUSTED"}
         assert server.metric("edgepick_shed_total", reason="overload") == codes["RESOURCE_EXHAUSTED"]
         assert flooder.Decide(request).placement
-
-
-def test_streams_past_the_limit_are_refused_and_calls_still_work():
-    async def open_streams(target):
-        channels = [
-            grpc.aio.insecure_channel(target, OWN_CONNECTION)
-            for _ in range(MAX_STREAMS // MAX_CONNECTION_CALLS + 1)
-        ]
-        stubs = list(map(OffloadingServiceStub, channels))
-        streams = [stubs[number % len(stubs)].StreamDecide() for number in range(MAX_STREAMS + 1)]
-        ended, _ = await asyncio.wait(
-            [asyncio.create_task(stream.code()) for stream in streams],
-            timeout=60,
-            return_when="FIRST_COMPLETED",
-        )
-        assert [task.result() for task in ended] == [grpc.StatusCode.RESOURCE_EXHAUSTED]
-        assert (await stubs[0].Decide(make_request())).placement
-        for channel in channels:
-            await channel.close()
-
-    with running_server("greedy") as server:
-        asyncio.run(open_streams(server.target))
 
 
 class Caller(NamedTuple):

@@ -99,10 +99,19 @@ def test_a_silent_edge_is_forgotten_only_once_queries_stop_naming_it():
         assert edge_as_read(reports, share * IDLE_SECONDS).uplink_bits_per_second == uplink
 
 
-def test_an_edge_that_has_yet_to_report_is_out_of_reach_unless_the_query_describes_it(greedy, site):
+@pytest.mark.parametrize("reported", [{"edge_id": "b"}, {"cpu_hz": None}, {"cpu_hz": None, "draining": True}])
+def test_an_edge_with_no_speed_from_the_query_or_a_report_is_refused(greedy, site, reported):
+    greedy.stub.ReportLoad(report(site, **reported))
+    with pytest.raises(grpc.RpcError) as caught:
+        greedy.stub.Decide(make_request(site_id=site, edges=[NAMED]))
+    assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert caught.value.details().startswith("edges[0].cpu_hz: ")
+
+
+def test_a_reported_speed_outlasts_a_report_without_one(greedy, site):
+    greedy.stub.ReportLoad(report(site))
+    greedy.stub.ReportLoad(report(site, cpu_hz=None, draining=True))
     assert greedy.stub.Decide(make_request(site_id=site, edges=[NAMED])).placement == pb.PLACEMENT_LOCAL
-    with pytest.raises(grpc.RpcError, match=r"edges\[0\].cpu_hz"):
-        greedy.stub.Decide(make_request(site_id=site, edges=[make_edge(cpu_hz=None, load_history=[0])]))
 
 
 def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():

@@ -239,9 +239,7 @@ class Edge(_message.Message):
     edge_id: _builtins.str
     """The edge's name, the same for every device of the site. Required, and not repeated in a query."""
     cpu_hz: _builtins.float
-    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it.
-    In a live query, an edge with neither speed nor load is out of reach until it has reported.
-    """
+    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it."""
     uplink_bits_per_second: _builtins.float
     """Bits a second from this device to the edge. Required. 0: the edge is out of reach."""
     backlog_cycles: _builtins.float
@@ -533,7 +531,7 @@ class ReportLoadRequest(_message.Message):
     draining: _builtins.bool
     """The edge is finishing its tasks and wants no more."""
     cpu_hz: _builtins.float
-    """Cycles a second of one worker, for queries that leave it out. Above 0."""
+    """Cycles a second of one worker, for queries that leave it out. Above 0. Absent: as last reported."""
     workers: _builtins.float
     """As Edge.workers, for queries that leave it out."""
     sharing: Global___Sharing.ValueType

@@ -90,7 +90,7 @@ class OffloadingServiceServicer:
 
     def StreamDecide(self, request_iterator, context):
         """Answers each query in order. A bad query fails alone, and the stream stays open.
-        A server that is shutting down ends the stream with UNAVAILABLE.
+        The server ends the stream with UNAVAILABLE when it shuts down, or after a minute with no query.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -44,7 +44,7 @@ class OffloadingServiceStub:
     """Places several tasks in order, so that each sees those before it. A bad query fails alone."""
     StreamDecide: _grpc.StreamStreamMultiCallable[_offloading_pb2.DecideRequest, _offloading_pb2.DecideResult]
     """Answers each query in order. A bad query fails alone, and the stream stays open.
-    A server that is shutting down ends the stream with UNAVAILABLE.
+    The server ends the stream with UNAVAILABLE when it shuts down, or after a minute with no query.
     """
     ReportLoad: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ReportLoadRequest, _offloading_pb2.ReportLoadResponse]
     """From an edge, several times a second. Queries that name the edge and give no load get its history.
@@ -69,7 +69,7 @@ class OffloadingServiceAsyncStub(OffloadingServiceStub):
     """Places several tasks in order, so that each sees those before it. A bad query fails alone."""
     StreamDecide: _aio.StreamStreamMultiCallable[_offloading_pb2.DecideRequest, _offloading_pb2.DecideResult]  # type: ignore[assignment]
     """Answers each query in order. A bad query fails alone, and the stream stays open.
-    A server that is shutting down ends the stream with UNAVAILABLE.
+    The server ends the stream with UNAVAILABLE when it shuts down, or after a minute with no query.
     """
     ReportLoad: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ReportLoadRequest, _offloading_pb2.ReportLoadResponse]  # type: ignore[assignment]
     """From an edge, several times a second. Queries that name the edge and give no load get its history.
@@ -109,7 +109,7 @@ class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_offloading_pb2.DecideResult], _abc.AsyncIterator[_offloading_pb2.DecideResult]]:
         """Answers each query in order. A bad query fails alone, and the stream stays open.
-        A server that is shutting down ends the stream with UNAVAILABLE.
+        The server ends the stream with UNAVAILABLE when it shuts down, or after a minute with no query.
         """
 
     @_abc_1.abstractmethod

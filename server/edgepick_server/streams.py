@@ -1,0 +1,28 @@
+"""The places for open streams. A device that vanishes never closes its own, so a place must be renewed."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from edgepick_server.refusals import Exhausted, Quiet
+
+
+class Streams:
+    def __init__(self, capacity: int, quiet_seconds: float) -> None:
+        self._capacity, self._quiet_seconds = capacity, quiet_seconds
+        self._open = 0
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[Callable[[], None]]:
+        """Gives the function that renews it. Raises Exhausted if there is none, and Quiet when it lapses."""
+        if self._open >= self._capacity:
+            raise Exhausted("", f"this server already has {self._capacity} open streams: use Decide")
+        self._open += 1
+        now = asyncio.get_running_loop().time
+        try:
+            async with asyncio.timeout(self._quiet_seconds) as lease:
+                yield lambda: lease.reschedule(now() + self._quiet_seconds)
+        except TimeoutError:
+            raise Quiet("", f"the stream was idle for {self._quiet_seconds:g} s") from None
+        finally:
+            self._open -= 1
