@@ -17,32 +17,39 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         self.queries, self.outcomes, self.reports = [], [], []
         self.place = None  # an edge's id, "" for the device, or None for the soonest by the query's own times
         self.error = None  # a status to refuse queries with
+        self.outcome_errors = []  # a status for each of the next reports of outcomes
         self.delay_seconds = 0
         self.metadata = {}
 
+    def Decide(self, query, context):
+        result = self._answer(query, context)
+        if result.HasField("error"):
+            context.abort(self.error or grpc.StatusCode.UNAVAILABLE, result.error.message)
+        return result.decision
+
     def StreamDecide(self, requests, context):
+        return (self._answer(query, context) for query in requests)
+
+    def _answer(self, query, context):
         self.metadata = dict(context.invocation_metadata())
-        for query in requests:
-            self.queries.append(query)
-            time.sleep(self.delay_seconds)
-            if self.error:
-                yield pb.DecideResult(error=pb.Error(code=self.error.value[0], message="as scripted"))
-                continue
-            place = soonest(query) if self.place is None else self.place
-            placement = {"": pb.PLACEMENT_LOCAL, None: pb.PLACEMENT_NONE}.get(place, pb.PLACEMENT_EDGE)
-            decision = pb.DecideResponse(
-                placement=placement,
-                edge_id=place,
-                decision_id=str(len(self.queries)),
-                expected_delay_seconds=60,
-            )
-            yield pb.DecideResult(decision=decision)
+        self.queries.append(query)
+        time.sleep(self.delay_seconds)
+        if error := self.error:
+            return pb.DecideResult(error=pb.Error(code=error.value[0], message="as scripted"))
+        place = soonest(query) if self.place is None else self.place
+        placement = {"": pb.PLACEMENT_LOCAL, None: pb.PLACEMENT_NONE}.get(place, pb.PLACEMENT_EDGE)
+        decision = pb.DecideResponse(
+            placement=placement, edge_id=place, decision_id=str(len(self.queries)), expected_delay_seconds=60
+        )
+        return pb.DecideResult(decision=decision)
 
     def BatchDecide(self, request, context):
         time.sleep(self.delay_seconds)
         return pb.BatchDecideResponse()
 
     def ReportOutcomes(self, request, context):
+        if self.outcome_errors:
+            context.abort(self.outcome_errors.pop(), "as scripted")
         self.outcomes += request.outcomes
         return pb.ReportOutcomesResponse()
 

@@ -20,6 +20,7 @@ def report_load(
     target: str = "127.0.0.1:50051",
     site: str = "",
     workers: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
+    cpu_hz: float | None = None,
     sharing: Literal["fifo", "equal"] = "fifo",
     period_seconds: Annotated[float, Parameter(validator=Number(gte=0.01, lte=60))] = 0.2,
     token_file: Path | None = None,
@@ -48,6 +49,8 @@ def report_load(
         The edge's site.
     workers
         How many tasks the edge runs at full speed at once.
+    cpu_hz
+        One worker's cycles a second, for queries that leave it out.
     sharing
         Whether further tasks wait their turn, or all slow down equally.
     period_seconds
@@ -75,6 +78,7 @@ def report_load(
         site_id=site,
         edge_id=edge,
         workers=workers,
+        cpu_hz=cpu_hz,
         sharing=pb.SHARING_FIFO if sharing == "fifo" else pb.SHARING_EQUAL,
         period_seconds=period_seconds,
     )

@@ -10,8 +10,9 @@ from types import TracebackType
 from typing import Self
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.calls import Answer
 from edgepick_client.checks import MAX_EDGES, check_id, check_number
-from edgepick_client.connection import Answer, Connection
+from edgepick_client.connection import Connection
 from edgepick_client.credentials import Credentials, Dialer
 from edgepick_client.errors import DeadlinePassed, InvalidQuery, NoPlacement
 from edgepick_client.fallback import fall_back
@@ -93,7 +94,7 @@ class Job:
         self._asked_at = now
         self._answer: Answer | Fallback = "slow"
         if has_turn and now < self.decide_by:
-            self._answer = device._connection.ask(self._request(waits), self._budget_seconds)
+            self._answer = device._connection.ask(self._request(waits), self._budget_seconds, self.decide_by)
         return None if isinstance(self._answer, str) else self._answer
 
     def settle(self) -> None:
@@ -131,6 +132,7 @@ class Job:
             task_id=self._task_id,
             decision_id="" if isinstance(response, str) else response.decision_id,
             policy_version="" if isinstance(response, str) else response.policy_version,
+            trial=self._option.trial,
         )
 
     def __enter__(self) -> Self:

@@ -5,11 +5,13 @@ import ssl
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 import grpc
 
 from edgepick_client.errors import CredentialError
+from edgepick_client.handshake import shake_hands
 
 SITE_HEADER = "edgepick-site"  # lets a proxy send a whole site to one replica
 Metadata = tuple[tuple[str, str], ...]
@@ -22,7 +24,23 @@ _OPTIONS = [
 _TLS_REFUSAL = re.compile(
     r"CERTIFICATE_|UNKNOWN_CA|WRONG_VERSION_NUMBER|[Vv]erification [Cc]heck|peer certificate"
 )
+_HUNG_UP = re.compile(
+    r"failed to connect.*(Socket closed|reset by peer|Broken pipe|End of TCP stream|[Hh]andshake)"
+)
 _REFUSALS = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED)
+
+
+class Failure(NamedTuple):
+    code: grpc.StatusCode
+    details: str
+
+    def __str__(self) -> str:
+        return f"{self.code.name}: {self.details}"
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it is over a credential, which waiting will not mend."""
+        return self.code in _REFUSALS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +63,8 @@ class Dialer:
         credentials = credentials or Credentials()
         self.target = target
         self._tls = _read_tls(credentials)
+        files = credentials.cert_file, credentials.key_file, credentials.ca_file
+        self._tls_files = [str(path) if path else None for path in files]
         self._token = _read_token(credentials)
         if self._token and not (self._tls or credentials.allow_cleartext_token or _is_loopback(target)):
             raise CredentialError(f"a token would go to {target} in the clear: turn TLS on")
@@ -58,14 +78,27 @@ class Dialer:
             return grpc.insecure_channel(self.target, _OPTIONS)
         return grpc.secure_channel(self.target, self._tls, _OPTIONS)
 
-    def describe(self, code: grpc.StatusCode, details: str | None) -> str:
-        text = f"{code.name}: {details}"
-        return text.replace(self._token, "<token>") if self._token else text  # a proxy may echo headers
+    def diagnose(self, error: grpc.RpcError) -> Failure:
+        """A refusal by TLS becomes UNAUTHENTICATED. Finding that out may wait for the network."""
+        code, details = error.code(), error.details() or ""
+        if self._token:
+            details = details.replace(self._token, "<token>")  # a proxy may echo headers
+        if code == grpc.StatusCode.UNAVAILABLE and (refusal := self._tls_refusal(details)):
+            return Failure(grpc.StatusCode.UNAUTHENTICATED, refusal)
+        return Failure(code, details)
 
-    def is_refusal(self, code: grpc.StatusCode, details: str | None) -> bool:
-        """Whether a call failed over a credential, which waiting will not mend."""
-        handshake = self._tls is not None and code == grpc.StatusCode.UNAVAILABLE
-        return code in _REFUSALS or (handshake and _TLS_REFUSAL.search(details or "") is not None)
+    def _tls_refusal(self, details: str) -> str | None:
+        if self._tls and _TLS_REFUSAL.search(details):
+            return details
+        if not _HUNG_UP.search(details):
+            return None
+        progress = shake_hands(self.target, *self._tls_files)
+        if self._tls is None:
+            return None if progress == "unknown" else "the server speaks TLS, which is off in this client"
+        # A server that died in the midst of one handshake cannot begin another.
+        if progress == "rejected" == shake_hands(self.target, *self._tls_files):
+            return "the server needs a client certificate, and was shown none that it accepts"
+        return None
 
 
 def _read_token(credentials: Credentials) -> str | None:

@@ -152,6 +152,6 @@ class Knowledge:
         guess = task.deadline_seconds / (2 if place == LOCAL else 8)
         run_seconds = min(max(guess if pace is None else pace * task.work, _SHORTEST_SECONDS), 1e9)
         if place == LOCAL:
-            return Option(place, run_seconds)
+            return Option(place, run_seconds, trial=pace is None)
         link = self.edges[place].link
-        return Option(place, run_seconds, link.bits_per_second, link.round_trip_seconds)
+        return Option(place, run_seconds, link.bits_per_second, link.round_trip_seconds, trial=pace is None)

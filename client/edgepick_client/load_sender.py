@@ -8,7 +8,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.checks import check_id, check_number
 from edgepick_client.credentials import Credentials, Dialer
-from edgepick_client.errors import CredentialError, EdgepickError, InvalidQuery
+from edgepick_client.errors import CredentialError, InvalidQuery
 
 _TIMEOUT_SECONDS = 1.0
 _log = logging.getLogger("edgepick")
@@ -22,6 +22,7 @@ class LoadSender:
         check_id("edge_id", edge.edge_id, required=True)
         check_number("workers", edge.workers, 1)
         check_number("period_seconds", edge.period_seconds, 0.001)
+        check_number("cpu_hz", edge.cpu_hz if edge.HasField("cpu_hz") else None)
         self._edge = edge
         self._dialer = Dialer(target, credentials, edge.site_id)
         self._failing = False
@@ -34,7 +35,7 @@ class LoadSender:
         try:
             self._stub.ReportLoad(report, timeout=_TIMEOUT_SECONDS, metadata=self._dialer.metadata)
         except grpc.RpcError as error:
-            self._failed(error.code(), error.details())
+            self._failed(error)
         else:
             self._failing = False
 
@@ -45,18 +46,16 @@ class LoadSender:
         self._channel = self._dialer.open()
         self._stub = OffloadingServiceStub(self._channel)
 
-    def _failed(self, code: grpc.StatusCode, details: str | None) -> None:
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+    def _failed(self, error: grpc.RpcError) -> None:
+        failure = self._dialer.diagnose(error)
+        if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             self.close()
             self._dial()  # a new channel connects at once, where the old one would back off
-        problem = f"cannot report load to {self._dialer.target} ({self._dialer.describe(code, details)})"
-        refusal: EdgepickError | None = None
-        if self._dialer.is_refusal(code, details):
-            refusal = CredentialError(problem)
-        elif code == grpc.StatusCode.INVALID_ARGUMENT:
-            refusal = InvalidQuery(problem)
-        if refusal:
-            raise refusal from None
+        problem = f"cannot report load to {self._dialer.target} ({failure})"
+        if failure.is_refusal:
+            raise CredentialError(problem) from None
+        if failure.code == grpc.StatusCode.INVALID_ARGUMENT:
+            raise InvalidQuery(problem) from None
         if not self._failing:
             _log.warning("%s; still trying", problem)
         self._failing = True

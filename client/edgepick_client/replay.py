@@ -49,8 +49,8 @@ class Replayer:
             )
         except grpc.RpcError as error:
             self._channel.close()
-            why = self._dialer.describe(error.code(), error.details())
-            if self._dialer.is_refusal(error.code(), error.details()):
+            why = self._dialer.diagnose(error)
+            if why.is_refusal:
                 raise UserError(f"the credentials for {self.target} failed ({why})") from None
             raise UserError(f"no edgepick server answers at {self.target} ({why})") from None
         return self

@@ -41,11 +41,14 @@ class Reporter:
         site_id: str = "",
         credentials: Credentials | None = None,
         period_seconds: float = 0.1,
+        cpu_hz: float | None = None,
     ) -> None:
+        """`cpu_hz` is one worker's speed, for queries that leave it out. The SDK's never do."""
         edge = pb.ReportLoadRequest(
             site_id=site_id,
             edge_id=edge_id,
             workers=workers,
+            cpu_hz=cpu_hz,
             sharing=pb.SHARING_FIFO,
             period_seconds=period_seconds,
         )

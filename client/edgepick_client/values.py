@@ -76,6 +76,7 @@ class Decision:
     task_id: str
     decision_id: str = ""  # both are empty in a fallback
     policy_version: str = ""
+    trial: bool = False  # the place's times were guessed or understated, and so is the expected delay
 
 
 @dataclass(frozen=True, slots=True)

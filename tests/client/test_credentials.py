@@ -1,4 +1,8 @@
+import socket
+import ssl
 import traceback
+from contextlib import suppress
+from threading import Thread
 
 import pytest
 
@@ -32,10 +36,17 @@ def test_the_right_credentials_get_a_decision(secured):
         assert device.decide(TASK).fallback is None
 
 
-@pytest.mark.parametrize("wrong", ["token", "site", "authority"])
+@pytest.mark.parametrize("wrong", ["token", "site", "authority", "certificate", "no certificate", "no TLS"])
 def test_a_wrong_credential_raises_every_time_and_shows_no_token(secured, tmp_path, wrong):
     target, right = secured
-    changes = {"token": {"token": TOKEN + "x"}, "authority": {"ca_file": Certificates(tmp_path).ca}}
+    other, bare = Certificates(tmp_path), {"cert_file": None, "key_file": None}
+    changes = {
+        "token": {"token": TOKEN + "x"},
+        "authority": {"ca_file": other.ca},
+        "certificate": {"cert_file": other.cert, "key_file": other.key},
+        "no certificate": bare,
+        "no TLS": bare | {"ca_file": None},
+    }
     credentials = Credentials(**right | changes.get(wrong, {}))
     site = "yard" if wrong == "site" else "hall"
     with Device(target, "robot", ["a"], site_id=site, credentials=credentials) as device:
@@ -43,6 +54,27 @@ def test_a_wrong_credential_raises_every_time_and_shows_no_token(secured, tmp_pa
             with pytest.raises(CredentialError) as raised:
                 device.decide(TASK)
     assert TOKEN not in "".join(traceback.format_exception(raised.value)) + repr(credentials)
+
+
+@pytest.mark.parametrize("ends_tls", [False, True])
+def test_a_proxy_with_no_server_behind_it_is_an_outage_and_no_refusal(tmp_path, ends_tls):
+    files, context = Certificates(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(files.cert, files.key)
+    context.set_alpn_protocols(["h2"])
+
+    def hang_up_on_everyone(listener):
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as peer, suppress(OSError):
+                    if ends_tls:
+                        context.wrap_socket(peer, server_side=True).close()
+
+    credentials = Credentials(ca_file=files.ca, cert_file=files.cert, key_file=files.key)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        Thread(target=hang_up_on_everyone, args=[listener], daemon=True).start()
+        with Device(f"127.0.0.1:{listener.getsockname()[1]}", "robot", [], credentials=credentials) as device:
+            assert device.decide(TASK).fallback == "down"
+        listener.shutdown(socket.SHUT_RDWR)
 
 
 def test_a_certificate_for_another_host_raises(tmp_path):

@@ -69,6 +69,21 @@ def test_a_trial_reports_no_running_time_to_be_set_against_its_made_up_one(servi
     assert [outcome.HasField("run_seconds") for outcome in service.outcomes] == [False, True]
 
 
+def test_a_task_sent_on_a_guess_during_a_trial_reports_no_running_time(service):
+    with Device(service.target, "robot", ["a"]) as device:
+        result = device.run(TASK, remote=lambda _: device.run(TASK, remote=lambda _: Timed(None, 0.5)))
+    assert result.value.decision.trial
+    assert not service.outcomes[0].HasField("run_seconds")
+
+
+def test_outcomes_whose_report_fails_are_sent_again(service):
+    service.outcome_errors = [grpc.StatusCode.UNAVAILABLE]
+    with Device(service.target, "robot", ["a"]) as device:
+        device.run(TASK, **EITHER)
+        eventually(lambda: service.outcomes)
+    assert (len(service.outcomes), device.lost_outcomes) == (1, 0)
+
+
 def test_a_restarted_device_does_not_reuse_task_ids(service):
     for _ in range(2):
         with Device(service.target, "robot", ["a"]) as device:
