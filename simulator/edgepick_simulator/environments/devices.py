@@ -54,7 +54,7 @@ class DevicesEnv(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {"ended": []} for agent in self.agents}
         self._queries: dict[str, Query] = {}
-        self._just_paid: list[str] = []
+        self._just_paid: set[str] = set()
         self._pass_turn()
 
     def step(self, action: SupportsIndex) -> None:
@@ -67,11 +67,12 @@ class DevicesEnv(AECEnv):  # type: ignore[misc]
         # Only the agents that are paid are touched, so that a step costs no more in a large fleet.
         for paid in self._just_paid:
             self.rewards[paid] = 0.0
-        self._just_paid = [task.device_id for task in ended]
+        self._just_paid = {task.device_id for task in ended}
         for task in ended:
             self.rewards[task.device_id] += task.reward
-            self._cumulative_rewards[task.device_id] += task.reward
             self.infos[task.device_id]["ended"].append(task)
+        for paid in self._just_paid:  # by the step and not by the task, so that both sums round alike
+            self._cumulative_rewards[paid] += self.rewards[paid]
         self._pass_turn()
 
     def _pass_turn(self) -> None:
