@@ -51,6 +51,8 @@ class Progress(NamedTuple):
     best_round: int
     best_rule: Baseline
     best: Model
+    latest: Model  # the latest checkpoint, whose cost is `cost_seconds`
+    rewards: Sequence[float] = ()  # the mean in each episode of this round, which was played with exploration
 
 
 def _paper_scaling(episodes: Sequence[Episode]) -> Array:
@@ -108,7 +110,7 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
         model = model_of(learner.served())
         cost = validation.cost_seconds(learned_policy(model, "checkpoint"))
         if last and not cost < last.best_cost_seconds:
-            return last._replace(cost_seconds=cost)
+            return last._replace(cost_seconds=cost, latest=model)
         training = {
             "edgepick": version("edgepick"),
             "scenarios": syllabus.name,
@@ -118,7 +120,8 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
             "validation_cost_seconds": cost,
             "best_rule": validation.best_rule._asdict(),
         }
-        return Progress(number, cost, cost, number, validation.best_rule, replace(model, training=training))
+        model = replace(model, training=training)
+        return Progress(number, cost, cost, number, validation.best_rule, best=model, latest=model)
 
     progress = checkpoint(0, None)
     yield progress
@@ -136,4 +139,5 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
                 raise UserError(f"{syllabus.name} is too short to learn from: no device places two tasks")
             if number * settings.checkpoints % settings.rounds < settings.checkpoints:
                 progress = checkpoint(number, progress)
-            yield progress._replace(round=number)
+            rewards = [float(new.reward.mean()) for new in played.result() if len(new.reward)]
+            yield progress._replace(round=number, rewards=rewards)

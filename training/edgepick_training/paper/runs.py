@@ -1,0 +1,59 @@
+"""The two kinds of job: train one learner, or score the policies that need no training."""
+
+from typing import Any
+
+from edgepick_policy.policy import learned_policy, load_policy
+from edgepick_policy.policy_file import Model
+from edgepick_simulator.episode import Episode, draw_episode
+from edgepick_simulator.evaluation import BOUND, evaluate, in_process, rule_players
+from edgepick_simulator.scenario import Scenario, load_scenario
+from edgepick_simulator.scores import Score
+from edgepick_simulator.studies.jobs import Job
+from edgepick_training.paper.design import Point
+from edgepick_training.settings import Settings
+from edgepick_training.trainer import Syllabus, train
+
+Result = dict[str, Any]
+MEASURES = ("mean_delay_seconds", "drop_rate", "mean_cost_seconds")
+
+
+def _scenario_and_episodes(job: Job) -> tuple[Scenario, list[Episode]]:
+    point = Point(*job["point"])
+    changes = {"devices.count": point.devices, "tasks.deadline_seconds": point.deadline_seconds}
+    scenario = load_scenario("paper", changes)
+    return scenario, [draw_episode(scenario, job["seed"], index) for index in range(job["episodes"])]
+
+
+def _measures(score: Score, episode: Episode) -> Result:
+    """The reward is eq. 11's: the deadline less the cost, in slots."""
+    summary, deadline = score.summary(), float(episode.tasks["deadline_seconds"][0])
+    reward = (deadline - score.mean_cost_seconds) / episode.tick_seconds
+    return {"reward": reward} | {name: summary[name] for name in MEASURES}
+
+
+def score_yardsticks(job: Job) -> dict[str, Result]:
+    _, episodes = _scenario_and_episodes(job)
+    players = {"default": in_process(load_policy("default")), **rule_players(), BOUND: None}
+    return {name: _measures(score, episodes[0]) for name, score in evaluate(episodes, players).items()}
+
+
+def train_and_score(job: Job) -> Result:
+    """The measures of the checkpoint that did best in validation, and the rewards on the way there."""
+    scenario, episodes = _scenario_and_episodes(job)
+
+    def measures(model: Model) -> Result:
+        players = {"": in_process(learned_policy(model, "checkpoint"))}
+        return _measures(evaluate(episodes, players)[""], episodes[0])
+
+    exploring: list[float] = []
+    checkpoints, scored = [], None
+    for progress in train(Syllabus.of([scenario]), Settings(**job["settings"] | {"seed": job["seed"]})):
+        exploring += progress.rewards
+        if progress.latest is not scored:
+            scored = progress.latest
+            checkpoints.append((len(exploring), measures(scored)["reward"]))
+    return measures(progress.best) | {
+        "validation_cost_seconds": progress.best_cost_seconds,
+        "exploring": list(enumerate(exploring, 1)),
+        "checkpoints": checkpoints,
+    }
