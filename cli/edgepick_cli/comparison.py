@@ -84,7 +84,7 @@ class Comparison:
             write_comparison_report(
                 self._report,
                 title=name,
-                results=[result_of(score) for score in scores],
+                results=list(map(result_of, scores, results)),
                 details=self._recorder.details(),
                 notes=facts,
             )

@@ -1,13 +1,16 @@
 """`--tasks-out`: a CSV row for each task."""
 
-import csv
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 
 import numpy as np
+import orjson
 
+from edgepick_policy.compiled import Array
 from edgepick_policy.files import replacing
 from edgepick_simulator.simulation import Outcome
 from edgepick_simulator.task_table import COLUMNS, task_columns
@@ -20,20 +23,32 @@ def as_text(name: str) -> str:
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
+def _name_cell(name: str) -> str:
+    text = as_text(name)
+    return '"{}"'.format(text.replace('"', '""')) if re.search('[",\r\n]', text) else text
+
+
+def _cells(column: Array) -> list[str]:
+    """orjson spells numbers exactly, and several times as fast as the csv module. NaN is left empty."""
+    if column.dtype == object:
+        return column.tolist()
+    numbers = np.ascontiguousarray(column, int if column.dtype == bool else None)
+    return (
+        orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].replace("null", "").split(",")
+    )
+
+
 @contextmanager
 def writing_tasks(path: Path) -> Iterator[Callable[[str, int, Outcome], None]]:
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(("policy", "episode", *COLUMNS))
+    name_cell = cache(_name_cell)
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        print("policy", "episode", *COLUMNS, sep=",", file=file)
 
         def write(policy: str, episode: int, outcome: Outcome) -> None:
             asked = np.flatnonzero(outcome.episode.asked)
             for first in range(0, len(asked), _ROWS_AT_A_TIME):
-                columns = task_columns(outcome, asked[first : first + _ROWS_AT_A_TIME], as_text)
-                delay = columns["delay_seconds"]
-                columns["delay_seconds"] = np.where(np.isnan(delay), "", delay.astype(object))
-                columns["dropped"] = columns["dropped"].astype(int)
-                cells = (column.tolist() for column in columns.values())
-                writer.writerows(zip(repeat(as_text(policy)), repeat(episode), *cells))
+                columns = task_columns(outcome, asked[first : first + _ROWS_AT_A_TIME], name_cell)
+                rows = zip(repeat(f"{name_cell(policy)},{episode}"), *map(_cells, columns.values()))
+                print("\n".join(map(",".join, rows)), file=file)
 
         yield write

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 Spell = Callable[[float], str]
 _MOST_TICKS = 6  # as many as fit across a phone
@@ -21,8 +22,8 @@ def duration(seconds: float) -> str:
 
 
 def percent(share: float) -> str:
-    """A rare event never shows as none."""
-    return f"{share:.5%}".rstrip("%0") + "%" if 0 < share < 1e-5 else f"{number(share * 100)}%"
+    """A rare event shows neither as none nor with an exponent."""
+    return f"{Decimal(f'{share * 100:.1g}'):f}%" if 0 < share < 1e-5 else f"{number(share * 100)}%"
 
 
 @dataclass(frozen=True)

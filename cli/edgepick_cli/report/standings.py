@@ -10,9 +10,9 @@ from edgepick_simulator.scores import Score
 Result = dict[str, Any]
 
 
-def result_of(score: Score) -> Result:
-    """`Score.summary()`, plus `episode_tasks` and `episode_costs`, which paired intervals need."""
-    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
+def result_of(score: Score, summary: Result | None = None) -> Result:
+    """`score.summary()`, if it is not given, plus the counts by episode that paired intervals need."""
+    return (summary or score.summary()) | {"episode_tasks": score.tasks, "episode_costs": score.costs}
 
 
 class Gap(NamedTuple):
