@@ -76,8 +76,10 @@ class Cluster:
             raise UserError("workers died on a job, perhaps for lack of memory") from None
         except self._dask.CancelledError:
             raise UserError("the Dask cluster was lost, or cancelled the jobs") from None
-        except (ImportError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and "deserialization" not in str(error):
+        except ImportError as error:
+            raise UserError(f"a worker lacks what a job imports: {error}. Install it on each") from None
+        except RuntimeError as error:
+            if "deserialization" not in str(error):
                 raise
             raise UserError(f"the cluster cannot load a job: the scheduler and {_NEEDS}") from None
 

@@ -6,11 +6,12 @@ function, the same job and the same edgepick. Whatever else a result depends on,
 - List the paths of the files that it reads under "files". Their contents then count, and they are carried to
   a cluster's workers. Open each as `local_copy(path)`.
 - For anything else, add a key of your own, such as a version.
+- Where you cannot tell, set "temporary". The result then serves only to resume a run that did not finish.
 """
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +40,12 @@ def run_jobs(
 
 @contextmanager
 def job_runner(
-    *, store: Path | None, scheduler: str | None = None, on_done: OnDone | None = None
+    *, store: Path | None, scheduler: str | None = None, on_done: OnDone | None = None, fresh: bool = False
 ) -> Iterator[Runner]:
-    """As `run_jobs`, for several rounds of jobs on the same workers."""
-    kept = Store(store) if store else None
-    with ExitStack() as stack:
-        workers = Cores() if scheduler is None else Cluster(scheduler)
-        stack.callback(workers.close)
+    """As `run_jobs`, for several rounds on the same workers. With `fresh`, no kept result is read."""
+    kept, temporary = Store(store) if store else None, list[str]()
+    workers: Cores | Cluster = Cores() if scheduler is None else Cluster(scheduler)
+    with closing(workers):
 
         def run(function: JobFunction, jobs: Sequence[Job]) -> list[Any]:
             keys = [kept.key(function, job) for job in jobs] if kept else []
@@ -57,7 +57,9 @@ def job_runner(
                     on_done(number, was_kept)
 
             for number, key in enumerate(keys):
-                if kept and (text := kept.read(key)):
+                if jobs[number].get("temporary"):
+                    temporary.append(key)
+                if kept and not fresh and (text := kept.read(key)):
                     finish(number, text, True)
             left = {number: job for number, job in enumerate(jobs) if number not in results}
             for number, result in workers.run(function, left):
@@ -69,3 +71,5 @@ def job_runner(
             return [results[number] for number in range(len(jobs))]
 
         yield run
+    if kept:
+        kept.forget(temporary)

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -22,7 +22,8 @@ _SUFFIXES = (".py", ".toml", ".safetensors")
 
 
 def usual_store() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgepick" / "results"
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("EDGEPICK_RESULTS") or user_cache / "edgepick" / "results")
 
 
 @cache
@@ -76,3 +77,7 @@ class Store:
     def write(self, key: str, text: str) -> None:
         with replacing(self._folder / f"{key}.json") as draft:
             draft.write_text(text, encoding="utf-8")
+
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            (self._folder / f"{key}.json").unlink(missing_ok=True)

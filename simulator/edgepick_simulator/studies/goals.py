@@ -1,0 +1,93 @@
+"""What a site must achieve, and whether some episodes show that it does."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgepick_policy.compiled import Array
+from edgepick_policy.errors import UserError
+from edgepick_policy.ticks import TOLERANCE
+from edgepick_simulator.scores import Score
+
+MET, UNSURE, MISSED = "met", "unsure", "missed"
+
+_NUMBER = r"(\d{1,12}(?:\.\d+)?|\.\d+)"
+_DROPS = re.compile(rf"dropped\s*(?:<=|<|=)\s*{_NUMBER}\s*%")
+_PERCENTILE = re.compile(rf"p(\d\d?(?:\.\d+)?)\s*(?:<=|<|=)\s*{_NUMBER}\s*(ms|s)")
+
+
+class Goal(NamedTuple):
+    """Every goal limits a share of late tasks. A dropped task is late, whatever the delay allowed."""
+
+    name: str  # "dropped", or such as "p95"
+    allowed_rate: float
+    delay_seconds: float | None = None
+
+    def __str__(self) -> str:
+        if self.delay_seconds is None:
+            return f"under {self.allowed_rate * 100:g}% dropped"
+        return f"{self.name} within {self.delay_seconds * 1e3:g} ms"
+
+
+def parse_goals(texts: Iterable[str]) -> list[Goal]:
+    goals: dict[str, Goal] = {}
+    for text in map(str.strip, ",".join(texts).lower().split(",")):
+        if match := _DROPS.fullmatch(text):
+            goal = Goal("dropped", float(match[1]) / 100)
+        elif match := _PERCENTILE.fullmatch(text):
+            seconds = float(match[2]) / (1e3 if match[3] == "ms" else 1)
+            goal = Goal(f"p{float(match[1]):g}", round(1 - float(match[1]) / 100, 12), seconds)
+        else:
+            raise UserError(f"a goal has its unit, as in dropped=1%, p95=200ms or p99.9=1.5s: not {text!r}")
+        if not 0 < goal.allowed_rate < 1:
+            raise UserError(
+                f"{text}: give a share above 0% and below 100%. No number of episodes can show that "
+                "no task is ever late, but they can show dropped=0.01%"
+            )
+        if goals.setdefault(goal.name, goal) is not goal:
+            raise UserError(f"there are two goals for {goal.name}")
+    return list(goals.values())
+
+
+def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
+    """`delays` has an array for each episode, in which a drop is infinite."""
+    limit = math.inf if goal.delay_seconds is None else goal.delay_seconds * (1 + TOLERANCE)
+    tasks = [len(episode) for episode in delays]
+    late = [float(np.count_nonzero(np.isinf(episode) | (episode > limit))) for episode in delays]
+    rate = sum(late) / max(sum(tasks), 1)
+    # Late tasks come in clumps, which only the spread between episodes shows. Wilson's interval is
+    # the wider one where there are few or none.
+    margin = Score(goal.name, tasks, late).cost_margin() or 0.0
+    low, high = _wilson(rate, sum(tasks)) if any(tasks) else (0.0, 1.0)
+    low, high = max(0.0, min(low, rate - margin)), min(1.0, max(high, rate + margin))
+    measured = {
+        "goal": goal.name,
+        "verdict": MET if high < goal.allowed_rate else MISSED if low > goal.allowed_rate else UNSURE,
+        "late_rate": rate,
+        "late_rate_low": low,
+        "late_rate_high": high,
+        "allowed_rate": goal.allowed_rate,
+    }
+    if goal.delay_seconds is not None:
+        every = np.concatenate(delays) if any(tasks) else [math.inf]
+        delay = float(np.quantile(every, 1 - goal.allowed_rate, method="inverted_cdf"))
+        measured["delay_seconds"] = None if math.isinf(delay) else delay
+    return measured
+
+
+def _wilson(rate: float, count: int, z: float = 1.96) -> tuple[float, float]:
+    middle, scale = rate + z**2 / (2 * count), 1 + z**2 / count
+    half = z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2))
+    return (middle - half) / scale, (middle + half) / scale
+
+
+def verdict(measures: Sequence[dict[str, Any]]) -> str:
+    return max((one["verdict"] for one in measures), key=(MET, UNSURE, MISSED).index)
+
+
+def excess(measures: Sequence[dict[str, Any]], rate: str = "late_rate") -> float:
+    """Late tasks as a multiple of those allowed, for the goal that fares worst."""
+    return max(one[rate] / one["allowed_rate"] for one in measures)

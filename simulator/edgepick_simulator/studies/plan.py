@@ -1,0 +1,129 @@
+"""Finds the fewest edges, or the most devices, with which each policy meets a goal."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edgepick_policy.compiled import Array
+from edgepick_policy.errors import UserError
+from edgepick_simulator.api import usual_episodes
+from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.evaluation import BOUND
+from edgepick_simulator.scenario import Scenario
+from edgepick_simulator.simulation import Outcome, check_fit
+from edgepick_simulator.studies.bottleneck import EDGES, PARTS, name_bottleneck, relieved
+from edgepick_simulator.studies.counts import Counts
+from edgepick_simulator.studies.goals import MET, MISSED, Goal, measure, verdict
+from edgepick_simulator.studies.jobs import Job, Runner
+from edgepick_simulator.studies.search import Search
+from edgepick_simulator.studies.trials import (
+    compiled_policy,
+    figures,
+    play_trial,
+    policy_source,
+    scenario_source,
+    trial,
+)
+
+MIN_USUAL_EPISODES = 5  # with fewer, the margins are too wide to settle much
+
+
+def judge_trial(job: Job) -> dict[str, Any]:
+    delays: list[Array] = []
+
+    def collect(_policy: str, _episode: int, outcome: Outcome) -> None:
+        results = outcome.tasks[outcome.episode.asked]
+        delays.append(np.where(results["dropped"], np.inf, results["delay_seconds"]))
+
+    score = play_trial(job, collect, partial(relieved, part=job["relieve"]) if job["relieve"] else None)
+    measures = [measure(Goal(*goal), delays) for goal in job["goals"]]
+    return {"verdict": verdict(measures), "goals": measures, **figures(score)}
+
+
+class Planner:
+    """Making one checks the inputs, and `run` does the work. `scenario` was loaded with `changes`."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        changes: Mapping[str, Any],
+        counts: Counts,
+        goals: Sequence[Goal],
+        policies: Sequence[str],
+        episodes: int | None,
+        seed: int,
+    ) -> None:
+        if BOUND in policies:
+            raise UserError("the bound places no tasks, so it has no drops or percentiles to plan by")
+        self.episodes = episodes or max(MIN_USUAL_EPISODES, usual_episodes(scenario))
+        self._scenario, self._changes, self._counts = scenario, changes, counts
+        self._goals, self._seed = goals, seed
+        self._policies = {name: policy_source(name) for name in policies}
+        self._searches = {name: self._new_search(name) for name in policies}
+
+    def _new_search(self, name: str) -> Search:
+        counts, policy = self._counts, compiled_policy(name)
+        highest = counts.highest
+        if policy and counts.table == "edges" and counts.others <= policy.max_edges:
+            highest = min(highest, policy.max_edges - counts.others)
+        elif policy:
+            check_fit(draw_episode(self._scenario, self._seed, 0), policy)
+        return Search(counts.table == "edges", counts.lowest, highest, counts.stated)
+
+    def job(self, policy: str, count: int, relieve: str | None = None) -> Job:
+        found = self._counts.changes(count)
+        changes = {key: value for key, value in self._changes.items() if key not in found} | found
+        job = trial(
+            scenario_source(self._scenario, changes), self._policies[policy], self.episodes, self._seed
+        )
+        return job | {"goals": self._goals, "relieve": relieve}
+
+    def run(self, run: Runner) -> list[dict[str, Any]]:
+        """The policies' searches go in step, so that each round has work for many cores."""
+        searches = self._searches
+        while wanted := [(name, count) for name in searches for count in searches[name].next_counts()]:
+            points = run(judge_trial, [self.job(name, count) for name, count in wanted])
+            for (name, count), point in zip(wanted, points, strict=True):
+                searches[name].tried[count] = point
+        reliefs = self._reliefs(run)
+        return [self._result(name, reliefs.get(name)) for name in searches]
+
+    def _reliefs(self, run: Runner) -> dict[str, dict[str, Any]]:
+        failing = {name: count for name, s in self._searches.items() if (count := _to_explain(s)) is not None}
+        reliefs: dict[str, dict[str, Any]] = {name: {} for name in failing}
+        for parts in (PARTS[:1], PARTS[1:]):
+            unsolved = [name for name in failing if reliefs[name].get(EDGES, {}).get("verdict") != MET]
+            wanted = [(name, part) for name in unsolved for part in parts]
+            points = run(judge_trial, [self.job(name, failing[name], part) for name, part in wanted])
+            for (name, part), point in zip(wanted, points, strict=True):
+                reliefs[name][part] = point
+        return reliefs
+
+    def _result(self, name: str, reliefs: dict[str, Any] | None) -> dict[str, Any]:
+        search = self._searches[name]
+        answer = search.answer
+        miss = None if answer is None else search.first_miss(answer)
+        # That adding edges met the goal is evidence enough.
+        bottleneck = name_bottleneck(reliefs) if reliefs else EDGES if miss is not None else None
+        return {
+            "policy": name,
+            "count": answer,
+            "changes": None if answer is None else self._counts.changes(answer),
+            "first_miss": miss,
+            "exceptions": [] if answer is None else search.exceptions(answer),
+            "closest": search.closest if answer is None else None,
+            "searched_up_to": max(search.tried),
+            "bottleneck": bottleneck,
+            "relieved_at": _to_explain(search),
+            "relieved": reliefs or {},
+            "points": [{"count": count, **search.tried[count]} for count in sorted(search.tried)],
+        }
+
+
+def _to_explain(search: Search) -> int | None:
+    """The count at which the goal was missed for a reason yet to be found."""
+    if search.answer is None:
+        return search.closest if search.tried[search.closest]["verdict"] == MISSED else None
+    return None if search.fewest else search.first_miss(search.answer)

@@ -1,0 +1,65 @@
+"""Scores policies at every point of a grid, on the same episodes at each."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from edgepick_policy.errors import UserError
+from edgepick_simulator.api import usual_episodes
+from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.scores import Score
+from edgepick_simulator.simulation import check_fit
+from edgepick_simulator.studies.jobs import Job
+from edgepick_simulator.studies.trials import (
+    compiled_policy,
+    describe_point,
+    figures,
+    play_trial,
+    policy_source,
+    scenario_source,
+    trial,
+)
+
+
+def score_trial(job: Job) -> dict[str, Any]:
+    return figures(play_trial(job))
+
+
+def sweep_jobs(
+    name: str,
+    changes: Mapping[str, Any],
+    points: Iterable[dict[str, Any]],
+    policies: Sequence[str],
+    episodes: int | None,
+    seed: int,
+) -> list[Job]:
+    """A job for each point and, within it, each policy. Every point is loaded, so no mistake waits."""
+    players, compiled = list(map(policy_source, policies)), list(filter(None, map(compiled_policy, policies)))
+    sources, usual = [], []
+    for point in points:
+        for key in point.keys() & changes.keys():
+            raise UserError(f"{key} is both set and varied")
+        try:
+            scenario = load_scenario(name, {**changes, **point})
+            edges = sum(group.count for group in scenario.spec.edges)
+            for policy in compiled:
+                if edges > policy.max_edges:
+                    check_fit(draw_episode(scenario, seed, 0), policy)
+        except UserError as error:
+            raise UserError(f"{error} (at {describe_point(point)})") from None
+        sources.append(scenario_source(scenario, {**changes, **point}))
+        usual.append(episodes or usual_episodes(scenario))
+    return [trial(source, player, min(usual), seed) for source in sources for player in players]
+
+
+def paired(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The results at one point, each with its cost less that of the first policy."""
+    scores = [Score(one["policy"], one["episode_tasks"], one["episode_costs"]) for one in results]
+    return [
+        one
+        | {
+            "cost_difference_seconds": score.mean_cost_seconds - scores[0].mean_cost_seconds,
+            "cost_difference_margin_seconds": score.cost_margin(scores[0]),
+        }
+        for one, score in zip(results, scores, strict=True)
+    ]

@@ -1,0 +1,106 @@
+"""A trial: one policy on the episodes of one scenario, as a job that any worker can play."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from edgepick_policy.errors import UserError
+from edgepick_policy.policy import Policy, load_policy
+from edgepick_policy.rules import RULES
+from edgepick_simulator.episode import Episode, draw_episode
+from edgepick_simulator.evaluation import BOUND, evaluate
+from edgepick_simulator.fleet import rosters
+from edgepick_simulator.players import names_own_rule, player_named
+from edgepick_simulator.scenario import BUILT_IN, Scenario, load_scenario
+from edgepick_simulator.scores import Score
+from edgepick_simulator.simulation import Outcome
+from edgepick_simulator.studies.jobs import Job, local_copy
+
+OnOutcome = Callable[[str, int, Outcome], None]
+
+
+def _paths_in(part: object, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(part, BaseModel):
+        for name, value in part:
+            if name == "path":
+                yield f"{key}path", str(value)
+            else:
+                yield from _paths_in(value, f"{key}{name}.")
+    elif isinstance(part, tuple):
+        for number, value in enumerate(part):
+            yield from _paths_in(value, f"{key}{number}.")
+
+
+def scenario_source(scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """What a worker needs to load `scenario`, which came from `load_scenario` with these changes."""
+    file = BUILT_IN.get(scenario.name, Path(scenario.name)).absolute()
+    traces = {key: str(file.parent / path) for key, path in _paths_in(scenario.spec)}
+    return {"file": str(file), "changes": dict(changes), "traces": traces}
+
+
+def policy_source(name: str) -> dict[str, Any]:
+    """What a worker needs to load a policy. A wrong name is refused here."""
+    player_named(name)
+    file = None
+    if names_own_rule(name):
+        module = name.rpartition(":")[0]
+        file = module if module.endswith(".py") else getattr(sys.modules[module], "__file__", None)
+    elif name not in ("default", BOUND, *RULES):
+        file = name
+    return {"name": name, "file": file and str(Path(file).absolute())}
+
+
+def compiled_policy(name: str) -> Policy | None:
+    """None for the bound and a user's own rule, which suit any number of edges."""
+    return None if name == BOUND or names_own_rule(name) else load_policy(name)
+
+
+def trial(scenario: dict[str, Any], policy: dict[str, Any], episodes: int, seed: int) -> Job:
+    return {
+        "scenario": scenario,
+        "policy": policy,
+        "episodes": episodes,
+        "seed": seed,
+        "files": [scenario["file"], *scenario["traces"].values(), *filter(None, [policy["file"]])],
+        "temporary": names_own_rule(policy["name"]),  # there is no telling what else Python code reads
+    }
+
+
+def _name_here(name: str, file: str | None) -> str:
+    if file is None:
+        return name
+    copy = local_copy(file)
+    if not names_own_rule(name):
+        return str(copy)
+    module, _, attribute = name.rpartition(":")
+    carried_module = copy != Path(file) and copy.name == f"{module}.py"  # a package has to be installed
+    return f"{copy}:{attribute}" if carried_module or module.endswith(".py") else name
+
+
+def play_trial(
+    job: Job, on_outcome: OnOutcome | None = None, alter: Callable[[Episode], Episode] | None = None
+) -> Score:
+    source, name = job["scenario"], job["policy"]["name"]
+    traces = {key: str(local_copy(path)) for key, path in source["traces"].items()}
+    changes = {key: value for key, value in source["changes"].items() if key not in traces}
+    scenario = load_scenario(local_copy(source["file"]), changes | traces)
+    episodes = (draw_episode(scenario, job["seed"], number) for number in range(job["episodes"]))
+    players = {name: player_named(_name_here(**job["policy"]))}
+    try:
+        return evaluate(map(alter, episodes) if alter else episodes, players, on_outcome)[name]
+    except UserError as error:
+        raise UserError(f"at {describe_point(changes)}: {error}" if changes else str(error)) from None
+    finally:
+        rosters.cache_clear()  # which would keep many scenarios' traces in a worker's memory
+
+
+def figures(score: Score) -> dict[str, Any]:
+    """The summary, and the counts by episode that pair it with another policy's."""
+    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
+
+
+def describe_point(changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in changes.items())
