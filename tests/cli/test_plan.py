@@ -1,0 +1,47 @@
+import pytest
+
+from commands import edgepick, results
+
+# Frames come together and take 10 ms each, so an edge ends three in time. A camera ends none.
+SITE = """
+duration_seconds = 5
+devices = [{ name = "camera", count = 10, uplink_mbps = 1000 }]
+edges = [{ name = "gpu", sharing = "fifo" }]
+[[tasks]]
+arrivals = "periodic"
+in_step = true
+rate_per_second = 10
+size_mbit = 0.1
+deadline_seconds = 0.035
+run_ms = { gpu = 10, camera = 50 }
+"""
+
+
+@pytest.fixture(autouse=True)
+def _site(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEPICK_RESULTS", str(tmp_path / "results"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "site.toml").write_text(SITE)
+
+
+def test_each_policy_gets_an_answer_with_its_neighbour_or_a_bottleneck(tmp_path):
+    goals = ("--goal", "dropped=1%", "--goal", "p95=200ms")
+    policies = ("--policy", "home", "--policy", "local")
+    shown = edgepick("plan", "site.toml", *goals, *policies, "--episodes", 2, "--report", "plan.html").stdout
+    rows = [" ".join(line.split()) for line in shown.splitlines()]
+    assert any(row.startswith("3 10.00%") and "a drop" in row and row.endswith("missed") for row in rows)
+    for text in (shown, (tmp_path / "plan.html").read_text()):
+        assert "home: 4 edges." in text
+        assert (
+            "local: no number of edges will do (tried up to 256). The bottleneck is the device CPUs" in text
+        )
+
+
+def test_json_has_the_changes_that_give_the_answer():
+    found = results("plan", "site.toml", "--find", "devices", "--policy", "home", "--set", "edges.count=2")
+    assert found["home"]["changes"] == {"devices.0.count": 6}
+    assert "The bottleneck at 7 is the edges" in found["home"]["answer"]
+
+
+def test_a_wrong_group_gets_a_suggestion():
+    assert "did you mean 'gpu'?" in edgepick("plan", "site.toml", "--find", "edges.gpus", status=2).stderr

@@ -1,0 +1,41 @@
+import csv
+import json
+
+import pytest
+
+from commands import edgepick, results
+
+
+@pytest.fixture(autouse=True)
+def _own_results(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEPICK_RESULTS", str(tmp_path / "results"))
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_sweep_agrees_with_evaluate_and_is_not_played_twice(tmp_path):
+    common = ("paper", "--episodes", 2, "--seed", 3, "--set", "duration_seconds=2")
+    sweep = ("sweep", *common, "--vary", "edges.count=1..2", "--vary", 'edges.name="=1+1"')
+    done = edgepick(*sweep, "--json", "--out", "out.csv", "--report", "out.html")
+    swept = {
+        one["policy"]: one for one in json.loads(done.stdout)["results"] if one["point"]["edges.count"] == 2
+    }
+    alone = results("evaluate", *common, "--set", "edges.count=2", "--set", 'edges.name="=1+1"')
+    assert list(swept) == list(alone)
+    assert all(alone[name].items() <= swept[name].items() for name in alone)
+
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert len(rows) == 2 * len(alone)
+    assert {row["edges.name"] for row in rows} == {"'=1+1"}
+    assert float(rows[-1]["cost_difference_seconds"]) < 0  # the bound's, and still a number
+    assert "=1+1-0" in (tmp_path / "out.html").read_text()
+
+    again = edgepick(*sweep)
+    assert f"Reused {len(rows)} of {len(rows)} runs" in again.stderr
+    assert again.stdout.count("default") == again.stdout.count("bound") == 2
+    assert "random" not in again.stdout
+
+
+def test_an_output_never_replaces_an_input(tmp_path):
+    (tmp_path / "mine.py").write_text("def rule(query):\n    return 'local'\n")
+    sweep = ("sweep", "paper", "--vary", "edges.count=1", "--policy", "mine:rule")
+    assert "it is an input" in edgepick(*sweep, "--out", "mine.py", status=2).stderr
