@@ -8,9 +8,12 @@ from cyclopts import App, CycloptsError, Parameter
 
 from edgepick_cli.calibrate import calibrate
 from edgepick_cli.compare import evaluate, replay
+from edgepick_cli.plan import plan
 from edgepick_cli.precompile import precompile
 from edgepick_cli.report_load import report_load
+from edgepick_cli.reproduce import reproduce
 from edgepick_cli.serve import serve
+from edgepick_cli.sweep import sweep
 from edgepick_cli.train import train
 from edgepick_policy.errors import UserError
 
@@ -30,7 +33,10 @@ app.command(serve, sort_key=3)
 app.command(replay, sort_key=4)
 app.command(calibrate, sort_key=5)
 app.command(report_load, sort_key=6)
-app.command(precompile, name="compile", sort_key=7)
+app.command(sweep, sort_key=7)
+app.command(plan, sort_key=8)
+app.command(reproduce, sort_key=9)
+app.command(precompile, name="compile", sort_key=10)
 
 
 def main() -> None:

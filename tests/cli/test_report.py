@@ -143,7 +143,9 @@ def test_a_large_fleet_gives_small_details_and_a_small_page(site, tmp_path):
     assert "edge-255" in (tmp_path / "r.html").read_text()
 
 
-@pytest.mark.parametrize("values", [[0, 1, 4], [0.5], [1, 1000], ["fifo", MARKUP], [[1, 2], [2, 3]]])
+@pytest.mark.parametrize(
+    "values", [[0], [0, 1, 2, 256], [0.5], [1, 1000], ["fifo", MARKUP], [[1, 2], [2, 3]]]
+)
 def test_a_study_is_drawn_against_any_kind_of_value(site, tmp_path, values):
     results, details = play(site, {}, "local", "edge", "bound", episodes=2)
     points = [Point({"key": value, "other": "a"}, results, details) for value in values]

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from statistics import median
 
 Spell = Callable[[float], str]
 _MOST_TICKS = 6  # as many as fit across a phone
 _WIDE_RATIO = 30  # values that differ by more are drawn on a logarithmic axis
+_CROWDED_RATIO = 5  # of the highest value to the median
 
 
 def number(value: float) -> str:
@@ -52,11 +54,11 @@ def linear(low: float, high: float, spell: Spell, whole: bool = False) -> Axis:
     return Axis(ticks[0], ticks[-1], {tick: spell(tick) for tick in ticks})
 
 
-def logarithmic(low: float, high: float, spell: Spell) -> Axis:
-    first = math.floor(math.log10(low) + 1e-9)
-    last = max(math.ceil(math.log10(high) - 1e-9), first + 1)
+def logarithmic(low: float, high: float, spell: Spell, base: float = 10.0) -> Axis:
+    first = math.floor(math.log(low, base) + 1e-9)
+    last = max(math.ceil(math.log(high, base) - 1e-9), first + 1)
     powers = range(first, last + 1, math.ceil((last - first + 1) / _MOST_TICKS))
-    return Axis(10.0**first, 10.0**last, {10.0**power: spell(10.0**power) for power in powers}, True)
+    return Axis(base**first, base**last, {base**power: spell(base**power) for power in powers}, True)
 
 
 def time_axis(seconds: Sequence[float]) -> Axis:
@@ -71,6 +73,16 @@ def share_axis(shares: Sequence[float]) -> Axis:
     if 0 in shares:
         axis.ticks[axis.low] = "0"
     return axis
+
+
+def key_axis(values: Sequence[float]) -> Axis:
+    """Logarithmic where most values crowd near the start, as those of a search by doubling do."""
+    low, high, whole = min(values), max(values), all(type(value) is int for value in values)
+    spell = number if whole else "{:g}".format
+    if low < 0 or median(set(values)) * _CROWDED_RATIO >= high:
+        return linear(low, high, spell, whole)
+    axis = logarithmic(min(filter(None, values)), high, spell, 2.0 if whole else 10.0)
+    return axis if low else Axis(axis.low / 2, axis.high, {0: "0", **axis.ticks}, True)
 
 
 def categories(labels: Sequence[str]) -> Axis:

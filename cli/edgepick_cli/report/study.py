@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from edgepick_cli.report.axes import Axis, categories, linear, logarithmic, share_axis, time_axis
+from edgepick_cli.report.axes import Axis, categories, key_axis, share_axis, time_axis
 from edgepick_cli.report.charts import Chart, Line
 from edgepick_cli.report.recorder import Details
 from edgepick_cli.report.standings import Result
@@ -36,7 +36,7 @@ def study_charts(points: Sequence[Point], goal: Mapping[str, float]) -> dict[str
     if not points or not points[0].values:
         return {}
     key = max(points[0].values, key=lambda key: len({str(point.values[key]) for point in points}))
-    x, places = _key_axis([point.values[key] for point in points])
+    x, places = _lay_out([point.values[key] for point in points])
     groups: dict[str, list[tuple[float, Result]]] = {}
     for place, point in zip(places, points, strict=True):
         groups.setdefault(point.label(without=key), []).extend((place, result) for result in point.results)
@@ -51,13 +51,10 @@ def study_charts(points: Sequence[Point], goal: Mapping[str, float]) -> dict[str
     return charts
 
 
-def _key_axis(values: list[Any]) -> tuple[Axis, list[float]]:
+def _lay_out(values: list[Any]) -> tuple[Axis, list[float]]:
     """The axis, and each value as a number on it."""
     if all(type(value) in (int, float) for value in values):
-        low, high = min(values), max(values)
-        if 0 < low * 100 <= high:
-            return logarithmic(low, high, "{:g}".format), values
-        return linear(low, high, "{:g}".format, all(type(value) is int for value in values)), values
+        return key_axis(values), values
     labels = list(dict.fromkeys(map(str, values)))
     return categories(labels), [labels.index(str(value)) for value in values]
 

@@ -1,5 +1,6 @@
 """Runs jobs on a Dask cluster. Its workers need the same edgepick, and are sent the jobs' files."""
 
+import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
@@ -53,6 +54,8 @@ class Cluster:
             self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise UserError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        if not self._client.nthreads():
+            logging.getLogger(__name__).warning("The cluster has no workers yet. Jobs will wait for one.")
 
     def _file(self, path: str) -> Any:
         """Held by the scheduler, so that it is sent once and outlives any worker."""
