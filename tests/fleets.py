@@ -62,8 +62,8 @@ def delays_of(results):
     return [None if result["dropped"] else float(result["delay_seconds"]) for result in results]
 
 
-def random_episode(seed, slotted, seconds=3):
-    """A small, busy fleet with a random mix of all features."""
+def random_episode(seed, slotted, seconds=3, uplink_trace=None):
+    """A small, busy fleet with a random mix of all features. Its first group may follow an uplink trace."""
     rng = random.Random(seed)
 
     def maybe(**keys):
@@ -78,6 +78,8 @@ def random_episode(seed, slotted, seconds=3):
         | (maybe(asks=False) if name == "b" else {})
         for name in "ab"
     ]
+    if uplink_trace:
+        devices[0] |= {"uplink_mbps": None, "radio": None, "uplink_trace": uplink_trace}
     edges = [
         {"name": name, "cpu_ghz": [1, 8], "workers": rng.randint(1, 3)}
         | {"sharing": rng.choice(["equal", "fifo", "none"])}

@@ -7,7 +7,9 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from edgepick_cli.calibrate import calibrate
+from edgepick_cli.check import check
 from edgepick_cli.compare import evaluate, replay
+from edgepick_cli.init import init
 from edgepick_cli.plan import plan
 from edgepick_cli.precompile import precompile
 from edgepick_cli.report_load import report_load
@@ -27,6 +29,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
+app.command(init, sort_key=-1)
+app.command(check, sort_key=0)
 app.command(evaluate, sort_key=1)
 app.command(train, sort_key=2)
 app.command(serve, sort_key=3)

@@ -14,7 +14,7 @@ from edgepick_policy.records import record
 from edgepick_policy.ticks import cost_of, service_time
 from edgepick_simulator.episode import Episode
 from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.links import upload_time
+from edgepick_simulator.links import is_steady, rate_at, upload_time
 from edgepick_simulator.tasks import can_go_to, deadline_of, edge_work, is_offered, local_time, way_back
 
 GRID = 12
@@ -72,7 +72,7 @@ def _coarsen(front: Array, size: int, cells: Array) -> int:
 @compiled_inline
 def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> int:
     """The edges worth trying. On steady links, those that no other beats on both upload and the rest."""
-    count, steady = 0, fleet.devices[task.device].fading_hz == 0
+    count, steady = 0, is_steady(fleet.devices[task.device])
     for e in range(len(fleet.edges)):
         if not can_go_to(fleet, task, e):
             continue
@@ -94,8 +94,8 @@ def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> i
 
 @compiled_inline
 def _any_offered(conditions: Record, fleet: Fleet, task: Record) -> bool:
-    for e in range(len(fleet.edges)):  # noqa: SIM110, as numba cannot compile a generator
-        if is_offered(conditions, fleet, task, e):
+    for e in range(len(fleet.edges)):
+        if is_offered(conditions, fleet, task, e) and rate_at(conditions, fleet, task.device, e, task.time):
             return True
     return False
 

@@ -52,8 +52,8 @@ def check_fleet(spec: ScenarioSpec) -> None:
         raise ValueError("load_period_seconds: with slot_seconds, loads are sampled in every slot")
     for i, group in enumerate(spec.devices):
         _check_names(f"devices[{i}].edges", group.edges, spec.edges)
-        if spec.edges and group.uplink_mbps is None and group.radio is None:
-            raise ValueError(f"devices[{i}]: uplink_mbps is missing (or give a radio)")
+        if spec.edges and not (group.uplink_mbps or group.radio or group.uplink_trace):
+            raise ValueError(f"devices[{i}]: uplink_mbps is missing (or give a radio or an uplink_trace)")
     for i, kind in enumerate(spec.tasks):
         _check_names(f"tasks[{i}].devices", kind.devices, spec.devices)
         _check_names(f"tasks[{i}].runs_on", kind.runs_on, (*spec.devices, *spec.edges))

@@ -3,7 +3,7 @@
 from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.ticks import service_time
 from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.links import rate_at, send_fading
+from edgepick_simulator.links import bits_left, is_steady, rate_at
 from edgepick_simulator.state import COMPUTE, NONE, State
 from edgepick_simulator.tasks import due_time, local_time
 
@@ -27,12 +27,10 @@ def _estimated_time_left(state: State, fleet: Fleet, index: int, line: int, now:
     conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
     if line == COMPUTE:
         return max(0.0, local_time(conditions, fleet, task, task.cycles) - max(0.0, now - result.started))
-    sender, edge = fleet.devices[task.device], result.choice
-    _, bits = send_fading(
-        conditions, sender, edge, fleet.links[task.device, edge], task.size_bits, result.started, now
-    )
-    rate = rate_at(conditions, fleet, task.device, edge, now)
-    return service_time(bits / rate / conditions.tick_seconds, conditions.slotted)
+    bits = bits_left(conditions, fleet, task.device, result.choice, task.size_bits, result.started, now)
+    rate = rate_at(conditions, fleet, task.device, result.choice, now)
+    # In an outage this is infinite, so the task is taken to hold the uplink until it is due.
+    return service_time(bits / rate / conditions.tick_seconds if bits else 0.0, conditions.slotted)
 
 
 @compiled
@@ -56,5 +54,5 @@ def believed_wait(state: State, fleet: Fleet, device: int, line: int, now: float
     if queue.free_at <= now:
         queue.first = NONE
         return 0.0
-    exact = state.conditions[0].work_is_exact if line == COMPUTE else fleet.devices[device].fading_hz == 0
+    exact = state.conditions[0].work_is_exact if line == COMPUTE else is_steady(fleet.devices[device])
     return queue.free_at - now if exact else _estimated_wait(state, fleet, queue, line, now)

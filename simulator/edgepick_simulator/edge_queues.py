@@ -10,18 +10,8 @@ import numpy as np
 from edgepick_policy.compiled import Record, compiled, compiled_inline
 from edgepick_policy.ticks import TOLERANCE, rounded_up
 from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.heap import pop, push
-from edgepick_simulator.state import (
-    FINISHES,
-    GONE,
-    NONE,
-    ON_DEVICE,
-    OVERRUNS,
-    RUNNING,
-    TIMERS,
-    WAITING,
-    State,
-)
+from edgepick_simulator.heap import clear, pop, push
+from edgepick_simulator.state import GONE, NONE, ON_DEVICE, RUNNING, WAITING, State
 from edgepick_simulator.tasks import deadline_of, edge_time, edge_work, end_task, first_tick_from, way_back
 
 
@@ -57,30 +47,40 @@ def _tally_task(state: State, e: int, task: Record, tasks: int, work: float, pac
 
 
 @compiled_inline
-def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
-    """A task that has outlasted its stated work has none left, however long it runs on."""
-    edge, nodes = state.edges[e], state.heaps[OVERRUNS]
-    while edge.overruns != NONE and nodes[edge.overruns].key <= _served_at(edge, fleet.edges[e], time):
-        index = edge.overruns
-        edge.overruns = pop(nodes, index)
-        if state.progress[index].stage == RUNNING:
-            state.progress[index].overran = True
-            _tally_task(state, e, state.tasks[index], 0, -nodes[index].key, -1.0)
+def _true_end(state: State, fleet: Fleet, e: int, index: int) -> float:
+    """The `served` at which a running task finishes."""
+    return state.progress[index].served_before + edge_work(state.conditions[0], fleet, state.tasks[index], e)
 
 
 @compiled_inline
-def _start(state: State, e: int, index: int) -> None:
+def _stated_end(state: State, fleet: Fleet, e: int, index: int) -> float:
+    """The same by its stated work. For a task that has not started, that work itself."""
+    task = state.tasks[index]
+    return state.progress[index].served_before + edge_time(state.conditions[0], fleet, task, e, task.cycles)
+
+
+@compiled_inline
+def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
+    """A task that has outlasted its stated work has none left, however long it runs on."""
+    edge, nodes = state.edges[e], state.heaps
+    while edge.overruns != NONE and nodes[edge.overruns].key <= _served_at(edge, fleet.edges[e], time):
+        index, stated_end = nodes[edge.overruns].task, nodes[edge.overruns].key
+        edge.overruns = pop(nodes, edge.overruns)
+        if state.progress[index].stage == RUNNING:
+            state.progress[index].overran = True
+            _tally_task(state, e, state.tasks[index], 0, -stated_end, -1.0)
+
+
+@compiled_inline
+def _start(state: State, fleet: Fleet, e: int, index: int) -> None:
     edge = state.edges[e]
     edge.running += 1
-    state.progress[index].stage = RUNNING
-    edge.finishes = push(
-        state.heaps[FINISHES], edge.finishes, index, edge.served + state.heaps[FINISHES, index].key
-    )
+    state.progress[index].stage, state.progress[index].served_before = RUNNING, edge.served
+    true_end, stated_end = _true_end(state, fleet, e, index), _stated_end(state, fleet, e, index)
+    edge.finishes = push(state.heaps, edge.finishes, index, true_end)
     _tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
-    stated = state.heaps[OVERRUNS, index]
-    stated.key += edge.served
-    if stated.key < state.heaps[FINISHES, index].key:
-        edge.overruns = push(state.heaps[OVERRUNS], edge.overruns, index, stated.key)
+    if stated_end < true_end:
+        edge.overruns = push(state.heaps, edge.overruns, index, stated_end)
 
 
 @compiled_inline
@@ -91,14 +91,11 @@ def _line(state: State, fleet: Fleet, e: int, task: Record) -> Record:
 @compiled_inline
 def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
     conditions, edge, server, task = state.conditions[0], state.edges[e], fleet.edges[e], state.tasks[index]
-    # Until the task starts, its keys are its true and its stated work.
-    state.heaps[FINISHES, index].key = edge_work(conditions, fleet, task, e)
-    state.heaps[OVERRUNS, index].key = edge_time(conditions, fleet, task, e, task.cycles)
-    _tally_task(state, e, task, 1, state.heaps[OVERRUNS, index].key, 0.0)
-    edge.timers = push(state.heaps[TIMERS], edge.timers, index, task.time + deadline_of(conditions, task))
+    _tally_task(state, e, task, 1, _stated_end(state, fleet, e, index), 0.0)
+    edge.timers = push(state.heaps, edge.timers, index, task.time + deadline_of(conditions, task))
     line = _line(state, fleet, e, task)
     if edge.running < server.workers if server.fifo else line.tasks == 1:
-        _start(state, e, index)
+        _start(state, fleet, e, index)
         return
     state.progress[index].stage, state.progress[index].next_at_edge = WAITING, NONE
     if line.first == NONE:
@@ -118,7 +115,7 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
     if state.progress[index].overran:
         _tally_task(state, e, task, -1, 0.0, 0.0)
     else:
-        _tally_task(state, e, task, -1, -state.heaps[OVERRUNS, index].key, -1.0 * ran)
+        _tally_task(state, e, task, -1, -_stated_end(state, fleet, e, index), -1.0 * ran)
     if not ran:
         return
     edge.running -= 1
@@ -127,10 +124,11 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
         following = np.int64(line.first)
         line.first = state.progress[following].next_at_edge
         if state.progress[following].stage == WAITING:
-            _start(state, e, following)  # type: ignore[arg-type]
+            _start(state, fleet, e, following)  # type: ignore[arg-type]
             break
     if edge.running == 0:
-        edge.served, edge.finishes, edge.overruns = 0.0, NONE, NONE
+        edge.served = 0.0
+        edge.finishes, edge.overruns = clear(state.heaps, edge.finishes), clear(state.heaps, edge.overruns)
 
 
 @compiled_inline
@@ -138,9 +136,9 @@ def _next_finish(state: State, fleet: Fleet, e: int) -> float:
     edge = state.edges[e]
     if edge.running == 0:
         return np.inf
-    while state.progress[edge.finishes].stage == GONE:
-        edge.finishes = pop(state.heaps[FINISHES], edge.finishes)
-    left = state.heaps[FINISHES, edge.finishes].key - edge.served
+    while state.progress[state.heaps[edge.finishes].task].stage == GONE:
+        edge.finishes = pop(state.heaps, edge.finishes)
+    left = state.heaps[edge.finishes].key - edge.served
     if left <= 0:
         return edge.now
     return edge.now + max(
@@ -151,9 +149,9 @@ def _next_finish(state: State, fleet: Fleet, e: int) -> float:
 @compiled_inline
 def _next_timer(state: State, e: int) -> float:
     edge = state.edges[e]
-    while edge.timers != NONE and state.progress[edge.timers].stage == GONE:
-        edge.timers = pop(state.heaps[TIMERS], edge.timers)
-    return np.inf if edge.timers == NONE else state.heaps[TIMERS, edge.timers].key
+    while edge.timers != NONE and state.progress[state.heaps[edge.timers].task].stage == GONE:
+        edge.timers = pop(state.heaps, edge.timers)
+    return np.inf if edge.timers == NONE else state.heaps[edge.timers].key
 
 
 @compiled
@@ -199,14 +197,14 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             edge.served += (time - edge.now) * speed_of_each(edge, fleet.edges[e])
         edge.now = time
         if finish == time:
-            _leave(state, fleet, e, edge.finishes, True)
+            _leave(state, fleet, e, state.heaps[edge.finishes].task, True)
         elif timer == time:
-            index = edge.timers
-            edge.timers = pop(state.heaps[TIMERS], index)
+            index = state.heaps[edge.timers].task
+            edge.timers = pop(state.heaps, edge.timers)
             if state.progress[index].stage == ON_DEVICE:
                 _arrive(state, fleet, e, index)
             else:
-                _leave(state, fleet, e, index, _all_but_done(state, e, index))
+                _leave(state, fleet, e, index, _all_but_done(state, fleet, e, index))
         else:
             _change_speed(conditions, edge, fleet.edges[e])
     _take_samples(state, fleet, e, newest)
@@ -214,9 +212,9 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
 
 
 @compiled_inline
-def _all_but_done(state: State, e: int, index: int) -> bool:
+def _all_but_done(state: State, fleet: Fleet, e: int, index: int) -> bool:
     """Whether a task that is due has missed its finish by no more than rounding."""
-    left = state.heaps[FINISHES, index].key - state.edges[e].served
+    left = _true_end(state, fleet, e, index) - state.edges[e].served
     allowance = 0.0 if state.conditions[0].slotted else TOLERANCE * state.tasks[index].deadline_seconds
     return state.progress[index].stage == RUNNING and left <= allowance
 
@@ -225,5 +223,5 @@ def _all_but_done(state: State, e: int, index: int) -> bool:
 def expect(state: State, e: int, index: int, time: float) -> None:
     """Tells the edge that an upload will reach it at `time`."""
     edge = state.edges[e]
-    edge.timers = push(state.heaps[TIMERS], edge.timers, index, time)
+    edge.timers = push(state.heaps, edge.timers, index, time)
     edge.quiet_until = min(edge.quiet_until, time)

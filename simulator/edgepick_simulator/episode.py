@@ -130,6 +130,7 @@ def draw_episode(scenario: Scenario, seed: int, index: int, purpose: Purpose = P
     conditions = _conditions(scenario, int(rng.integers(1, 2**53)))
     kinds = [_draw_kind(scenario, k, stream(k + 1)) for k in range(len(scenario.spec.tasks))]
     tasks = kinds[0] if len(kinds) == 1 else np.concatenate(kinds, dtype=ARRIVAL)
+    del kinds  # or sorting would hold a third copy of the tasks
     if (np.diff(tasks["time"]) < 0).any():
         tasks = tasks.take(tasks["time"].argsort(kind="stable"))
     devices, edges = rosters(scenario)

@@ -13,6 +13,7 @@ from edgepick_policy.records import record
 from edgepick_simulator.checks import can_run
 from edgepick_simulator.scenario import Scenario
 from edgepick_simulator.schema import DeviceGroup, EdgeGroup, Radio, Span, TaskKind
+from edgepick_simulator.traces.rates import STEP, RateTrace
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
 NOMINAL_CYCLES = 1e9  # the work of a task that is given as measured times
@@ -24,6 +25,9 @@ DEVICE = record(
     downlink_bits_per_second=float,
     fading_hz=float,  # the bandwidth where the uplink fades, or else 0
     coherence_seconds=float,
+    first_step=np.int32,  # where the uplink follows a trace, its stretch of Fleet.rate_steps; or else both 0
+    closing_step=np.int32,
+    offset_seconds=float,  # how far into that trace the episode starts
 )
 EDGE_SERVER = record(
     key=int,
@@ -41,9 +45,10 @@ EDGE_SERVER = record(
 class Fleet(NamedTuple):
     devices: Array
     edges: Array
-    links: Array  # [device, edge]: bits a second, or mean signal to noise where it fades; 0: out of reach
+    links: Array  # [device, edge]: mean bits a second, or signal to noise where it fades; 0: out of reach
     device_hz: Array  # [kind, device]; 0 cannot run it
     edge_hz: Array  # [kind, edge]
+    rate_steps: Array = np.zeros(0, STEP)  # of all traced uplinks, end to end
 
 
 class Roster(NamedTuple):
@@ -98,6 +103,7 @@ def _signal_to_noise(radio: Radio, rng: np.random.Generator, devices: int, edges
 
 def _draw_devices(
     group: DeviceGroup,
+    trace: RateTrace | None,
     edge_groups: Sequence[EdgeGroup],
     devices: Array,
     links: Array,
@@ -109,6 +115,10 @@ def _draw_devices(
     devices["downlink_bits_per_second"] = downlink
     if group.uplink_mbps:
         links[:] = draw(group.uplink_mbps, rng, links.shape) * 1e6
+    elif trace and group.uplink_trace:
+        links[:] = trace.mean_bits_per_second
+        offsets = group.uplink_trace.offset_seconds or Span(0.0, trace.period_seconds)
+        devices["offset_seconds"] = draw(offsets, rng, count) % trace.period_seconds
     elif group.radio:
         bandwidth = np.broadcast_to(draw(group.radio.bandwidth_mhz, rng, count) * 1e6, count)
         links[:] = _signal_to_noise(group.radio, rng, count, edges)
@@ -162,9 +172,15 @@ def draw_fleet(scenario: Scenario, rng: np.random.Generator) -> Fleet:
     devices, edges = np.zeros(len(device_roster.ids), DEVICE), np.zeros(len(edge_roster.ids), EDGE_SERVER)
     devices["key"], edges["key"], edges["rank"] = device_roster.keys, edge_roster.keys, edge_roster.ranks
     links = np.zeros((len(devices), len(edges)))
-    for device_group, rows in zip(spec.devices, device_roster.groups, strict=True):
-        _draw_devices(device_group, spec.edges, devices[rows], links[rows], rng)
+    steps = 0
+    for number, (device_group, rows) in enumerate(zip(spec.devices, device_roster.groups, strict=True)):
+        trace = scenario.uplinks.get(number)
+        _draw_devices(device_group, trace, spec.edges, devices[rows], links[rows], rng)
+        if trace:
+            devices["first_step"][rows], devices["closing_step"][rows] = steps, steps + len(trace.steps) - 1
+            steps += len(trace.steps)
     for edge_group, rows in zip(spec.edges, edge_roster.groups, strict=True):
         _draw_edges(edge_group, edges[rows], rng)
     device_hz = _draw_speeds(spec.devices, device_roster, spec.tasks, rng)
-    return Fleet(devices, edges, links, device_hz, _draw_speeds(spec.edges, edge_roster, spec.tasks, rng))
+    edge_hz = _draw_speeds(spec.edges, edge_roster, spec.tasks, rng)
+    return Fleet(devices, edges, links, device_hz, edge_hz, scenario.rate_steps)

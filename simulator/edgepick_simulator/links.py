@@ -1,4 +1,4 @@
-"""Uplinks: a fixed rate, or Shannon's (eq. 5) under Rayleigh fading that holds for a coherence time."""
+"""Uplinks: a fixed rate, a trace, or Shannon's rate (eq. 5) under Rayleigh fading that holds for a time."""
 
 import numpy as np
 
@@ -6,6 +6,12 @@ from edgepick_policy.compiled import Record, compiled, compiled_inline
 from edgepick_policy.draws import mix, uniform
 from edgepick_policy.ticks import TOLERANCE, service_time
 from edgepick_simulator.fleet import Fleet
+from edgepick_simulator.traced_links import bits_between, seconds_to_send, traced_rate
+
+
+@compiled
+def is_steady(device: Record) -> bool:
+    return device.fading_hz == 0 and device.closing_step == 0
 
 
 @compiled
@@ -25,8 +31,10 @@ def faded_rate(conditions: Record, device: Record, edge: int, signal_to_noise: f
 def rate_at(conditions: Record, fleet: Fleet, device: int, edge: int, time: float) -> float:
     """Bits a second."""
     sender, link = fleet.devices[device], fleet.links[device, edge]
-    if sender.fading_hz == 0 or link == 0:
+    if is_steady(sender) or link == 0:
         return link
+    if sender.closing_step:
+        return traced_rate(fleet.rate_steps, sender, time * conditions.tick_seconds)
     return faded_rate(conditions, sender, edge, link, np.floor(time / fade_length(conditions, sender)))
 
 
@@ -49,12 +57,26 @@ def send_fading(
 
 
 @compiled_inline
+def bits_left(
+    conditions: Record, fleet: Fleet, device: int, edge: int, bits: float, start: float, now: float
+) -> float:
+    """Of an upload on a link that is not steady."""
+    sender, tick = fleet.devices[device], conditions.tick_seconds
+    if sender.closing_step:
+        return max(0.0, bits - bits_between(fleet.rate_steps, sender, start * tick, now * tick))
+    return send_fading(conditions, sender, edge, fleet.links[device, edge], bits, start, now)[1]
+
+
+@compiled_inline
 def upload_time(
     conditions: Record, fleet: Fleet, device: int, edge: int, bits: float, start: float, until: float
 ) -> float:
     sender, link = fleet.devices[device], fleet.links[device, edge]
-    if sender.fading_hz == 0:
-        return service_time(bits / link / conditions.tick_seconds, conditions.slotted)
-    return service_time(
-        send_fading(conditions, sender, edge, link, bits, start, until)[0], conditions.slotted
-    )
+    tick = conditions.tick_seconds
+    if is_steady(sender):
+        ticks = bits / link / tick
+    elif sender.closing_step:
+        ticks = seconds_to_send(fleet.rate_steps, sender, bits, start * tick) / tick
+    else:
+        ticks = send_fading(conditions, sender, edge, link, bits, start, until)[0]
+    return service_time(ticks, conditions.slotted)

@@ -2,10 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError, suggestion
@@ -13,9 +16,11 @@ from edgepick_simulator.changes import change
 from edgepick_simulator.checks import check_fleet, check_tasks
 from edgepick_simulator.labels import match_labels
 from edgepick_simulator.schema import ScenarioSpec
+from edgepick_simulator.traces.rates import STEP, RateTrace, read_rates
 from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
 
 MAX_FILE_BYTES = 16 << 20
+MAX_RATE_STEPS = 20_000_000  # over all groups of devices
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("scenarios").glob("*.toml"))}
 
 
@@ -26,6 +31,14 @@ class Scenario:
     traces: tuple[TaskTrace | None, ...]  # one for each kind of task
     duration_seconds: float
     labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
+    uplinks: dict[int, RateTrace] = field(default_factory=dict)  # by the number of the group of devices
+
+    @cached_property
+    def rate_steps(self) -> NDArray[np.void]:
+        """The steps of all `uplinks` in one array, which episodes share."""
+        return np.concatenate(
+            [np.zeros(0, STEP), *(trace.steps for trace in self.uplinks.values())], dtype=STEP
+        )
 
 
 def load_scenario(name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Scenario:
@@ -57,6 +70,7 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
     try:
         spec = ScenarioSpec.model_validate(tables)
         check_fleet(spec)
+        uplinks = _read_uplinks(spec, folder)
         traces = tuple(read_tasks(kind.trace, folder) if kind.trace else None for kind in spec.tasks)
         duration = spec.duration_seconds or _span_of(traces)
         check_tasks(spec, traces, duration)
@@ -65,7 +79,19 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
         raise UserError(f"{name}: {_first_mistake(error)}") from None
     except (ValueError, UserError) as error:
         raise UserError(f"{name}: {error}") from None
-    return Scenario(name, spec, traces, duration, labels)
+    return Scenario(name, spec, traces, duration, labels, uplinks)
+
+
+def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
+    uplinks, steps = {}, 0
+    for i, group in enumerate(spec.devices):
+        if group.uplink_trace:
+            uplinks[i] = read_rates(group.uplink_trace, folder)
+            if (steps := steps + len(uplinks[i].steps)) > MAX_RATE_STEPS:
+                raise ValueError(
+                    f"devices[{i}].uplink_trace: all such traces may have {MAX_RATE_STEPS:,} steps together"
+                )
+    return uplinks
 
 
 def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 from edgepick_policy.errors import suggestion
 from edgepick_policy.query import HISTORY, MAX_EDGES
 from edgepick_simulator.settings import Settings
-from edgepick_simulator.traces.spec import TraceSpec
+from edgepick_simulator.traces.spec import RateColumn, TimeColumn, TraceSpec
 
 MAX_DEVICES = 100_000
 MAX_KINDS = 64
@@ -86,6 +86,28 @@ class Radio(Settings):
     coherence_seconds: Seconds = 0.1
 
 
+class UplinkTrace(Settings):
+    """An uplink that follows a table of times and rates, or else a Mahimahi file."""
+
+    path: Annotated[str, Field(min_length=1)]  # relative to the scenario file
+    time: TimeColumn | None = None
+    rate: RateColumn | None = None
+    decimal: Literal[".", ","] | None = None
+    gap_seconds: Seconds | None = None  # rows further apart have missing samples between them
+    step_ms: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 100  # packets are counted over this
+    offset_seconds: NonNegative | None = None  # by default, anywhere in the trace
+
+    @model_validator(mode="after")
+    def _is_of_one_format(self) -> Self:
+        if bool(self.time) != bool(self.rate):
+            raise ValueError("give time and rate for a table, or neither for a Mahimahi file")
+        if self.rate and "step_ms" in self.model_fields_set:
+            raise ValueError("step_ms is for Mahimahi files, which have no time and rate")
+        if not self.rate and (self.decimal or self.gap_seconds):
+            raise ValueError("decimal and gap_seconds are for tables, which have time and rate")
+        return self
+
+
 class DeviceGroup(Settings):
     place = "under [[devices]]"
 
@@ -94,6 +116,7 @@ class DeviceGroup(Settings):
     cpu_ghz: Positive | None = None
     uplink_mbps: NonNegative | None = None
     radio: Radio | None = None
+    uplink_trace: UplinkTrace | None = None
     downlink_mbps: NonNegative | None = None
     edges: Names | None = None
     edges_in_reach: Annotated[int, Field(strict=True, ge=0)] | None = None
@@ -101,8 +124,9 @@ class DeviceGroup(Settings):
 
     @model_validator(mode="after")
     def _has_one_uplink(self) -> Self:
-        if self.uplink_mbps and self.radio:
-            raise ValueError("give uplink_mbps or radio, not both")
+        given = [key for key in ("uplink_mbps", "radio", "uplink_trace") if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
         return self
 
 
@@ -196,3 +220,9 @@ class ScenarioSpec(Settings):
     devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1)]
     edges: tuple[EdgeGroup, ...] = ()
     tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS)]
+
+    @property
+    def trace_paths(self) -> list[str]:
+        """Of tasks and of uplinks, relative to the scenario file."""
+        traces = [*(kind.trace for kind in self.tasks), *(group.uplink_trace for group in self.devices)]
+        return [trace.path for trace in traces if trace]

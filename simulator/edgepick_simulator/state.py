@@ -7,11 +7,11 @@ import numpy as np
 from edgepick_policy.compiled import Array
 from edgepick_policy.records import EDGE, QUERY, record
 from edgepick_simulator.episode import Episode
+from edgepick_simulator.heap import NONE as NONE
+from edgepick_simulator.heap import node_pool
 
-NONE = -1
 ON_DEVICE, WAITING, RUNNING, GONE = range(4)  # a task's stages, as an edge sees them
 COMPUTE, UPLINK = 0, 1
-TIMERS, FINISHES, OVERRUNS = range(3)
 
 RESULT = record(
     choice=np.int32,  # an edge's number, LOCAL or NOWHERE
@@ -23,8 +23,13 @@ RESULT = record(
     left_device=float,
     left_edge=float,  # 0 if it never got there
 )
-PROGRESS = record(stage=np.int32, next_at_edge=np.int32, next_on_device=np.int32, overran=bool)
-HEAP_NODE = record(key=float, left=np.int32, right=np.int32)
+PROGRESS = record(
+    served_before=float,  # its edge's `served` when it started to run there, and 0 until then
+    next_at_edge=np.int32,
+    next_on_device=np.int32,
+    stage=np.int8,
+    overran=bool,
+)
 DEVICE_QUEUE = record(free_at=float, first=np.int32, last=np.int32)
 
 # Some tasks at an edge: one device's, or all. Their stated work left is `work - pace * served`.
@@ -84,7 +89,7 @@ def start_state(episode: Episode) -> State:
         cursor=np.zeros(1, int),
         results=np.zeros(tasks, RESULT),
         progress=np.zeros(tasks, PROGRESS),
-        heaps=np.zeros((3, tasks), HEAP_NODE),
+        heaps=node_pool(3 * tasks),  # a task may be in all three heaps of its edge
         device_queues=_lines((devices, 2), DEVICE_QUEUE),
         lanes=_lines((devices, edges), LANE),
         totals=_lines(edges, LANE),

@@ -67,7 +67,7 @@ def _known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
 
 @compiled_inline
 def is_offered(conditions: Record, fleet: Fleet, task: Record, edge: int) -> bool:
-    """Whether the task's query shows the edge as in reach."""
+    """Whether the task's query shows the edge as in reach, unless the uplink is in an outage."""
     return can_go_to(fleet, task, edge) and not _known_to_be_down(conditions, fleet.edges[edge], task.time)
 
 

@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 
 from edgepick_policy.ledger import Ledger
 from edgepick_policy.policy import rule_policy
-from edgepick_policy.query import LOCAL
+from edgepick_policy.query import LOCAL, Answer
 from edgepick_policy.rules import RULES
 from edgepick_simulator import simulation
 from edgepick_simulator.bound import bound_seconds
@@ -19,10 +20,23 @@ POLICIES = [rule_policy(name) for name in RULES]
 in_both_kinds_of_time = pytest.mark.parametrize("slotted", [True, False], ids=["slotted", "continuous"])
 
 
+@pytest.fixture(scope="module")
+def episode_for(tmp_path_factory):
+    """Random episodes. One in four has uplinks that follow a Mahimahi file or a table, with outages."""
+    folder, rng = tmp_path_factory.mktemp("uplinks"), np.random.default_rng(0)
+    packets = np.cumsum(rng.choice([0, 1, 2, 300], 600, p=[0.3, 0.4, 0.293, 0.007]))
+    np.savetxt(folder / "a.up", packets, "%d")
+    rows = np.c_[rng.uniform(0, 2, 12), rng.choice([0, 0.5, 3, 20], 12)]
+    np.savetxt(folder / "b.csv", rows, delimiter=",", header="t,r", comments="")
+    columns = {"time": {"column": "t", "unit": "s"}, "rate": {"column": "r", "unit": "mbps"}}
+    traces = {0: {"path": str(folder / "a.up")}, 4: {"path": str(folder / "b.csv")} | columns}
+    return cache(lambda seed, slotted: random_episode(seed, slotted, uplink_trace=traces.get(seed % 8)))
+
+
 @in_both_kinds_of_time
-def test_each_task_ends_exactly_once(slotted):
+def test_each_task_ends_exactly_once(episode_for, slotted):
     for seed in range(100):
-        episode = random_episode(seed, slotted)
+        episode = episode_for(seed, slotted)
         deadlines = episode.tasks["deadline_seconds"]
         deadlines = np.floor(deadlines * 10) / 10 if slotted else deadlines
         for policy in POLICIES:
@@ -36,9 +50,9 @@ def test_each_task_ends_exactly_once(slotted):
 
 
 @in_both_kinds_of_time
-def test_no_policy_beats_the_bound(slotted):
+def test_no_policy_beats_the_bound(episode_for, slotted):
     for seed in range(100):
-        episode = random_episode(seed, slotted)
+        episode = episode_for(seed, slotted)
         bound = bound_seconds(episode)
         for policy in POLICIES:
             cost = simulate(episode, policy).tasks["cost_seconds"][episode.asked].sum()
@@ -46,7 +60,7 @@ def test_no_policy_beats_the_bound(slotted):
 
 
 @in_both_kinds_of_time
-def test_every_policy_meets_the_same_tasks_and_channels(slotted):
+def test_every_policy_meets_the_same_tasks_and_channels(episode_for, slotted):
     def given(queries):
         return [
             (query[:7], query.result_bits, [edge.uplink_bits_per_second for edge in query.edges])
@@ -54,14 +68,14 @@ def test_every_policy_meets_the_same_tasks_and_channels(slotted):
         ]
 
     for seed in range(10):
-        episode = random_episode(seed, slotted)
+        episode = episode_for(seed, slotted)
         assert given(play(episode, 0)[0]) == given(play(episode, LOCAL)[0]), seed
 
 
 @in_both_kinds_of_time
-def test_asking_query_by_query_gives_what_playing_in_process_gives(slotted):
+def test_asking_query_by_query_gives_what_playing_in_process_gives(episode_for, slotted):
     for seed, policy in enumerate(POLICIES * 3):
-        episode, ledger = random_episode(seed, slotted), Ledger()
+        episode, ledger = episode_for(seed, slotted), Ledger()
         stepped = Simulation(episode)
         while query := stepped.next_query():
             stepped.place(*ledger.decide(policy, [query]))
@@ -75,10 +89,10 @@ def test_pausing_for_signals_changes_nothing(monkeypatch):
     assert [delays_of(simulate(episode, policy).tasks) for episode in episodes] == whole
 
 
-def test_continuous_time_is_the_limit_of_short_slots():
+def test_continuous_time_is_the_limit_of_short_slots(episode_for):
     slot = 1e-7
     for seed in range(40):
-        continuous = random_episode(seed, slotted=False)
+        continuous = episode_for(seed, slotted=False)
         conditions, tasks = continuous.conditions.copy(), continuous.tasks.copy()
         conditions["slotted"], conditions["load_period"] = True, 1
         conditions["slot_seconds"] = conditions["tick_seconds"] = slot
@@ -87,6 +101,14 @@ def test_continuous_time_is_the_limit_of_short_slots():
         choices = np.random.default_rng(seed).integers(LOCAL, 3, len(tasks))
         expected = delays_of(play(continuous, choices)[1])
         assert delays_of(play(slotted, choices)[1]) == pytest.approx(expected, abs=1e-4), seed
+
+
+def test_the_edges_queues_need_memory_only_for_the_tasks_under_way():
+    tasks = [task(at, at % 4, work=1.5, stated=0.5, deadline=1 + at % 3) for at in range(1000)]
+    stepped = Simulation(episode_of(tasks))
+    while stepped.next_query():
+        stepped.place(Answer(0, 0.0))
+    assert stepped._state.heaps[0]["right"] < 20  # the most nodes ever in use
 
 
 def slot_by_slot(tasks, sharing, workers, speed_in):

@@ -1,1 +1,1 @@
-"""Tasks from the logs that users already have."""
+"""Tasks and link rates from the logs that users already have."""

@@ -39,10 +39,17 @@ class Source:
     raise_fault: Callable[[], object] = lambda: None
 
 
-def open_source(database: DuckDBPyConnection, path: Path, wanted: Sequence[str], scratch: Path) -> Source:
-    """The rows of `path`. `wanted` names the columns that mark its header, with the time first."""
+def open_source(
+    database: DuckDBPyConnection, path: Path, wanted: Sequence[str], scratch: Path, has_header: bool = True
+) -> Source:
+    """The rows of `path`. `wanted` names the columns that mark its header, with the time first.
+
+    A file without a header has one column, the wanted one: each of its lines is a value.
+    """
     # DuckDB is given a name of ours, because it would expand wildcards in the user's.
     copy = scratch / "trace"
+    if not has_header:
+        return _separated(path, list(wanted), 0, "\x1f", copy)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".pq"):
         copy.symlink_to(path.resolve(strict=True))
@@ -129,24 +136,31 @@ def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
     header, separator = _find_header(head, wanted)
     rows = [_split(line, separator) for line in head]
     names = rows[header]
-    _refuse_rows_above(path, rows[:header], names, wanted[0])
+    if wanted:
+        _refuse_rows_above(path, rows[:header], names, wanted[0])
     width = _width(names, next((row for row in rows[header + 1 :] if any(row)), names))
-    _copy_lines(path, header + 1, copy)
+    names += [""] * (width - len(names))
+    return _separated(path, names[:width], header + 1, separator, copy)
+
+
+def _separated(path: Path, names: list[str], skip: int, separator: str, copy: Path) -> Source:
+    width = len(names)
+    _copy_lines(path, skip, copy)
     with copy.open("a", encoding="utf-8") as out:
         out.write(f"\n{LAST_ROW}\n")
 
     def place(row: int) -> str:
-        return f"line {header + 1 + next(islice(_rows(copy, separator), row, None))[0]}"
+        return f"line {skip + next(islice(_rows(copy, separator), row, None))[0]}"
 
     def raise_fault() -> None:
         for line, values in _rows(copy, separator):
             if values is None or (len(values) > width and any(values)):
-                raise UserError(f"{path}, line {header + 1 + line}: {RAGGED}")
+                raise UserError(f"{path}, line {skip + line}: {RAGGED}")
 
     # Missing values are null and empty ones are not, and a spare column catches a value too many.
     columns = [f"c{i}" for i in range(width + 1)]
     return Source(
-        names=names[:width],
+        names=names,
         rows="""read_csv(
             $path, columns = $columns, delim = $separator, quote = '"', escape = '"', header = false,
             auto_detect = false, null_padding = true, nullstr = chr(10), parallel = false,
@@ -166,9 +180,18 @@ def _split(line: str, separator: str) -> list[str]:
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str]:
     """The line and the separator that give the most of the wanted names, and then the most words."""
 
-    def fit(choice: tuple[int, str]) -> tuple[int, int]:
-        cells = [fold(cell) for cell in _split(lines[choice[0]], choice[1])]
-        return sum(fold(name) in cells for name in wanted), sum(cell[:1].isalpha() for cell in cells)
+    def fit(choice: tuple[int, str]) -> tuple[int, ...]:
+        number, separator = choice
+        cells = [fold(cell) for cell in _split(lines[number], separator)]
+        words = sum(cell[:1].isalpha() for cell in cells)
+        if wanted:
+            return sum(fold(name) in cells for name in wanted), words
+        # With no names to go by, a header differs from a title in having numbers under it, and closely.
+        below = (_split(line, separator) for line in lines[number + 1 :])
+        for distance, row in enumerate(below):
+            if any(cell[:1].isdigit() for cell in row):
+                return 0 < words <= len(row), words, -distance
+        return False, words
 
     return max(((line, separator) for line in range(len(lines)) for separator in SEPARATORS), key=fit)
 

@@ -43,10 +43,10 @@ def number_mistake(table: Table, key: str, row: int, decimal: str | None) -> Use
     if not re.fullmatch(r"[+-]?[\d,.][\d,.'’\s]*([eE][+-]?\d+)?", table.cell(key, row)):
         return table.mistake(key, row, "is not a number")
     if decimal:
-        return table.mistake(key, row, f'is not a number with trace.decimal = "{decimal}"')
+        return table.mistake(key, row, f'is not a number with {table.key}.decimal = "{decimal}"')
     return table.mistake(
         key,
         row,
         "has a comma or groups of digits, which can be read in two ways: "
-        'set trace.decimal = "," for numbers like 1.234,5 or trace.decimal = "." for 1,234.5',
+        f'set {table.key}.decimal = "," for numbers like 1.234,5 or {table.key}.decimal = "." for 1,234.5',
     )

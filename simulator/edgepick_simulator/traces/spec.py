@@ -1,4 +1,4 @@
-"""The `[tasks.trace]` table of a scenario file."""
+"""The `[tasks.trace]` table of a scenario file, and the columns that a trace may have."""
 
 from typing import Annotated, Literal, Self
 
@@ -24,6 +24,9 @@ BITS_PER_UNIT = {
     "MiB": 8 * 2**20,
     "GiB": 8 * 2**30,
 }
+RATE_UNITS = {"bps": 1, "kbps": 10**3, "mbps": 10**6, "Mbps": 10**6, "gbps": 10**9, "Gbps": 10**9} | {
+    f"{unit}/s": bits for unit, bits in BITS_PER_UNIT.items()
+}
 
 
 def _one_of(units: dict[str, int]) -> AfterValidator:
@@ -38,6 +41,7 @@ def _one_of(units: dict[str, int]) -> AfterValidator:
 
 TimeUnit = Annotated[str, _one_of(NANOSECONDS_PER_UNIT)]
 SizeUnit = Annotated[str, _one_of(BITS_PER_UNIT)]
+RateUnit = Annotated[str, _one_of(RATE_UNITS)]
 
 
 class Column(Settings):
@@ -59,6 +63,14 @@ class SizeColumn(NumberColumn):
     @property
     def factor(self) -> float:
         return self.scale * BITS_PER_UNIT[self.unit]
+
+
+class RateColumn(NumberColumn):
+    unit: RateUnit
+
+    @property
+    def factor(self) -> float:
+        return self.scale * RATE_UNITS[self.unit]
 
 
 class DurationColumn(NumberColumn):

@@ -25,6 +25,7 @@ class Table:
     database: duckdb.DuckDBPyConnection
     source: Source
     columns: Mapping[str, str]  # the user's column for each key
+    key: str = "trace"  # of the scenario's table that names the file
 
     def array(self, query: str) -> NDArray[Any]:
         (values,) = self.database.execute(query).fetchnumpy().values()
@@ -45,29 +46,57 @@ class Table:
     def mistake(self, key: str, row: int, problem: str) -> UserError:
         value = self.cell(key, row)
         what = f"{value[:60]!r} {problem}" if value else "the value is empty: fill it in, or remove the row"
-        return UserError(f"{self.place(row)}, column {self.columns[key]!r} (trace.{key}): {what}")
+        return UserError(f"{self.place(row)}, column {self.columns[key]!r} ({self.key}.{key}): {what}")
 
 
 @contextmanager
-def open_table(path: Path, columns: Mapping[str, str]) -> Iterator[Table]:
+def open_table(
+    path: Path, columns: Mapping[str, str], key: str = "trace", *, has_header: bool = True
+) -> Iterator[Table]:
     """Load the column that each key names. Keys become SQL, so they are ours, and the time is first."""
-    with TemporaryDirectory(prefix="edgepick-") as scratch, _connect(scratch) as database:
-        source = None
-        try:
-            source = open_source(database, path, list(columns.values()), Path(scratch))
-            table = Table(path, database, source, columns)
+    hint = f" ({key}.path is relative to the scenario file)"
+    with _opened(path, list(columns.values()), has_header, hint) as (database, source):
+        table = Table(path, database, source, columns, key)
+        with _naming_faults(path, source):
             _load(table)
-        except UnicodeDecodeError:
-            raise UserError(f"{path}: this is not UTF-8 text: save it as CSV in UTF-8") from None
-        except FileNotFoundError:
-            raise UserError(f"{path}: no such file (trace.path is relative to the scenario file)") from None
-        except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
-            raise UserError(f"{path}: cannot read the trace: {error}") from None
-        except duckdb.Error as error:
-            if source:
-                source.raise_fault()
-            raise _unreadable(path, str(error)) from None
         yield table
+
+
+def first_rows(path: Path, count: int) -> list[tuple[str, list[str]]]:
+    """Each column's name and first values, from a file whose columns are not known yet."""
+    with _opened(path, [], True, "") as (database, source), _naming_faults(path, source):
+        cells = ", ".join(map(_text, range(len(source.names))))
+        query = f"SELECT {cells} FROM {source.rows} WHERE NOT ({source.is_empty}) LIMIT {count}"
+        rows = database.execute(query, source.parameters).fetchall()
+    if not rows:
+        raise UserError(f"{path}: the trace has no rows")
+    return [(name, [row[i] for row in rows]) for i, name in enumerate(source.names)]
+
+
+@contextmanager
+def _opened(
+    path: Path, wanted: list[str], has_header: bool, hint: str
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Source]]:
+    with TemporaryDirectory(prefix="edgepick-") as scratch, _connect(scratch) as database:
+        with _naming_faults(path, None):
+            if not path.exists():
+                raise UserError(f"{path}: no such file{hint}")
+            source = open_source(database, path, wanted, Path(scratch), has_header)
+        yield database, source
+
+
+@contextmanager
+def _naming_faults(path: Path, source: Source | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: this is not UTF-8 text: save it as CSV in UTF-8") from None
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
+        raise UserError(f"{path}: cannot read the trace: {error}") from None
+    except duckdb.Error as error:
+        if source:
+            source.raise_fault()
+        raise _unreadable(path, str(error)) from None
 
 
 def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
@@ -84,9 +113,13 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
     return database
 
 
+def _text(column: int) -> str:
+    return f"coalesce(trim(c{column}::VARCHAR), '')"
+
+
 def _load(table: Table) -> None:
     source = table.source
-    cells = (f"coalesce(trim(c{_index(table, key)}::VARCHAR), '') AS {key}" for key in table.columns)
+    cells = (f"{_text(_index(table, key))} AS {key}" for key in table.columns)
     table.database.execute(
         f"""CREATE TABLE cells AS SELECT file_row, {source.is_ragged} AS ragged, {", ".join(cells)}
             FROM (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows})
@@ -105,10 +138,11 @@ def _index(table: Table, key: str) -> int:
     matches = matches or [i for i, name in enumerate(names) if fold(name) == fold(wanted)]
     if not matches:
         hint = suggestion(wanted, (name[:60] for name in names if name))
-        raise UserError(f"{table.path}: no column {wanted!r} (trace.{key}.column): {hint}")
+        raise UserError(f"{table.path}: no column {wanted!r} ({table.key}.{key}.column): {hint}")
     if len(matches) > 1:
         raise UserError(
-            f"{table.path}: {len(matches)} columns are called {wanted!r} (trace.{key}.column): rename one"
+            f"{table.path}: {len(matches)} columns are called {wanted!r} "
+            f"({table.key}.{key}.column): rename one"
         )
     return matches[0]
 

@@ -13,17 +13,16 @@ from edgepick_simulator.traces.table import Table
 
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 _ZONED = r":\d\d([.,]\d+)?( ?[AP]M)? ?([-+]\d|Z|[A-Z][A-Za-z]{2})"
-_NOT_A_DATE = (
-    "is not a date-time like 2024-01-31 18:05:09.25+01:00: "
-    'for another spelling, set trace.time.format, such as "%d %b %Y %H:%M:%S"'
-)
+
+
+def is_date_time(text: str) -> bool:
+    return bool(re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$", text))
 
 
 def read_nanoseconds(table: Table, time: TimeColumn, decimal: str | None) -> NDArray[np.float64]:
     """Each row's whole nanoseconds after the earliest row, before `time.scale`."""
     # Instants stay exact until the earliest is taken off: a float would round Unix time to 0.2 µs.
-    first = table.cell("time", 0)
-    if time.format or re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$", first):
+    if time.format or is_date_time(table.cell("time", 0)):
         _read_date_times(table, time)
         unit = 1
     elif time.unit:
@@ -33,7 +32,9 @@ def read_nanoseconds(table: Table, time: TimeColumn, decimal: str | None) -> NDA
         unit = NANOSECONDS_PER_UNIT[time.unit]
     else:
         units = ", ".join(NANOSECONDS_PER_UNIT)
-        raise table.mistake("time", 0, f"is not a date-time: for numbers, set trace.time.unit ({units})")
+        raise table.mistake(
+            "time", 0, f"is not a date-time: for numbers, set {table.key}.time.unit ({units})"
+        )
     elapsed = table.array("SELECT (instant - (SELECT min(instant) FROM instants))::DOUBLE FROM instants")
     elapsed *= unit
     return np.rint(elapsed, out=elapsed)
@@ -52,14 +53,17 @@ def _read_date_times(table: Table, time: TimeColumn) -> None:
             _store(table, "epoch_us(try_strptime(time, ?)::TIMESTAMPTZ)::HUGEINT * 1000", time.format)
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0]
-            raise UserError(f"{table.path}: trace.time.format cannot be used: {reason}") from None
-        problem = f"does not fit trace.time.format = {time.format!r}"
+            raise UserError(f"{table.path}: {table.key}.time.format cannot be used: {reason}") from None
+        problem = f"does not fit {table.key}.time.format = {time.format!r}"
     else:
         _store(table, _nanoseconds(_year_first(table, time.day_first)))
-        problem = _NOT_A_DATE
+        problem = (
+            "is not a date-time like 2024-01-31 18:05:09.25+01:00: "
+            f'for another spelling, set {table.key}.time.format, such as "%d %b %Y %H:%M:%S"'
+        )
     if (row := table.first("instant IS NULL", "instants")) is not None:
         if not time.format and re.match(_YEAR_LAST, table.cell("time", row)):
-            problem += "; trace.time.day_first sets the order of day and month for all rows"
+            problem += f"; {table.key}.time.day_first sets the order of day and month for all rows"
         raise table.mistake("time", row, problem)
     if not time.format and not time.timezone:
         _refuse_missing_zones(table)
@@ -72,7 +76,9 @@ def _set_timezone(table: Table, name: str) -> None:
         known = table.array("SELECT name FROM pg_timezone_names()")
         hint = suggestion(name, known)
         hint = hint if hint.endswith("?") else "use a name such as 'Europe/Paris' or 'UTC'"
-        raise UserError(f"{table.path}: unknown time zone {name!r} (trace.time.timezone): {hint}") from None
+        raise UserError(
+            f"{table.path}: unknown time zone {name!r} ({table.key}.time.timezone): {hint}"
+        ) from None
 
 
 def _year_first(table: Table, day_first: bool | None) -> str:
@@ -85,7 +91,9 @@ def _year_first(table: Table, day_first: bool | None) -> str:
         if not day_first and table.first(f"{two} > 12") is None:
             row = table.first(f"{one} != {two}")
             if row is not None:
-                problem = "may have the day or the month first: set trace.time.day_first to true or false"
+                problem = (
+                    f"may have the day or the month first: set {table.key}.time.day_first to true or false"
+                )
                 raise table.mistake("time", row, problem)
     order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
     return f"regexp_replace(time, '{_YEAR_LAST}', '{order}')"
@@ -104,5 +112,5 @@ def _nanoseconds(text: str) -> str:
 def _refuse_missing_zones(table: Table) -> None:
     zoned = f"regexp_matches(time, '{_ZONED}')"
     if table.first(zoned) is not None and (row := table.first(f"NOT {zoned}")) is not None:
-        problem = 'has no time zone, while other rows do: set trace.time.timezone, such as "UTC"'
+        problem = f'has no time zone, while other rows do: set {table.key}.time.timezone, such as "UTC"'
         raise table.mistake("time", row, problem)
