@@ -7,7 +7,7 @@ from time import process_time
 import psutil
 
 from edgepick_cli.local_server import child_server
-from edgepick_client.replay import Replayer
+from edgepick_cli.replay.replayer import Replayer
 from edgepick_policy.policy import load_policy
 from edgepick_simulator.episode import draw_episode
 from edgepick_simulator.evaluation import evaluate, in_process

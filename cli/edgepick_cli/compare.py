@@ -113,8 +113,8 @@ def replay(
 
     from edgepick_cli.comparison import Comparison, players_named
     from edgepick_cli.local_server import local_server
+    from edgepick_cli.replay.replayer import Replayer
     from edgepick_client import Credentials
-    from edgepick_client.replay import Replayer
     from edgepick_policy.rules import RULES
     from edgepick_simulator.evaluation import BOUND
     from edgepick_simulator.players import names_own_rule

@@ -67,8 +67,8 @@ def report_load(
         Its key.
     """
     from edgepick.v1 import offloading_pb2 as pb
+    from edgepick_cli.gauges import GaugeError, Gauges, relay
     from edgepick_client import Credentials, EdgepickError
-    from edgepick_client.gauges import GaugeError, Gauges, relay
     from edgepick_client.load_sender import LoadSender
 
     credentials = Credentials(

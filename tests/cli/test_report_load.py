@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from commands import EDGEPICK, edgepick
-from edgepick_client.gauges import GaugeError, Gauges
+from edgepick_cli.gauges import GaugeError, Gauges
 from scripted_service import eventually, scripted_service
 
 

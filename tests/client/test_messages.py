@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_client.messages import answer_from, request_for
+from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_policy.query import LOCAL, MAX_EDGES, NOWHERE, Answer, Edge, Query
 from edgepick_server.requests import read_request
 

@@ -9,7 +9,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1 import offloading_pb2_grpc as pb_grpc
-from edgepick_client.replay import Replayer
+from edgepick_cli.replay.replayer import Replayer
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
 from edgepick_simulator.episode import draw_episode

@@ -9,10 +9,10 @@ import grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_cli.replay.messages import answer_from, request_for
+from edgepick_cli.replay.stream import DecisionStream
 from edgepick_client.credentials import Credentials, Dialer
 from edgepick_client.errors import CredentialError
-from edgepick_client.messages import answer_from, request_for
-from edgepick_client.stream import DecisionStream
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Answer, Query
 from edgepick_simulator.episode import Episode

@@ -1,4 +1,4 @@
-"""Relays an edge's load from its Prometheus page. Unlike the SDK, this needs prometheus-client."""
+"""Relays an edge's load from its Prometheus page."""
 
 import logging
 import signal
