@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edgepick_policy.accounts import book
-from edgepick_policy.compiled import Array, Record, entry_point, pasted
+from edgepick_policy.compiled import Array, Record, pasted
 from edgepick_policy.fleet_inputs import write_fleet_inputs
 from edgepick_policy.fleet_options import list_fleet_options
 from edgepick_policy.habits import note_placement, note_query
@@ -38,7 +38,7 @@ def follow_fleet_recipe(program: Program, desk: Desk, books: Books, device: Reco
     task.action = pick_action(program.networks, program.reads, desk, device.index, program.epsilon)
     chosen = desk.options[max(task.action, 0)]
     task.waste = 0.0 if chosen == LOCAL else desk.routes[chosen].waste
-    note_placement(site, device, chosen != LOCAL)
+    note_placement(site, device, task, chosen != LOCAL)
     if chosen != LOCAL and program.keeps_ledger:
         route = desk.routes[chosen]
         row = route.account
@@ -85,11 +85,3 @@ def decide(program: Program, desk: Desk, books: Books, query: Record, edges: Arr
     else:
         query.choice, delay = NOWHERE, 0.0
     query.expected_delay_seconds = delay * task.tick_seconds
-
-
-@entry_point
-def decide_all(
-    program: Program, desk: Desk, books: Books, queries: Array, edges: Array, loads: Array
-) -> None:
-    for i in range(len(queries)):
-        decide(program, desk, books, queries[i], edges, loads)

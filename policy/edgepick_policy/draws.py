@@ -1,22 +1,11 @@
 """Repeatable random draws, made by hashing ids."""
 
-from functools import lru_cache
-from hashlib import blake2b
-
 import numpy as np
 
-from edgepick_policy.compiled import compiled
+from edgepick_policy.compiled import Array, compiled, entry_point
 
-
-def id_key(text: str) -> int:
-    """A 63-bit number for an id. A number stands for itself, so simulated tasks need no strings."""
-    if len(text) < 19 and text.isdecimal() and text[0] != "0":
-        return int(text)
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
-
-
-lasting_id_key = lru_cache(maxsize=4096)(id_key)
-NO_TASK_KEY = id_key("")
+NO_TASK_KEY = 0  # that of the empty id
+_ZERO, _MOST_DIGITS = ord("0"), 18
 
 
 @compiled
@@ -26,6 +15,26 @@ def mix(first: int, second: int) -> int:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+
+
+@entry_point
+def key_of_bytes(text: Array, start: int, end: int) -> int:
+    """A 63-bit number for an id in UTF-8. A number stands for itself, so simulated tasks need no strings."""
+    is_number, number = end - start <= _MOST_DIGITS and (start == end or text[start] != _ZERO), 0
+    key, word = end - start, 0
+    for at in range(start, end):
+        digit = text[at] - _ZERO
+        is_number &= 0 <= digit <= 9
+        number = number * 10 + digit
+        word = word << 8 | text[at]
+        if (end - at) % 7 == 1:
+            key, word = mix(key, word), 0
+    return number if is_number else key
+
+
+def id_key(text: str) -> int:
+    encoded = text.encode()
+    return key_of_bytes(encoded, 0, len(encoded))
 
 
 @compiled

@@ -35,6 +35,7 @@ HABIT_INPUTS = (
     "mean_utilisation",
     "mean_edge_slowdown",
     "mean_surprise",
+    "wait_surprise",
 )
 AFTERMATH_INPUTS = (
     "cpu_busy_after",
@@ -50,6 +51,7 @@ OPTION_INPUTS = (
     "late",
     "behind_best",
     "wait",
+    "work_over_usual",
     "is_edge",
     "fifo",
     "one_over_workers",
@@ -103,6 +105,7 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
     row.usual_deadline = ratio(device.deadline, 2 * task.deadline)
     row.site_deadline = ratio(site.deadline, 2 * task.deadline)
     row.usually_offloaded = device.offloaded
+    row.wait_surprise = site.wait_surprise / (site.wait_surprise + 0.1)
     row.usual_regret = ratio(device.regret, unit)
     row.site_regret = ratio(site.regret, unit)
     row.site_contention = ratio(2 * site.contention, unit)
@@ -208,6 +211,7 @@ def write_fleet_inputs(desk: Desk, books: Books, device: Record) -> None:
         row = rows[action]
         for i in range(HABIT_SIZE):
             inputs[action, i] = inputs[0, i]
+        row.work_over_usual = ratio(task.local_work, device.local_work) if task.runs_locally else 0.0
         row.behind_best = ratio(best - desk.base[action], 0.5)
         if action == 0:
             cpu = max(task.compute_wait, min(task.local_delay, task.deadline))

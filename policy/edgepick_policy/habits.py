@@ -30,11 +30,21 @@ def note_task(habits: Record, task: Record, memory: int) -> None:
 
 
 @compiled
+def note_wait(site: Record, device: Record, task: Record) -> None:
+    expected = max(0.0, device.cpu_free_at - task.now)
+    if expected + task.compute_wait > 0:
+        site.waits_checked += 1
+        surprise = abs(task.compute_wait - expected) / (task.compute_wait + expected + device.local_work)
+        site.wait_surprise += (surprise - site.wait_surprise) / min(site.waits_checked + 1, SITE_MEMORY)
+
+
+@compiled
 def note_query(site: Record, device: Record, task: Record) -> None:
     if device.tasks > 1:
         gap = max(0.0, task.now - device.asked_at)
         note_gap(device, gap, DEVICE_MEMORY)
         note_gap(site, gap, SITE_MEMORY)
+        note_wait(site, device, task)
     device.asked_at = task.now
     note_task(device, task, DEVICE_MEMORY)
     note_task(site, task, SITE_MEMORY)
@@ -65,6 +75,8 @@ def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> fl
 
 
 @compiled
-def note_placement(site: Record, device: Record, offloaded: bool) -> None:
+def note_placement(site: Record, device: Record, task: Record, offloaded: bool) -> None:
+    runs_for = min(task.local_delay, task.deadline) if task.runs_locally and not offloaded else 0.0
+    device.cpu_free_at = task.now + max(task.compute_wait, runs_for)
     device.offloaded += (offloaded - device.offloaded) / min(device.tasks + 1, DEVICE_MEMORY)
     site.offloaded += (offloaded - site.offloaded) / min(site.tasks + 1, SITE_MEMORY)

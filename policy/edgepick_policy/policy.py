@@ -16,7 +16,7 @@ from edgepick_policy.network import Networks, inputs_read
 from edgepick_policy.policy_file import Model, read_model
 from edgepick_policy.query import MAX_EDGES
 from edgepick_policy.records import BOOKING, LONGLIST, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
-from edgepick_policy.rules import RULES
+from edgepick_policy.rules import HOME, RULES
 
 DEFAULT_POLICY_FILE = Path(__file__).with_name("default.safetensors")
 
@@ -31,6 +31,11 @@ class Policy:
     @property
     def max_edges(self) -> int:
         return self.program.networks.biases_3.shape[1] - 1 if self.program.kind == PAPER else MAX_EDGES
+
+    @property
+    def reads_ranks(self) -> bool:
+        """Whether it needs the order of the edges' ids."""
+        return self.program.kind in (HOME, PAPER)
 
     @cached_property
     def shared_desk(self) -> Desk:

@@ -45,3 +45,9 @@ class Query(NamedTuple):
 class Answer(NamedTuple):
     choice: int
     expected_delay_seconds: float  # may exceed the deadline; 0 with NOWHERE
+
+
+def ranks_of(edge_ids: Sequence[str]) -> list[int]:
+    """Each id's place among them all, sorted."""
+    ranks = {edge_id: rank for rank, edge_id in enumerate(sorted(edge_ids))}
+    return [ranks[edge_id] for edge_id in edge_ids]

@@ -199,7 +199,7 @@ def random_fleet(rng: np.random.Generator) -> Table:
     devices = _device_groups(dice, count, sum(group["count"] for group in edges), 1 / upload, deadline)
     duration = max(TASKS_PER_EPISODE / count, dice.scale(10, 40)) / sum(kind.rate for kind in kinds)
 
-    shared: Table = {"work_noise": dice.scale(1.2, 2.5)} if dice.chance(0.2) else {}
+    shared: Table = {"work_noise": dice.scale(1.3, 2.5)} if dice.chance(0.33) else {}
     if dice.chance(0.1):
         shared["work_bias"] = dice.scale(0.6, 1.7)
     if dice.chance(0.25):
