@@ -1,0 +1,1 @@
+"""What the speed benchmarks share: queries, servers on loopback, callers and tables."""

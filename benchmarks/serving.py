@@ -1,0 +1,58 @@
+"""The server's CPU time for each live decision, beside the floor. PYTHONPATH picks the tree that is served."""
+
+from contextlib import ExitStack
+
+import uvloop
+from cyclopts import App
+
+from harness import calls, servers
+from harness.callers import Case, interleaved, middle
+from harness.queries import Queries
+from harness.tables import at_most, table
+
+FLOOR = "no work, unary (the floor)"
+CALLS = {"unary": calls.unary, "stream": calls.stream, "batch of 64": calls.batch}
+TARGETS = {"edgepick, unary": 1.25, "edgepick, stream": 0.55, "edgepick, batch of 64": 0.09}
+
+
+def figures(rounds: int = 5, seconds: float = 2.0, peers: bool = True) -> str:
+    with ExitStack() as stack:
+        ours, floor = stack.enter_context(servers.edgepick()), stack.enter_context(servers.floor())
+        cases = {}
+        for name, call in CALLS.items():
+            idle_name = FLOOR if name == "unary" else f"no work, {name}"
+            cases[idle_name] = Case(floor, call(Queries(), idle=True))
+            cases[f"edgepick, {name}"] = Case(ours, call(Queries()))
+        costs = uvloop.run(interleaved(cases, rounds, seconds))
+
+    rows = []
+    for name, each_round in costs.items():
+        cost, spread = middle(each_round), sorted(each.microseconds for each in each_round)
+        ratio = cost.microseconds / middle(costs[FLOOR]).microseconds
+        rows.append(
+            [
+                name,
+                f"{cost.microseconds:.1f} ({spread[0]:.1f}–{spread[-1]:.1f})",
+                f"{cost.per_second:,.0f}",
+                f"{cost.offloaded:.0%}" if name in TARGETS else "",
+                f"{ratio:.3f}",
+                at_most(ratio, TARGETS[name]) if name in TARGETS else "",
+            ]
+        )
+    return table(["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "Target"], rows)
+
+
+def main(*, rounds: int = 5, seconds: float = 0.4, peers: bool = False) -> None:
+    """
+    Parameters
+    ----------
+    seconds
+        For each call in each round.
+    peers
+        Also run KServe and MLServer, which are installed under build/ the first time.
+    """
+    print(figures(rounds, seconds, peers))
+
+
+if __name__ == "__main__":
+    App(default_command=main, help=__doc__)()
