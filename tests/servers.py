@@ -13,6 +13,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
+from edgepick_policy.policy import load_policy
+from edgepick_server.access import Caller
+from edgepick_server.decider import Decider
+from edgepick_server.metrics import Metrics
+from edgepick_server.requests import edges_as_read
+from edgepick_server.state import State
 
 SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
 ANY_PORT = "127.0.0.1:0"
@@ -47,6 +53,24 @@ def running_server(policy, *options, listen=ANY_PORT):
         grpc.insecure_channel(child.target, options=[("grpc.enable_http_proxy", 0)]) as channel,
     ):
         yield RunningServer(*child, channel, OffloadingServiceStub(channel))
+
+
+class InProcess:
+    """The server's decider without a network, on a clock that the test sets."""
+
+    def __init__(self, policy=None, **parts):
+        self.state = State()
+        vars(self.state).update(parts)
+        self.decider = Decider(policy or load_policy("greedy"), self.state, Metrics(self.state))
+
+    def decide(self, request, now=0.0):
+        self.state.now = lambda: now
+        return pb.DecideResponse.FromString(self.decider.decide(request, Caller()))
+
+    def read(self, request, now=0.0):
+        """The query's record and edges, as the policy got them."""
+        self.decide(request, now)
+        return self.decider._form.queries[0], edges_as_read(self.decider._form, request)
 
 
 def make_edge(edge_id="a", **fields):

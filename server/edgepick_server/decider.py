@@ -1,30 +1,32 @@
 """From queries to decisions, with no network in sight."""
 
-import secrets
-from collections import defaultdict
-from itertools import count
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.compiled import Array
+from edgepick_policy.ledger import Ledger
 from edgepick_policy.policy import Policy
-from edgepick_policy.query import LOCAL, MAX_EDGES, Answer, Query
-from edgepick_server.access import DEVICE, check_access
-from edgepick_server.credentials import Grant
+from edgepick_policy.query import MAX_EDGES, ranks_of
+from edgepick_server.access import DEVICE, Caller, check_access
+from edgepick_server.answers import Bench, answer_queries
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.fields import check_length
-from edgepick_server.ledgers import LedgerKey
-from edgepick_server.limits import MAX_BATCH
+from edgepick_server.form import empty_form
+from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
 from edgepick_server.metrics import Metrics
-from edgepick_server.recent import Decision, task_key
 from edgepick_server.refusals import Refusal
-from edgepick_server.requests import read_request
+from edgepick_server.requests import edges_as_read, problem_of
+from edgepick_server.responses import BATCHED, STREAMED, UNARY, Stamp
 from edgepick_server.state import State
-
-# A checked request: its ledger, its query, its task's key if it can be retried, and the decision it repeats.
-_Asked = tuple[LedgerKey, Query, int | None, Decision | None]
+from edgepick_server.wire import end_of_field, plain_bytes
 
 
 class Decider:
-    """Runs on one thread and never yields, so each decision sees all those before it."""
+    """Runs on one thread and never yields, so each decision sees all those before it. Answers are bytes."""
 
     def __init__(
         self, policy: Policy, state: State, metrics: Metrics, log: DecisionLog | None = None
@@ -32,122 +34,107 @@ class Decider:
         self._state = state
         self._metrics = metrics
         self._log = log
-        self._id_prefix = secrets.token_hex(8)  # tells servers and restarts apart
-        self._serials = count(1)
+        self._form = empty_form()
+        self._out = np.empty(MAX_BATCH * MAX_RESPONSE_BYTES, np.uint8)
+        self._written = self._out.data
         self.use(policy)
 
     def use(self, policy: Policy) -> None:
         self._policy = self._metrics.policy = policy
+        state, recent = self._state, self._state.recent
+        self._bench = Bench(
+            program=policy.program,
+            desk=policy.shared_desk,
+            max_edges=policy.max_edges,
+            form=self._form,
+            reports=state.reports.open,
+            stamp=Stamp(state.decision_ids.latest, np.array(bytearray(policy.version.encode()))),
+            salt=recent.salt,
+            tally=self._metrics.tally,
+            out=self._out,
+        )
+        self._reads_ranks = policy.reads_ranks
+        # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
+        data = plain_bytes(pb.Task(cycles=1))
+        arguments = self._bench, recent.young, recent.old, Ledger().open_for(policy), data, 0, 0, 0, 0.0
+        dispatcher: Any = answer_queries
+        self._answer_queries = dispatcher.compile(tuple(map(numba.typeof, arguments)))
 
-    def decide(self, request: pb.DecideRequest, grant: Grant | None = None) -> pb.DecideResponse:
-        """Raises a Refusal, with nothing booked."""
-        now = self._state.now()
-        key, query, task, earlier = self._read(request, grant, now)
-        response = pb.DecideResponse()
-        if earlier:
-            self._metrics.retries += 1
-            _write(response, earlier, query.task_id)
-        else:
-            (answer,) = self._ask(key, [query], now)
-            self._record(request, response, key, query, task, answer)
-            self._metrics.decision_seconds.observe(self._state.now() - now)
-        return response
+    def decide(self, request: pb.DecideRequest, caller: Caller) -> bytes:
+        """A DecideResponse. Raises a Refusal, with nothing booked."""
+        return self._answer(request, caller, plain_bytes(request), UNARY, 0, 1)[0]
 
-    def decide_batch(
-        self, batch: pb.BatchDecideRequest, grant: Grant | None = None
-    ) -> pb.BatchDecideResponse:
+    def decide_streamed(self, request: pb.DecideRequest, caller: Caller) -> bytes:
+        """A DecideResult. Raises a Refusal, with nothing booked."""
+        return self._answer(request, caller, plain_bytes(request), STREAMED, 0, 1)[0]
+
+    def decide_batch(self, batch: pb.BatchDecideRequest, caller: Caller) -> bytes:
         """Raises a Refusal only if the batch is too long. A refused query becomes an error in its place."""
-        now = self._state.now()
-        check_length(batch.requests, "requests", MAX_BATCH)
-        response = pb.BatchDecideResponse()
-        # Ledgers share nothing, so only the order within each one matters.
-        groups: defaultdict[LedgerKey, list[tuple[Query, int | None, pb.DecideRequest, pb.DecideResult]]]
-        groups = defaultdict(list)
-        firsts: dict[int, pb.DecideResult] = {}
-        repeats: list[tuple[pb.DecideResult, pb.DecideResult]] = []
-        for request in batch.requests:
-            result = response.results.add()
+        requests: Sequence[pb.DecideRequest] = batch.requests
+        check_length(requests, "requests", MAX_BATCH)
+        data, pieces, done, at = plain_bytes(batch), [], 0, 0
+        while done < len(requests):
             try:
-                key, query, task, earlier = self._read(request, grant, now)
+                piece, count, at = self._answer(
+                    requests[done], caller, data, BATCHED, at, len(requests) - done
+                )
             except Refusal as refusal:
-                result.error.CopyFrom(refusal.as_error(request.task_id))
-                continue
-            if earlier:
-                self._metrics.retries += 1
-                _write(result.decision, earlier, query.task_id)
-            elif task is not None and (first := firsts.setdefault(task, result)) is not result:
-                self._metrics.retries += 1
-                repeats.append((result, first))
-            else:
-                groups[key].append((query, task, request, result))
+                result = pb.DecideResult(error=refusal.as_error(requests[done].task_id))
+                piece = pb.BatchDecideResponse(results=[result]).SerializeToString()
+                count, at = 1, end_of_field(data, at)
+            pieces.append(piece)
+            done += count
+        return b"".join(pieces)  # messages end to end are one message
 
-        for key, group in groups.items():
-            answers = self._ask(key, [item[0] for item in group], now)
-            for (query, task, request, result), answer in zip(group, answers, strict=True):
-                self._record(request, result.decision, key, query, task, answer)
-        for result, first in repeats:
-            result.CopyFrom(first)
-        if decided := sum(map(len, groups.values())):
-            self._metrics.decision_seconds.observe((self._state.now() - now) / decided, times=decided)
-        return response
+    def _answer(
+        self, request: pb.DecideRequest, caller: Caller, data: Array, call: int, at: int, most: int
+    ) -> tuple[bytes, int, int]:
+        """Answers `request`, which lies at `at`, and those straight after it that share its ledger.
 
-    def _read(self, request: pb.DecideRequest, grant: Grant | None, now: float) -> _Asked:
-        site_id, task_id = request.site_id, request.task_id
-        task = earlier = None
-        if task_id and not request.HasField("simulation"):
-            task = task_key(site_id, request.device_id, task_id)
-            earlier = self._state.recent.by_task(task, now)
-        max_edges = MAX_EDGES if earlier else self._policy.max_edges  # the policy may have changed since
+        Gives the answers, their number, and where the next query lies.
+        """
+        state, site_id = self._state, request.site_id
+        now, recent = state.now(), state.recent
+        if request.HasField("simulation"):
+            ledgers, key = state.runs, (site_id, request.simulation.run_id, request.simulation.slot_seconds)
+        else:
+            ledgers, key = state.sites, (site_id, "", 0.0)
+        ledger = ledgers.lend(key)
+        if self._reads_ranks:
+            ranks = ranks_of([edge.edge_id for edge in request.edges[:MAX_EDGES]])
+            self._form.edges["rank"][: len(ranks)] = ranks
+        if self._reads_ranks or self._log:
+            most = 1
         try:
-            check_access(grant, DEVICE, site_id)
-            key, query = read_request(request, now, max_edges, self._state.reports.of_site(site_id))
+            check_access(caller, DEVICE, site_id)
+            while True:
+                count, decided, at, size = self._answer_queries(
+                    self._bench,
+                    recent.young,
+                    recent.old,
+                    ledger.open_for(self._policy),
+                    data,
+                    call,
+                    at,
+                    most,
+                    now,
+                )
+                if count:
+                    break
+                if problem := problem_of(self._form, request, self._policy.max_edges):
+                    raise problem
+                ledger.make_room()
+                recent.make_room(now)
         except Refusal as refusal:
             self._metrics.refused_queries += 1
             if self._log:
-                self._log.refusal(request, refusal.as_error(task_id))
+                self._log.refusal(request, refusal.as_error(request.task_id))
             raise
-        return key, query, task, earlier
-
-    def _ask(self, key: LedgerKey, queries: list[Query], now: float) -> list[Answer]:
-        return (self._state.runs if key.run_id else self._state.sites).decide(key, self._policy, queries, now)
-
-    def _record(
-        self,
-        request: pb.DecideRequest,
-        response: pb.DecideResponse,
-        key: LedgerKey,
-        query: Query,
-        task: int | None,
-        answer: Answer,
-    ) -> None:
-        if answer.choice >= 0:
-            edge = query.edges[answer.choice]
-            placement, edge_id, run_seconds = pb.PLACEMENT_EDGE, edge.edge_id, query.cycles / edge.cpu_hz
-        else:
-            placement = pb.PLACEMENT_LOCAL if answer.choice == LOCAL else pb.PLACEMENT_NONE
-            edge_id, run_seconds = "", 0.0
-        decision = Decision(
-            placement,
-            edge_id,
-            answer.expected_delay_seconds,
-            f"{self._id_prefix}-{next(self._serials)}",
-            self._policy.version,
-            query.now_seconds,
-            query.deadline_seconds,
-            run_seconds,
-        )
-        _write(response, decision, query.task_id)
-        if not key.run_id:
-            self._state.recent.add(key.site_id, query.device_id, task, decision)
-        self._metrics.decisions[placement] += 1
-        if self._log:
-            self._log.decision(request, response, query.edges)
-
-
-def _write(response: pb.DecideResponse, decision: Decision, task_id: str) -> None:
-    response.placement = decision.placement
-    response.edge_id = decision.edge_id
-    response.expected_delay_seconds = decision.expected_delay_seconds
-    response.task_id = task_id
-    response.decision_id = decision.decision_id
-    response.policy_version = decision.policy_version
+        answers = self._written[:size].tobytes()
+        if decided:
+            ledgers.note_use(key, ledger, now)
+            if self._log:
+                response = answers[-self._metrics.tally["response_bytes"][0] :]
+                self._log.decision(request, response, edges_as_read(self._form, request))
+            self._metrics.decision_seconds.observe((state.now() - now) / decided, decided)
+        return answers, count, at

@@ -59,10 +59,12 @@ class DecisionLog:
     def lost_lines(self) -> int:
         return self._not_queued + self._not_written
 
-    def decision(self, request: pb.DecideRequest, response: pb.DecideResponse, edges: Sequence[Edge]) -> None:
+    def decision(self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge]) -> None:
         """The edges must not change afterwards."""
-        query, answer = request.SerializeToString(), response.SerializeToString()
-        self._put(len(query) + len(answer) + _EDGE_BYTES * len(edges), decision_line, query, answer, edges)
+        query = request.SerializeToString()
+        self._put(
+            len(query) + len(response) + _EDGE_BYTES * len(edges), decision_line, query, response, edges
+        )
 
     def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:
         query = None if request is None else _abridged(request)

@@ -1,119 +1,156 @@
 """What edges have said of themselves through ReportLoad."""
 
-from array import array
-from bisect import bisect_left
-from collections import Counter, OrderedDict
-from collections.abc import Mapping
-from math import inf, nan
+import secrets
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.compiled import Array, Record, compiled, compiled_inline, entry_point
+from edgepick_policy.draws import id_key, mix
 from edgepick_policy.ledger import MAX_SITE_EDGES
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY
-from edgepick_server.fields import amount, any_id, is_fifo, positive, required_id, worker_count
+from edgepick_policy.records import record
+from edgepick_policy.table import NO_ROW, Index, Table, find_row, use_row
+from edgepick_server.fields import AMOUNT, POSITIVE, SHARING, WORKERS, any_id, check, required_id
+from edgepick_server.form import IN_EDGE, NO_SPEED, Form, refuse
 from edgepick_server.limits import (
     IDLE_SECONDS,
     MAX_REPORT_PERIOD_SECONDS,
+    MAX_REPORTING_EDGES,
     MIN_SILENT_SECONDS,
-    REPORTS_BYTES,
     SILENT_PERIODS,
 )
 from edgepick_server.refusals import BadRequest, Exhausted
+from edgepick_server.requests import EDGE
 
-STATES = REPORTING, DRAINING, SILENT = "reporting", "draining", "silent"
 _KEPT_SAMPLES = 100  # a whole history, for queries whose load period is ten times the edge's
-_EDGE_BYTES = 4096  # with all of its samples, and the longest id
+
+_REPORTED = record(
+    site_key=int,
+    is_named=bool,  # by a query, ever
+    draining=bool,
+    silent_at=float,
+    cpu_hz=float,  # 0: not reported
+    workers=float,
+    fifo=bool,
+    queued_seconds=float,
+    reported_at=float,
+    history_period=float,  # the one that `history` was made for, or 0
+    history_length=int,
+    history=(float, HISTORY),
+    samples=int,  # since it was last silent
+    times=(float, _KEPT_SAMPLES),  # rings
+    loads=(float, _KEPT_SAMPLES),
+)
 
 
-class ReportedEdge:
-    def __init__(self) -> None:
-        self.cpu_hz = 0.0  # not reported
-        self.workers = 1.0
-        self.fifo = False
-        self.queued_seconds = nan
-        self.reported_at = self.named_at = self._silent_at = -inf
-        self._draining = False
-        self._times, self._loads = array("d"), array("d")
-        self._history: list[float] = []
-        self._history_period = nan
+class OpenReports(NamedTuple):
+    rows: Index
+    edges: Array
+    salt: int  # so that no site can name an edge to collide with another's
 
-    def take(self, report: pb.ReportLoadRequest, period: float, now: float) -> None:
-        stale = len(self._times) if now > self._silent_at else len(self._times) // _KEPT_SAMPLES
-        del self._times[:stale], self._loads[:stale]
-        self._times.append(now)
-        self._loads.append(report.load)
-        self._history_period = nan
-        self.cpu_hz = report.cpu_hz or self.cpu_hz  # or a bare last report would make queries invalid
-        self.workers, self.fifo = report.workers or 1.0, is_fifo(report.sharing)
-        self.queued_seconds = report.queued_seconds if report.HasField("queued_seconds") else nan
-        self.reported_at, self._draining = now, report.draining
-        self._silent_at = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)
 
-    def state(self, now: float) -> str:
-        return SILENT if now > self._silent_at else DRAINING if self._draining else REPORTING
+@entry_point
+def report_key(salt: int, site_key: int, edge_key: int) -> int:
+    return mix(mix(salt, site_key), edge_key)
 
-    def history(self, period: float) -> list[float]:
-        """The reports nearest to moments `period` apart, oldest first, and ending with the newest."""
-        if period != self._history_period:
-            moments = (self.reported_at - back * period for back in reversed(range(HISTORY)))
-            self._history = [self._load_near(at) for at in moments if at >= self._times[0] - period / 2]
-            self._history_period = period
-        return self._history
 
-    def _load_near(self, moment: float) -> float:
-        after = bisect_left(self._times, moment)
-        is_earlier_nearer = after > 0 and moment - self._times[after - 1] < self._times[after] - moment
-        return self._loads[after - is_earlier_nearer]
+@compiled
+def resample(edge: Record, period: float) -> None:
+    """Makes its history: the reports nearest to moments `period` apart, ending with the newest."""
+    times, oldest = edge.times, max(0, edge.samples - _KEPT_SAMPLES)
+    span = edge.reported_at - times[oldest % _KEPT_SAMPLES]
+    edge.history_period, edge.history_length = period, int(min(span / period + 1.5, HISTORY))
+    sample = edge.samples - 1
+    for back in range(edge.history_length):
+        moment = edge.reported_at - back * period
+        while sample > oldest and (
+            moment - times[(sample - 1) % _KEPT_SAMPLES] < times[sample % _KEPT_SAMPLES] - moment
+        ):
+            sample -= 1
+        edge.history[edge.history_length - 1 - back] = edge.loads[sample % _KEPT_SAMPLES]
+
+
+@compiled_inline
+def fill_in(form: Form, position: int, reported: Record, now: float) -> None:
+    edge, period = form.edges[position], form.queries[0].load_period_seconds
+    reported.is_named = True
+    if reported.draining or now > reported.silent_at:
+        edge.uplink_bits_per_second = 0.0
+    edge.cpu_hz = edge.cpu_hz or reported.cpu_hz
+    edge.workers = edge.workers or reported.workers
+    edge.fifo = edge.fifo if form.edge_extras[position].sharing else reported.fifo
+    if edge.load_count or edge.queued_seconds >= 0:  # these describe one moment, so come from one source
+        return
+    if reported.history_period != period:
+        resample(reported, period)
+    edge.load_count, edge.queued_seconds = reported.history_length, reported.queued_seconds
+    edge.load_age_seconds = now - reported.reported_at
+    for i in range(edge.load_count):
+        form.loads[edge.first_load + i] = reported.history[i]
+
+
+@compiled_inline
+def complete_edges(form: Form, reports: OpenReports, now: float) -> bool:
+    """Fills in what a query leaves out. Says whether every edge then has a speed."""
+    head = form.head[0]
+    for position in range(form.queries[0].edge_count):
+        edge = form.edges[position]
+        row = find_row(reports.rows, report_key(reports.salt, head.site_key, edge.key))
+        if head.is_live and row != NO_ROW:
+            reports.rows.ids[row].used_at = now
+            fill_in(form, position, reports.edges[row], now)
+        edge.workers = edge.workers or 1.0
+        if edge.cpu_hz == 0:
+            head.edge = position
+            return refuse(form.head, NO_SPEED, IN_EDGE, EDGE.cpu_hz, 0.0)
+    return True
 
 
 class EdgeReports:
     """An edge is kept while it reports or queries name it, so that a dead one stays out of reach."""
 
-    def __init__(self, capacity: int = REPORTS_BYTES // _EDGE_BYTES) -> None:
+    def __init__(self, capacity: int = MAX_REPORTING_EDGES) -> None:
         self._capacity = capacity
-        self._count = 0
-        self._sites: dict[str, dict[str, ReportedEdge]] = {}
-        self._newcomers: OrderedDict[tuple[str, str], ReportedEdge] = OrderedDict()  # perhaps never named
-
-    def of_site(self, site_id: str) -> Mapping[str, ReportedEdge]:
-        return self._sites.get(site_id) or {}
+        self._table = Table(np.zeros(capacity, _REPORTED))  # memory is taken only as rows are used
+        self.open = OpenReports(self._table.index, self._table.arrays[0], secrets.randbits(63))
 
     def take(self, report: pb.ReportLoadRequest, now: float) -> None:
         """Raises a Refusal, with nothing changed."""
-        period = _check(report)
-        edge = self.of_site(report.site_id).get(report.edge_id) or self._add(report.site_id, report.edge_id)
-        edge.take(report, period, now)
+        period, site_key = _check(report), id_key(report.site_id)
+        key = report_key(self.open.salt, site_key, id_key(report.edge_id))
+        if find_row(self.open.rows, key) == NO_ROW:
+            self._make_room(site_key)
+        edge = self.open.edges[use_row(self.open.rows, key, now)]
+        samples = 0 if now > edge["silent_at"] else edge["samples"]
+        edge["times"][samples % _KEPT_SAMPLES], edge["loads"][samples % _KEPT_SAMPLES] = now, report.load
+        edge["samples"], edge["history_period"] = samples + 1, 0.0
+        edge["site_key"], edge["reported_at"], edge["draining"] = site_key, now, report.draining
+        edge["silent_at"] = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)
+        edge["cpu_hz"] = report.cpu_hz or edge["cpu_hz"]  # or a bare last report would make queries invalid
+        edge["workers"], edge["fifo"] = report.workers or 1.0, report.sharing == pb.SHARING_FIFO
+        edge["queued_seconds"] = report.queued_seconds if report.HasField("queued_seconds") else nan
 
     def expire(self, now: float) -> None:
-        for site_id, edges in list(self._sites.items()):
-            for edge_id, edge in list(edges.items()):
-                if now - max(edge.reported_at, edge.named_at) >= IDLE_SECONDS:
-                    self._remove(site_id, edge_id)
+        self._table.forget(np.flatnonzero(now - self._table.used_at >= IDLE_SECONDS))
 
-    def count_states(self, now: float) -> Counter[str]:
-        """Safe on any thread, as `list` copies a dict in one step."""
-        sites = list(self._sites.values())
-        return Counter(edge.state(now) for edges in sites for edge in list(edges.values()))
+    def count_states(self, now: float) -> dict[str, int]:
+        edges = self.open.edges[: len(self._table)]
+        silent, draining = now > edges["silent_at"], edges["draining"].copy()  # another thread may write
+        states = {"reporting": ~silent & ~draining, "draining": ~silent & draining, "silent": silent}
+        return {state: int(found.sum()) for state, found in states.items()}
 
-    def _add(self, site_id: str, edge_id: str) -> ReportedEdge:
-        if len(self.of_site(site_id)) >= MAX_SITE_EDGES:
+    def _make_room(self, site_key: int) -> None:
+        edges = self.open.edges[: len(self._table)]
+        if np.count_nonzero(edges["site_key"] == site_key) >= MAX_SITE_EDGES:
             raise Exhausted("edge_id", f"this site already has {MAX_SITE_EDGES} reporting edges")
-        while self._count >= self._capacity:
-            if not self._newcomers:
+        if len(edges) == self._capacity:
+            unnamed = np.flatnonzero(~edges["is_named"])
+            if not len(unnamed):
                 raise Exhausted("edge_id", f"this server already has {self._capacity} reporting edges")
-            ids, oldest = self._newcomers.popitem(last=False)
-            if oldest.named_at == -inf:
-                self._remove(*ids)
-        edge = ReportedEdge()
-        self._sites.setdefault(site_id, {})[edge_id] = self._newcomers[site_id, edge_id] = edge
-        self._count += 1
-        return edge
-
-    def _remove(self, site_id: str, edge_id: str) -> None:
-        del self._sites[site_id][edge_id]
-        if not self._sites[site_id]:
-            del self._sites[site_id]
-        self._newcomers.pop((site_id, edge_id), None)
-        self._count -= 1
+            self._table.forget(unnamed[[self._table.used_at[unnamed].argmin()]])
 
 
 def _check(report: pb.ReportLoadRequest) -> float:
@@ -122,16 +159,16 @@ def _check(report: pb.ReportLoadRequest) -> float:
     required_id(report.edge_id, "edge_id")
     if not report.HasField("load"):
         raise BadRequest("load", "is required")
-    amount(report.load, "load")
-    amount(report.queued_seconds, "queued_seconds")
-    is_fifo(report.sharing)
+    check(AMOUNT, report.load, "load")
+    check(AMOUNT, report.queued_seconds, "queued_seconds")
+    check(SHARING, report.sharing, "sharing")
     if report.HasField("cpu_hz"):
-        positive(report.cpu_hz, "cpu_hz")
+        check(POSITIVE, report.cpu_hz, "cpu_hz")
     if report.HasField("workers"):
-        worker_count(report.workers)
+        check(WORKERS, report.workers, "workers")
     if not report.HasField("period_seconds"):
         return DEFAULT_LOAD_PERIOD_SECONDS
-    period = positive(report.period_seconds, "period_seconds")
+    period = check(POSITIVE, report.period_seconds, "period_seconds")
     if period > MAX_REPORT_PERIOD_SECONDS:
         raise BadRequest("period_seconds", f"must be at most {MAX_REPORT_PERIOD_SECONDS:g}, but is {period}")
     return period

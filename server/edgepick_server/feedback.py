@@ -3,14 +3,13 @@
 from math import inf, nan
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_server.access import DEVICE, EDGE, check_access
-from edgepick_server.credentials import Grant
+from edgepick_policy.draws import id_key
+from edgepick_server.access import DEVICE, EDGE, Caller, check_access
 from edgepick_server.decision_log import DecisionLog
-from edgepick_server.fields import amount, any_id, check_length, positive, required_id
-from edgepick_server.ledgers import LedgerKey
+from edgepick_server.fields import AMOUNT, POSITIVE, any_id, check, check_length, required_id
 from edgepick_server.limits import MAX_BATCH
 from edgepick_server.metrics import FALLBACK, FORGOTTEN, PLACEMENTS, SERVICE, Metrics
-from edgepick_server.recent import Decision, task_key
+from edgepick_server.recent import Decision
 from edgepick_server.refusals import BadRequest, Refusal
 from edgepick_server.state import State
 
@@ -21,17 +20,15 @@ class Feedback:
         self._metrics = metrics
         self._log = log
 
-    def report_load(self, report: pb.ReportLoadRequest, grant: Grant | None = None) -> pb.ReportLoadResponse:
-        check_access(grant, EDGE, report.site_id)
+    def report_load(self, report: pb.ReportLoadRequest, caller: Caller) -> pb.ReportLoadResponse:
+        check_access(caller, EDGE, report.site_id)
         self._state.reports.take(report, self._state.now())
         return pb.ReportLoadResponse()
 
-    def report_outcomes(
-        self, report: pb.ReportOutcomesRequest, grant: Grant | None = None
-    ) -> pb.ReportOutcomesResponse:
+    def report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> pb.ReportOutcomesResponse:
         """A bad outcome fails alone."""
         site_id, now = any_id(report.site_id, "site_id"), self._state.now()
-        check_access(grant, DEVICE, site_id)
+        check_access(caller, DEVICE, site_id)
         check_length(report.outcomes, "outcomes", MAX_BATCH)
         response = pb.ReportOutcomesResponse()
         for position, outcome in enumerate(report.outcomes):
@@ -41,20 +38,25 @@ class Feedback:
                 self._metrics.refused_outcomes += 1
                 response.errors.append(refusal.within(f"outcomes[{position}]").as_error(outcome.task_id))
             else:
-                if self._state.recent.add_outcome(site_id, outcome, now):
+                if self._state.recent.add_outcome(site_id, outcome):
                     self._take(site_id, outcome, now)
         return response
 
     def _take(self, site_id: str, outcome: pb.Outcome, now: float) -> None:
+        state, site_key, device_key = self._state, id_key(site_id), id_key(outcome.device_id)
         if outcome.decision_id:
-            decision = self._state.recent.by_id(site_id, outcome.device_id, outcome.decision_id)
+            serial = state.decision_ids.serial_of(outcome.decision_id)
+            decision = state.recent.by_serial(site_key, device_key, serial)
             source = SERVICE if decision else FORGOTTEN
         else:  # a device that gave up waiting may still have had its task booked
-            decision = self._state.recent.by_task(task_key(site_id, outcome.device_id, outcome.task_id), now)
+            decision = state.recent.by_task(site_key, device_key, id_key(outcome.task_id), now)
             source = FALLBACK
-        if decision and decision.edge_id and (ledger := self._state.sites.find(LedgerKey(site_id))):
+        as_decided = decision is not None and _ran_as_decided(decision, outcome)
+        ledger = state.sites.find((site_id, "", 0.0))
+        if decision and decision.placement == pb.PLACEMENT_EDGE and ledger:
             due = decision.asked_at + decision.deadline_seconds
-            ledger.close(outcome.device_id, decision.edge_id, due, _overrun(decision, outcome))
+            overrun = _overrun(decision, outcome) if as_decided else nan
+            ledger.close(device_key, decision.edge_key, due, overrun)
 
         metrics, delay = self._metrics, outcome.delay_seconds
         deadline = outcome.deadline_seconds or (decision.deadline_seconds if decision else inf)
@@ -62,19 +64,20 @@ class Feedback:
         metrics.missed_deadlines[source] += outcome.failed or delay > deadline
         if not outcome.failed:
             metrics.task_delay_seconds[outcome.placement].observe(delay)
-        if decision and _ran_as_decided(decision, outcome):
+        if decision and as_decided:
             metrics.prediction_error_seconds.observe(abs(delay - decision.expected_delay_seconds))
         if self._log:
             self._log.outcome(site_id, outcome)
 
 
 def _ran_as_decided(decision: Decision, outcome: pb.Outcome) -> bool:
-    edge_id = outcome.edge_id if outcome.placement == pb.PLACEMENT_EDGE else ""
-    return not outcome.failed and (outcome.placement, edge_id) == (decision.placement, decision.edge_id)
+    if outcome.failed or outcome.placement != decision.placement:
+        return False
+    return outcome.placement != pb.PLACEMENT_EDGE or id_key(outcome.edge_id) == decision.edge_key
 
 
 def _overrun(decision: Decision, outcome: pb.Outcome) -> float:
-    if _ran_as_decided(decision, outcome) and outcome.HasField("run_seconds") and decision.run_seconds > 0:
+    if outcome.HasField("run_seconds") and decision.run_seconds > 0:
         return outcome.run_seconds / decision.run_seconds - 1
     return nan
 
@@ -88,8 +91,8 @@ def _check(outcome: pb.Outcome) -> None:
     (required_id if outcome.placement == pb.PLACEMENT_EDGE else any_id)(outcome.edge_id, "edge_id")
     if not outcome.HasField("delay_seconds"):
         raise BadRequest("delay_seconds", "is required")
-    amount(outcome.delay_seconds, "delay_seconds")
+    check(AMOUNT, outcome.delay_seconds, "delay_seconds")
     if outcome.HasField("deadline_seconds"):
-        positive(outcome.deadline_seconds, "deadline_seconds")
-    amount(outcome.run_seconds, "run_seconds")
-    amount(outcome.network_seconds, "network_seconds")
+        check(POSITIVE, outcome.deadline_seconds, "deadline_seconds")
+    check(AMOUNT, outcome.run_seconds, "run_seconds")
+    check(AMOUNT, outcome.network_seconds, "network_seconds")

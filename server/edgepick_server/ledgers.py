@@ -1,21 +1,15 @@
 """Keeps a ledger for each live site and each simulated run, within fixed bounds."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 from edgepick_policy.ledger import Ledger
-from edgepick_policy.policy import Policy
-from edgepick_policy.query import Answer, Query
 from edgepick_server.limits import BUSY_SECONDS, IDLE_SECONDS
 
 
-class LedgerKey(NamedTuple):
-    site_id: str
-    run_id: str = ""  # empty: live
-    slot_seconds: float = 0.0  # 0: continuous time
+# The site, the run, which is empty if it is live, and the slot's seconds, which are 0 in continuous time.
+LedgerKey = tuple[str, str, float]
 
 
 @dataclass(slots=True)
@@ -32,6 +26,7 @@ class Ledgers:
         self._capacity, self._max_bytes = capacity, max_bytes
         self._newcomers: OrderedDict[LedgerKey, _Entry] = OrderedDict()  # both in order of last use
         self._regulars: OrderedDict[LedgerKey, _Entry] = OrderedDict()
+        self._spare = Ledger()
         self.size_bytes = 0
 
     def __len__(self) -> int:
@@ -41,27 +36,31 @@ class Ledgers:
         entry = self._regulars.get(key) or self._newcomers.get(key)
         return entry.ledger if entry else None
 
-    def decide(self, key: LedgerKey, policy: Policy, queries: Sequence[Query], now: float) -> list[Answer]:
+    def lend(self, key: LedgerKey) -> Ledger:
+        """The key's ledger, or an empty one. That is kept only once used, so a bad query evicts none."""
+        entry = self._regulars.get(key) or self._newcomers.get(key)
+        return entry.ledger if entry else self._spare
+
+    def note_use(self, key: LedgerKey, ledger: Ledger, now: float) -> None:
         if entry := self._regulars.get(key):
             self._regulars.move_to_end(key)
         elif entry := self._newcomers.pop(key, None):
             self._regulars[key] = entry
         else:
-            entry = self._newcomers[key] = _Entry(Ledger())
+            entry = self._newcomers[key] = _Entry(ledger)
+            self._spare = Ledger()
         entry.used_at = now
-        answers = entry.ledger.decide(policy, queries)
         if entry.ledger.size_bytes != entry.size_bytes:
             self._recount(entry)
             while len(self) > self._capacity or self.size_bytes > self._max_bytes:
                 self._make_room(key, now)
-        return answers
 
     def expire(self, now: float) -> None:
         for entries in (self._newcomers, self._regulars):
             for key, entry in list(entries.items()):
                 if now - entry.used_at >= IDLE_SECONDS:
                     self.size_bytes -= entries.pop(key).size_bytes
-                elif not key.run_id:  # a run has a clock of its own, and must decide as `evaluate` does
+                elif not key[1]:  # a run has a clock of its own, and must decide as `evaluate` does
                     entry.ledger.forget_idle(now - IDLE_SECONDS)
                     self._recount(entry)
 

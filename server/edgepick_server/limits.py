@@ -1,9 +1,13 @@
-"""Every limit that the service puts on its clients. docs/api.md and docs/operating.md state them to users."""
+"""Every limit that the service puts on its clients. docs/api.md and docs/operating.md state them to users.
+
+edgepick_policy.compiled builds some of them into its code.
+"""
 
 MAX_ID_LENGTH = 256
 MAX_HISTORY = 10_000
 MAX_BATCH = 1024
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+MAX_RESPONSE_BYTES = 2 * 4 * MAX_ID_LENGTH + 256  # two ids in UTF-8, and the rest
 
 # A product or ratio of a few numbers in this range is still a finite double.
 LARGEST = 1e30
@@ -30,10 +34,8 @@ MAX_RUNS = 256
 IDLE_SECONDS = 600.0  # whatever nobody has asked about for this long is forgotten
 BUSY_SECONDS = 60.0
 
-# All that the server remembers fits in one budget. Each sort of state has a fixed share of it, so that a
-# flood of one sort cannot push out another.
-STATE_BYTES = 160 << 20
-SITES_BYTES = STATE_BYTES * 50 // 100
-RUNS_BYTES = STATE_BYTES * 10 // 100
-RECENT_BYTES = STATE_BYTES * 20 // 100
-REPORTS_BYTES = STATE_BYTES * 20 // 100
+# Each sort of state has a budget of its own, so that a flood of one sort cannot push out another.
+SITES_BYTES = 80 << 20
+RUNS_BYTES = 16 << 20
+RECENT_DECISIONS = 60_000  # in each of two generations: 40 MB in all, with their outcomes
+MAX_REPORTING_EDGES = 8192  # 15 MB

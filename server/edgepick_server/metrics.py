@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from time import monotonic
 
+import numpy as np
 from grpc import StatusCode
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -22,8 +23,8 @@ from prometheus_client.utils import floatToGoString
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import Policy
+from edgepick_server.answers import TALLY
 from edgepick_server.decision_log import DecisionLog
-from edgepick_server.edge_reports import STATES
 from edgepick_server.refusals import Refusal
 from edgepick_server.state import State
 
@@ -87,9 +88,8 @@ class Metrics(Collector):
         self._state = state
         self._log = log
         self._methods: list[MethodMetrics] = []
-        self.decisions = dict.fromkeys(PLACEMENTS, 0)
+        self.tally = np.zeros(1, TALLY)
         self.decision_seconds = Histogram()
-        self.retries = 0
         self.refused_queries = 0
         self.shed = dict.fromkeys(("overload", "abandoned"), 0)
         self.outcomes = dict.fromkeys(SOURCES, 0)
@@ -122,13 +122,16 @@ class Metrics(Collector):
         yield from (started, handled, seconds)
 
     def _collect_decisions(self) -> Iterator[Metric]:
-        placed = {label: self.decisions[placement] for placement, label in PLACEMENTS.items()}
+        tally = self.tally[0]
+        placed = {label: int(tally["placements"][placement]) for placement, label in PLACEMENTS.items()}
         yield _counters("edgepick_decisions", "Tasks placed.", "placement", placed)
         yield self.decision_seconds.family(
             "edgepick_decision_seconds",
             "Time to check, decide and answer one query. A batch's time is shared among its decisions.",
         )
-        yield CounterMetricFamily("edgepick_retries", "Queries given an earlier answer.", self.retries)
+        yield CounterMetricFamily(
+            "edgepick_retries", "Queries given an earlier answer.", int(tally["retries"])
+        )
         yield CounterMetricFamily(
             "edgepick_refused_queries", "Queries with a bad field or a forbidden site.", self.refused_queries
         )
@@ -159,7 +162,7 @@ class Metrics(Collector):
         sizes = {kind: ledgers.size_bytes for kind, ledgers in kinds.items()}
         yield _gauges("edgepick_ledger_bytes", "Memory counted for ledgers.", "kind", sizes)
         counts = state.reports.count_states(state.now())
-        yield _gauges("edgepick_edges", "Edges that have reported.", "state", {s: counts[s] for s in STATES})
+        yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
         yield InfoMetricFamily(
             "edgepick_policy", "The policy being served.", {"name": policy.name, "version": policy.version}
         )

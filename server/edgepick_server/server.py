@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from edgepick_policy.policy import Policy
 from edgepick_server.addresses import Address, cannot_listen, check_bindable
@@ -18,6 +18,7 @@ from edgepick_server.drain import Drain
 from edgepick_server.feedback import Feedback
 from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES, MAX_STREAMS, QUIET_SECONDS
 from edgepick_server.metrics import SERVICE_NAME, Metrics
+from edgepick_server.monitoring import Monitoring
 from edgepick_server.policy_watch import PolicyWatch
 from edgepick_server.service import Health, Offloading
 from edgepick_server.state import State
@@ -90,7 +91,7 @@ class Server:
         """Raises UserError if either address cannot be had."""
         listen, metrics_listen = self._settings.listen, self._settings.metrics_listen
         try:
-            self._http, _ = start_http_server(metrics_listen.port, metrics_listen.host, self._registry)
+            self._monitoring = Monitoring(metrics_listen, self._registry)
         except (OSError, UnicodeError) as error:
             raise cannot_listen(metrics_listen, "--metrics-listen", error) from None
         try:
@@ -100,18 +101,20 @@ class Server:
             else:
                 port = self._grpc.add_insecure_port(str(listen))
         except (OSError, UnicodeError, RuntimeError) as error:
-            await self._stop_metrics()
+            await asyncio.to_thread(self._monitoring.stop)
             raise cannot_listen(listen, "--listen", error) from None
         self.address = listen._replace(port=port)
-        self.metrics_address = metrics_listen._replace(port=self._http.server_port)
+        self.metrics_address = self._monitoring.address
 
         await self._health.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
         await self._grpc.start()
+        self._monitoring.is_serving = True
         watching = self._watch.run(self._settings.policy_poll_seconds, self._decider.use, self._metrics)
         self._chores = [asyncio.create_task(watching), asyncio.create_task(self._expire_state())]
 
     async def stop(self) -> None:
         """Refuses new calls, lets running ones finish, and ends each stream after its current query."""
+        self._monitoring.is_serving = False
         await self._health.enter_graceful_shutdown()
         self._drain.begin()
         await self._grpc.stop(GRACE_SECONDS)
@@ -119,11 +122,7 @@ class Server:
             chore.cancel()
         if self._log:
             await asyncio.to_thread(self._log.close)
-        await self._stop_metrics()
-
-    async def _stop_metrics(self) -> None:
-        await asyncio.to_thread(self._http.shutdown)
-        self._http.server_close()
+        await asyncio.to_thread(self._monitoring.stop)
 
     async def _expire_state(self) -> None:
         while True:

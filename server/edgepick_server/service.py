@@ -9,14 +9,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.access import SITE_HEADER, Caller
 from edgepick_server.admission import Admission
-from edgepick_server.credentials import Grant, Security, Unauthenticated
+from edgepick_server.credentials import Security, Unauthenticated
 from edgepick_server.decider import Decider
 from edgepick_server.decision_log import DecisionLog
 from edgepick_server.drain import Drain, Draining
@@ -27,7 +29,7 @@ from edgepick_server.streams import Streams
 
 Request = TypeVar("Request", bound=Message)
 Context = grpc.aio.ServicerContext[bytes, bytes]
-Handler = Callable[[bytes, Context, Grant | None], Awaitable[bytes | None]]
+Handler = Callable[[bytes, Context, Caller], Awaitable[bytes | None]]
 
 
 class Offloading:
@@ -55,9 +57,7 @@ class Offloading:
             "Decide": partial(self._in_turn, pb.DecideRequest, self._decider.decide),
             "BatchDecide": partial(self._in_turn, pb.BatchDecideRequest, self._decider.decide_batch),
             "ReportLoad": self._report_load,
-            "ReportOutcomes": partial(
-                self._in_turn, pb.ReportOutcomesRequest, self._feedback.report_outcomes
-            ),
+            "ReportOutcomes": partial(self._in_turn, pb.ReportOutcomesRequest, self._report_outcomes),
         }
         handlers: dict[str, Any] = {
             name: grpc.unary_unary_rpc_method_handler(
@@ -75,7 +75,7 @@ class Offloading:
     ) -> bytes | None:
         started_at, code = calls.start(), UNKNOWN
         try:
-            response = await handle(data, context, self._authenticate(context))
+            response = await handle(data, context, self._identify(context))
             code = OK
             return response
         except (Refusal, Draining) as refusal:
@@ -94,13 +94,13 @@ class Offloading:
     async def _in_turn(
         self,
         request_type: type[Request],
-        answer: Callable[[Request, Grant | None], Message],
+        answer: Callable[[Request, Caller], bytes],
         data: bytes,
         context: Context,
-        grant: Grant | None,
+        caller: Caller,
     ) -> bytes:
         def work() -> bytes:
-            return answer(self._parse(request_type, data), grant).SerializeToString()
+            return answer(self._parse(request_type, data), caller)
 
         try:
             return await self._admission.run(work, context, len(data))
@@ -108,27 +108,35 @@ class Offloading:
             self._log_unread(refusal)
             raise
 
-    async def _report_load(self, data: bytes, _context: Context, grant: Grant | None) -> bytes:
+    async def _report_load(self, data: bytes, _context: Context, caller: Caller) -> bytes:
         """Never waits or is shed, or an overloaded server would take its edges for silent."""
-        return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), grant).SerializeToString()
+        return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), caller).SerializeToString()
 
-    async def _stream(self, _requests: object, context: Context, grant: Grant | None) -> None:
+    async def _stream(self, _requests: object, context: Context, caller: Caller) -> None:
         async with self._streams.place() as renew:
             # Only the read is interrupted, so a query that has been booked always gets its answer.
             while isinstance(data := await self._drain.interrupt(context.read), bytes):
                 renew()
                 try:
-                    result = await self._in_turn(pb.DecideRequest, self._as_result, data, context, grant)
+                    result = await self._in_turn(
+                        pb.DecideRequest, self._decider.decide_streamed, data, context, caller
+                    )
                 except Refusal as refusal:
                     result = pb.DecideResult(error=refusal.as_error(_task_id(data))).SerializeToString()
                 await context.write(result)
 
-    def _as_result(self, request: pb.DecideRequest, grant: Grant | None) -> pb.DecideResult:
-        return pb.DecideResult(decision=self._decider.decide(request, grant))
+    def _report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> bytes:
+        return self._feedback.report_outcomes(report, caller).SerializeToString()
 
-    def _authenticate(self, context: Context) -> Grant | None:
+    def _identify(self, context: Context) -> Caller:
+        site_id = None
+        for key, value in context.invocation_metadata() or ():
+            if key == SITE_HEADER:
+                if site_id is not None:  # a proxy might have routed by either
+                    raise BadRequest("site_id", f"the {SITE_HEADER} header is given twice")
+                site_id = unquote(value)
         try:
-            return None if self._security.is_open else self._security.authenticate(context)
+            return Caller(None if self._security.is_open else self._security.authenticate(context), site_id)
         except Unauthenticated as error:
             raise Unidentified("", str(error)) from None
 

@@ -6,6 +6,7 @@ from edgepick_server.edge_reports import EdgeReports
 from edgepick_server.ledgers import Ledgers
 from edgepick_server.limits import MAX_RUNS, MAX_SITES, RUNS_BYTES, SITES_BYTES
 from edgepick_server.recent import Recent
+from edgepick_server.responses import DecisionIds
 
 
 class State:
@@ -14,6 +15,7 @@ class State:
         self.runs = Ledgers(MAX_RUNS, RUNS_BYTES)
         self.reports = EdgeReports()
         self.recent = Recent()
+        self.decision_ids = DecisionIds()
         self._started = monotonic()
 
     def now(self) -> float:

@@ -18,11 +18,27 @@ class Streams:
         if self._open >= self._capacity:
             raise Exhausted("", f"this server already has {self._capacity} open streams: use Decide")
         self._open += 1
-        now = asyncio.get_running_loop().time
+        loop = asyncio.get_running_loop()
+        renewed_at = loop.time()
+
+        def renew() -> None:  # on every query, so it touches no timer
+            nonlocal renewed_at
+            renewed_at = loop.time()
+
+        def review() -> None:
+            nonlocal timer
+            left = renewed_at + self._quiet_seconds - loop.time()
+            if left > 0:
+                timer = loop.call_later(left, review)
+            else:
+                lease.reschedule(0)
+
+        timer = loop.call_later(self._quiet_seconds, review)
         try:
-            async with asyncio.timeout(self._quiet_seconds) as lease:
-                yield lambda: lease.reschedule(now() + self._quiet_seconds)
+            async with asyncio.timeout(None) as lease:
+                yield renew
         except TimeoutError:
             raise Quiet("", f"the stream was idle for {self._quiet_seconds:g} s") from None
         finally:
+            timer.cancel()
             self._open -= 1

@@ -2,6 +2,7 @@
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import Policy
+from edgepick_server.access import Caller
 from edgepick_server.decider import Decider
 from edgepick_server.feedback import Feedback
 from edgepick_server.metrics import Metrics
@@ -21,14 +22,16 @@ def warm_up(policy: Policy) -> None:
         device=pb.Device(cannot_run=True),
         edges=[pb.Edge(edge_id="edge", uplink_bits_per_second=1e7)][: policy.max_edges],
     )
+    caller = Caller()
+    unasked = pb.Outcome(device_id="device", task_id="task", placement=pb.PLACEMENT_LOCAL, delay_seconds=1)
     for _ in range(_ROUNDS):
-        feedback.report_load(pb.ReportLoadRequest(edge_id="edge", load=1, cpu_hz=1e10))
-        decider.decide_batch(pb.BatchDecideRequest(requests=[request]))
-        decision = decider.decide(request)
+        feedback.report_load(pb.ReportLoadRequest(edge_id="edge", load=1, cpu_hz=1e10), caller)
+        decider.decide_batch(pb.BatchDecideRequest(requests=[request, pb.DecideRequest()]), caller)
+        decision = pb.DecideResponse.FromString(decider.decide(request, caller))
         outcome = pb.Outcome(
             decision_id=decision.decision_id,
             device_id="device",
             placement=pb.PLACEMENT_LOCAL,
             delay_seconds=1,
         )
-        feedback.report_outcomes(pb.ReportOutcomesRequest(outcomes=[outcome]))
+        feedback.report_outcomes(pb.ReportOutcomesRequest(outcomes=[outcome, unasked]), caller)

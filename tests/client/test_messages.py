@@ -5,8 +5,9 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.replay.messages import answer_from, request_for
-from edgepick_policy.query import LOCAL, MAX_EDGES, NOWHERE, Answer, Edge, Query
-from edgepick_server.requests import read_request
+from edgepick_policy.draws import id_key
+from edgepick_policy.query import LOCAL, NOWHERE, Answer, Edge, Query
+from servers import InProcess
 
 # Sevenths would not survive a float32, and no two fields are alike.
 FULL_EDGE = Edge("full", 1 / 7, 2 / 7, 3 / 7, [4 / 7, 5 / 7], 3.0, True, 6 / 7, 8 / 7, 9 / 7, 10 / 7)
@@ -20,9 +21,10 @@ ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, False, 0.0
 @pytest.mark.parametrize("query", [FULL, BARE, ZEROS], ids=["full", "bare", "zeros"])
 def test_a_query_reaches_the_servers_policy_unchanged(query):
     request = pb.DecideRequest.FromString(request_for(query, "run").SerializeToString())
-    key, received = read_request(request, live_seconds=99.0, max_edges=MAX_EDGES)
-    assert repr(received) == repr(query)  # exact, and NaN equals NaN
-    assert key.run_id == "run"
+    record, edges = InProcess().read(request, now=99.0)
+    numbers = {name: float(record[name]) for name in set(Query._fields) - {"device_id", "task_id", "edges"}}
+    assert repr(query._replace(edges=edges, **numbers)) == repr(query)  # exact, and NaN equals NaN
+    assert (record["device_key"], record["task_key"]) == (id_key(query.device_id), id_key(query.task_id))
 
 
 @pytest.mark.parametrize(

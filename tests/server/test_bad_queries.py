@@ -1,4 +1,5 @@
 from math import inf, isfinite, nan
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -7,14 +8,12 @@ from hypothesis import strategies as st
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
-from edgepick_server.decider import Decider
-from edgepick_server.metrics import Metrics
+from edgepick_server.access import Caller
 from edgepick_server.refusals import BadRequest
-from edgepick_server.requests import read_request
-from edgepick_server.state import State
-from servers import make_edge, make_request
+from servers import InProcess, make_edge, make_request
 
 PATH = "/edgepick.v1.OffloadingService/"
+SERVED = ("program", "shared_desk", "version", "reads_ranks", "name")
 REQUIRED = [
     "device_id",
     "task.size_bits",
@@ -125,8 +124,16 @@ def test_256_edges_are_fine(greedy):
 
 
 def test_a_policy_may_take_fewer_edges():
+    server = InProcess(SimpleNamespace(**{name: getattr(load_policy("greedy"), name) for name in SERVED}, max_edges=1))
     with pytest.raises(BadRequest, match=r"^edges: .*at most 1\b"):
-        read_request(make_request(edges=[make_edge("a"), make_edge("b")]), 0.0, max_edges=1)
+        server.decide(make_request(edges=[make_edge("a"), make_edge("b")]))
+
+
+def test_a_bad_query_leaves_no_ledger_behind():
+    server = InProcess()
+    with pytest.raises(BadRequest):
+        server.decide(make_request(site_id="new", edges=[make_edge(cpu_hz=None)]))
+    assert len(server.state.sites) == 0
 
 
 def test_a_slotted_deadline_needs_two_slots(greedy):
@@ -210,9 +217,8 @@ def test_extreme_numbers_within_the_limits_get_a_finite_answer(name):
     @settings(max_examples=40, deadline=None, derandomize=True)
     @given(st.lists(extreme_request, min_size=2, max_size=5))
     def check(requests):
-        state = State()
-        decider = Decider(policy, state, Metrics(state))
-        results = decider.decide_batch(pb.BatchDecideRequest(requests=requests)).results
+        answers = InProcess(policy).decider.decide_batch(pb.BatchDecideRequest(requests=requests), Caller())
+        results = pb.BatchDecideResponse.FromString(answers).results
         for request, result in zip(requests, results, strict=True):
             if result.HasField("error"):
                 assert "slots" in result.error.message

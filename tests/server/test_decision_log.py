@@ -41,7 +41,7 @@ def wait_until(condition):
 
 def decide(log, task_id="task"):
     response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="a", decision_id="d-1")
-    log.decision(make_request(task_id=task_id), response, EDGES)
+    log.decision(make_request(task_id=task_id), response.SerializeToString(), EDGES)
 
 
 def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):

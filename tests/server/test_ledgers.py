@@ -4,16 +4,19 @@ import pytest
 
 from edgepick_policy.ledger import Ledger
 from edgepick_policy.policy import load_policy
-from edgepick_server.ledgers import LedgerKey, Ledgers
+from edgepick_server.ledgers import Ledgers
 from edgepick_server.limits import IDLE_SECONDS, MAX_SITES, SITES_BYTES
 from policies import edge, forecast_only, query
 
 POLICY = forecast_only()
-A, B, C = map(LedgerKey, "abc")
+A, B, C = ((site, "", 0.0) for site in "abc")
 
 
 def ask(ledgers, key, *queries, now=0.0):
-    return ledgers.decide(key, POLICY, queries or [query(at=now)], now)[-1].expected_delay_seconds
+    ledger = ledgers.lend(key)
+    answers = ledger.decide(POLICY, queries or [query(at=now)])
+    ledgers.note_use(key, ledger, now)
+    return answers[-1].expected_delay_seconds
 
 
 def test_when_full_the_site_asked_longest_ago_is_forgotten():
@@ -29,7 +32,7 @@ def test_a_flood_of_new_sites_does_not_evict_a_busy_one(capacity, max_bytes):
     ask(ledgers, A)
     ask(ledgers, A)
     for number in range(50):
-        ask(ledgers, LedgerKey(str(number)))
+        ask(ledgers, (str(number), "", 0.0))
         assert len(ledgers) <= capacity
         assert ledgers.size_bytes <= max_bytes
     assert ledgers.find(A).device_count == 1
@@ -40,7 +43,7 @@ def test_a_site_with_ever_new_ids_pays_for_them_itself(flood):
     ledgers = Ledgers(MAX_SITES, 200_000)
     ask(ledgers, A, query(1), query(2))
     ask(ledgers, A, query(3))
-    for first in range(0, 1000, 50):
+    for first in range(0, 3000, 50):
         ask(ledgers, B, *map(flood, range(first, first + 50)))
         assert ledgers.size_bytes <= 200_000
     assert ledgers.find(A).device_count == 3

@@ -11,8 +11,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_server.edge_reports import EdgeReports
 from edgepick_server.limits import IDLE_SECONDS
 from edgepick_server.refusals import Exhausted
-from edgepick_server.requests import read_request
-from servers import make_edge, make_request, running_server
+from servers import InProcess, make_edge, make_request, running_server
 
 NAMED = make_edge(cpu_hz=None)
 LONG_JOB = {
@@ -39,7 +38,7 @@ def report(site="", **fields):
 
 
 def edge_as_read(reports, now, **fields):
-    return read_request(make_request(**fields), now, 1, reports.of_site(""))[1].edges[0]
+    return InProcess(reports=reports).read(make_request(**fields), now)[1][0]
 
 
 @pytest.mark.parametrize(
@@ -120,8 +119,8 @@ def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
     edge_as_read(reports, 0)
     for number in range(10):
         reports.take(report(edge_id=str(number)), now=1)
-    assert set(reports.of_site("")) == {"a", "9"}
-    edge_as_read(reports, 1, edges=[make_edge("9")])
+    loads = [edge_as_read(reports, 1, edges=[make_edge(name)]).load_history for name in ("a", "8", "9")]
+    assert loads == [[7], [], [0]]
     with pytest.raises(Exhausted, match="already has 2"):
         reports.take(report(edge_id="one too many"), now=2)
 

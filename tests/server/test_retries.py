@@ -3,8 +3,8 @@ from uuid import uuid4
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_server.recent import Decision, Recent
-from servers import make_edge, make_request
+from edgepick_server.recent import Recent
+from servers import InProcess, make_edge, make_request
 
 
 def long_job(site_id, **fields):
@@ -44,9 +44,18 @@ def test_these_are_no_retries(greedy, first, second):
 
 
 def test_a_decision_is_repeated_for_a_minute_or_until_newer_ones_take_its_room():
-    recent = Recent(max_bytes=10_000)
-    for task in range(100):
-        recent.add("site", "device", task, Decision(pb.PLACEMENT_LOCAL, "", 1, str(task), "v", 0, 1, 0))
-    assert recent.by_task(0, now=0) is None
-    assert recent.by_task(99, now=59).decision_id == "99"
-    assert recent.by_task(99, now=61) is None
+    server = InProcess(recent=Recent(capacity=20))
+    first = [server.decide(make_request(task_id=f"task-{number}")) for number in range(100)]
+    assert server.decide(make_request(task_id="task-99"), now=59) == first[99]
+    assert server.decide(make_request(task_id="task-70"), now=59) == first[70]
+    assert server.decide(make_request(task_id="task-0"), now=59).decision_id != first[0].decision_id
+    assert server.decide(make_request(task_id="task-99"), now=61).decision_id != first[99].decision_id
+
+
+def test_the_longest_responses_are_repeated_whole():
+    server, name = InProcess(recent=Recent(capacity=100)), "𝄞" * 255
+    for last in "abcdefghijklmnopqrstuvwxyz":
+        request = make_request(task_id=name + last, edges=[make_edge(name + "e")])
+        response = server.decide(request)
+        assert (response.task_id, response.edge_id) == (name + last, name + "e")
+        assert server.decide(request) == response

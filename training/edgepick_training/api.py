@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from edgepick_policy.errors import UserError, suggestion
+from edgepick_policy.extras import install_line
 from edgepick_policy.files import check_writable
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
 from edgepick_policy.policy_file import Recipe, read_model, write_model
@@ -42,7 +43,7 @@ class TrainingRun:
         if random_fleets and recipe == "paper":
             raise UserError("recipe paper learns one fixed fleet, so it cannot take --random-fleets")
         if find_spec("torch") is None:
-            raise UserError("training needs torch: pip install 'edgepick[train]'")
+            raise UserError(f"training needs torch: {install_line('train')}")
         check_writable(out)
         self._scenarios = [as_scenario(scenario) for scenario in scenarios]
         self._start = None if from_scratch or recipe == "paper" else read_model(DEFAULT_POLICY_FILE)
