@@ -7,7 +7,6 @@ from itertools import chain
 from edgepick_policy.ledger import Ledger
 from edgepick_server.limits import BUSY_SECONDS, IDLE_SECONDS
 
-
 # The site, the run, which is empty if it is live, and the slot's seconds, which are 0 in continuous time.
 LedgerKey = tuple[str, str, float]
 

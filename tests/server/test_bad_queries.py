@@ -124,7 +124,9 @@ def test_256_edges_are_fine(greedy):
 
 
 def test_a_policy_may_take_fewer_edges():
-    server = InProcess(SimpleNamespace(**{name: getattr(load_policy("greedy"), name) for name in SERVED}, max_edges=1))
+    server = InProcess(
+        SimpleNamespace(**{name: getattr(load_policy("greedy"), name) for name in SERVED}, max_edges=1)
+    )
     with pytest.raises(BadRequest, match=r"^edges: .*at most 1\b"):
         server.decide(make_request(edges=[make_edge("a"), make_edge("b")]))
 

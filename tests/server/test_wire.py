@@ -89,7 +89,10 @@ def test_a_call_whose_site_differs_from_its_header_is_refused(greedy, header, si
 
 
 def test_the_header_is_percent_encoded_and_holds_for_each_item(greedy):
-    requests, metadata = [make_request(site_id=s) for s in ("é a", "b", "é a")], [("edgepick-site", "%C3%A9%20a")]
+    requests, metadata = (
+        [make_request(site_id=s) for s in ("é a", "b", "é a")],
+        [("edgepick-site", "%C3%A9%20a")],
+    )
     batch = greedy.stub.BatchDecide(pb.BatchDecideRequest(requests=requests), metadata=metadata).results
     for results in (batch, greedy.stub.StreamDecide(iter(requests), metadata=metadata)):
         assert [result.error.field for result in results] == ["", "site_id", ""]
