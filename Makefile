@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo test lint policy bench results
+.PHONY: setup demo test lint proto-check install-test manual-test deploy-test image-test dist policy bench results
 
 setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install -qq --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q $(SOURCES)
 	$(BIN)/edgepick compile
 	touch $@
 
@@ -18,12 +20,24 @@ demo: $(READY)
 	$(BIN)/edgepick replay crowded --policy build/demo.safetensors --episodes 10 --beside-rules
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+proto-check: $(READY)
+	buf lint proto
+	proto/generate.sh --check
+
+install-test manual-test deploy-test image-test: %-test: $(READY)
+	$(BIN)/pytest tests/$*
+
+dist: $(READY)
+	rm -rf dist
+	$(BIN)/python -m build --quiet .
+	$(BIN)/python -m build --quiet --wheel --outdir dist client
 
 policy: $(READY)
 	$(BIN)/edgepick train --random-fleets --from-scratch --out policy/edgepick_policy/default.safetensors

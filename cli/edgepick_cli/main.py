@@ -1,8 +1,9 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
+import gc
 import os
 import sys
-from importlib.metadata import version
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -21,11 +22,18 @@ from edgepick_policy.errors import UserError
 
 USER_ERROR_STATUS, INTERRUPTED_STATUS, BROKEN_PIPE_STATUS = 2, 130, 141
 
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("edgepick")
+
+
 app = App(
     name="edgepick",
     help="Decide whether a task runs on its device or on a nearby edge server.",
     help_format="plaintext",
-    version=lambda: version("edgepick"),
+    version=_version,
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
@@ -44,6 +52,8 @@ app.command(precompile, name="compile", sort_key=10)
 
 
 def main() -> None:
+    # The commands use the SDK that they were built with, whatever version of edgepick-client is installed.
+    sys.path.insert(0, str(Path(__file__).with_name("bundled")))
     # Nothing here multiplies large matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
@@ -57,3 +67,5 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(BROKEN_PIPE_STATUS)
+    finally:
+        gc.freeze()  # or Python walks through all of numba several times on its way out
