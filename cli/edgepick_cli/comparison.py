@@ -8,17 +8,15 @@ from typing import Any
 
 from edgepick_cli.display import extent, latency_note, note_first_run, print_results, progress_bar
 from edgepick_cli.inputs import check_output, open_scenario
-from edgepick_cli.report import Recorder, result_of, write_comparison_report
+from edgepick_cli.report import Recorder, write_comparison_report
 from edgepick_cli.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
+from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import Player, evaluate
+from edgepick_simulator.evaluation import Player, check_tasks_arrived, evaluate, result_of, without_episodes
 from edgepick_simulator.players import player_named
 from edgepick_simulator.scores import Score
 from edgepick_simulator.simulation import Outcome
-
-USUAL_EPISODES = 20
-USUAL_TASKS = 100_000  # over all episodes
 
 
 def players_named(names: Iterable[str]) -> dict[str, Player | None]:
@@ -41,14 +39,8 @@ class Comparison:
             check_output(output, [self._scenario])
         if tasks_out and report and tasks_out.resolve() == report.resolve():
             raise UserError("--tasks-out and --report name the same file")
-        self._episodes = episodes or self._usual_episodes()
+        self._episodes = episodes or usual_episodes(self._scenario)
         note_first_run()
-
-    def _usual_episodes(self) -> int:
-        if any(self._scenario.traces):
-            return 1
-        tasks = len(draw_episode(self._scenario, 0, 0).tasks)
-        return max(1, min(USUAL_EPISODES, USUAL_TASKS // max(tasks, 1)))
 
     def run(self, players: Mapping[str, Player | None]) -> list[Score]:
         with (
@@ -65,15 +57,12 @@ class Comparison:
             numbers = bar.track(range(self._episodes), description="Playing episodes")
             episodes = (draw_episode(self._scenario, self._seed, i) for i in numbers)
             scores = list(evaluate(episodes, players, collect).values())
-            if not any(scores[0].tasks):
-                raise UserError(
-                    f"{self._scenario.name}: no task arrived; raise rate_per_second or duration_seconds"
-                )
+            check_tasks_arrived(self._scenario.name, sum(scores[0].tasks))
         return scores
 
     def show(self, scores: list[Score], as_json: bool, served: Mapping[str, Any] | None = None) -> None:
         """`served` is what a replay adds to the first result."""
-        name, results = self._scenario.name, [score.summary() for score in scores]
+        name, results = self._scenario.name, list(map(result_of, scores))
         results[0].update(served or {})
         if self._report:  # first, since the reader of standard output may stop early
             facts = [
@@ -84,11 +73,12 @@ class Comparison:
             write_comparison_report(
                 self._report,
                 title=name,
-                results=list(map(result_of, scores, results)),
+                results=results,
                 details=self._recorder.details(),
                 notes=facts,
             )
         if as_json:
-            print(json.dumps({"scenario": name, "seed": self._seed, "results": results}, indent=2))
+            shown = list(map(without_episodes, results))
+            print(json.dumps({"scenario": name, "seed": self._seed, "results": shown}, indent=2))
         else:
             print_results(name, results)

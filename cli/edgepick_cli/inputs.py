@@ -16,7 +16,5 @@ def open_scenario(name: str, changes: list[str] | None) -> Scenario:
 def check_output(path: Path, scenarios: Iterable[Scenario]) -> None:
     check_writable(path)
     for scenario in scenarios:
-        file = Path(scenario.name)
-        inputs = [file, *(file.parent / kind.trace.path for kind in scenario.spec.tasks if kind.trace)]
-        if path.resolve() in map(Path.resolve, inputs):
+        if path.resolve() in map(Path.resolve, (scenario.file, *scenario.trace_files.values())):
             raise UserError(f"will not write {path}: the scenario is read from it")

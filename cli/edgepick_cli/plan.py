@@ -55,6 +55,7 @@ def plan(
     from edgepick_cli.plan_output import Answers, shown_count
     from edgepick_policy.rules import RULES
     from edgepick_simulator.changes import parse_change
+    from edgepick_simulator.evaluation import check_tasks_arrived
     from edgepick_simulator.scenario import load_scenario
     from edgepick_simulator.studies.counts import counts_to_search
     from edgepick_simulator.studies.goals import parse_goals
@@ -69,7 +70,7 @@ def plan(
 
     with study_run.running(scheduler, fresh) as run:
         results = planner.run(run)
-        study_run.check_tasks_arrived(scenario, results[0]["points"])
+        check_tasks_arrived(scenario, sum(point["tasks"] for point in results[0]["points"]))
         shown = [(shown_count(one), planner.job(one["policy"], shown_count(one))) for one in results]
         details = study_run.details_by_point(run, shown if report else [])
 

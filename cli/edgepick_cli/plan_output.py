@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edgepick_cli.report import Point, write_study_report
-from edgepick_cli.study_run import setting, without_episodes
+from edgepick_cli.study_run import setting
+from edgepick_simulator.evaluation import without_episodes
 from edgepick_simulator.scenario import Scenario
 from edgepick_simulator.studies import bottleneck
 from edgepick_simulator.studies.counts import Counts

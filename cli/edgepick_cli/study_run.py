@@ -23,11 +23,6 @@ def check_outputs(outputs: Iterable[Path | None], jobs: Iterable[Job]) -> None:
         taken[path.resolve()] = "two outputs name it"
 
 
-def check_tasks_arrived(scenario: str, results: Iterable[dict[str, Any]]) -> None:
-    if not any(result["tasks"] for result in results):
-        raise UserError(f"{scenario}: no task arrived; raise rate_per_second or duration_seconds")
-
-
 @contextmanager
 def running(scheduler: str | None, fresh: bool) -> Iterator[Runner]:
     """A runner that shows its progress, and resumes from the user's cache."""
@@ -70,10 +65,6 @@ def details_by_point(run: Runner, jobs: Sequence[tuple[int, Job]]) -> dict[int, 
     for (point, _), found in zip(jobs, run(record_trial, [job for _, job in jobs]), strict=True):
         details.setdefault(point, {}).update(found)
     return details
-
-
-def without_episodes(result: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in result.items() if not key.startswith("episode_")}
 
 
 def setting(episodes: int, seed: int) -> str:

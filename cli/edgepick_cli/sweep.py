@@ -56,7 +56,7 @@ def sweep(
     from edgepick_cli.report import Point, write_study_report
     from edgepick_policy.rules import RULES
     from edgepick_simulator.changes import parse_change
-    from edgepick_simulator.evaluation import BOUND
+    from edgepick_simulator.evaluation import BOUND, check_tasks_arrived
     from edgepick_simulator.studies.grid import grid
     from edgepick_simulator.studies.sweep import paired, score_trial, sweep_jobs
 
@@ -69,7 +69,7 @@ def sweep(
 
     with study_run.running(scheduler, fresh) as run:
         results = run(score_trial, jobs)
-        study_run.check_tasks_arrived(scenario, results)
+        check_tasks_arrived(scenario, sum(result["tasks"] for result in results))
         shown = sweep_output.jobs_to_detail(jobs, len(names)) if report else []
         details = study_run.details_by_point(run, shown)
     points = [

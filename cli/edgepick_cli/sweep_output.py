@@ -15,10 +15,9 @@ from edgepick_cli.display import seconds_format
 from edgepick_cli.report import Point
 from edgepick_cli.report.pages import MOST_DETAILED_POINTS
 from edgepick_cli.report.standings import leaders
-from edgepick_cli.study_run import without_episodes
 from edgepick_cli.tasks_csv import as_text
 from edgepick_policy.files import replacing
-from edgepick_simulator.evaluation import BOUND
+from edgepick_simulator.evaluation import BOUND, without_episodes
 from edgepick_simulator.studies.jobs import Job
 
 

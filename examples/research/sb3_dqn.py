@@ -1,6 +1,6 @@
 """Trains Stable-Baselines3's DQN on the Gymnasium environment, and scores it beside edgepick's policies.
 
-pip install 'edgepick[gym]' stable-baselines3
+pip install '.[gym]' stable-baselines3
 python sb3_dqn.py [--scenario standard] [--steps 150000] [--seed 0]
 """
 

@@ -53,8 +53,7 @@ def evaluate(
     scenario = as_scenario(scenario)
     scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _players(policies))
     results = [score.summary() for score in scores.values()]
-    if not results[0]["tasks"]:
-        raise UserError(f"{scenario.name}: no task arrived; raise rate_per_second or duration_seconds")
+    evaluation.check_tasks_arrived(scenario.name, results[0]["tasks"])
     return results
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from typing import Any
 
+from edgepick_policy.errors import UserError
 from edgepick_policy.policy import Policy, rule_policy
 from edgepick_policy.rules import RULES
 from edgepick_simulator.bound import bound_seconds
@@ -44,3 +46,23 @@ def evaluate(
 
 def best_rule(scores: Mapping[str, Score]) -> Score:
     return min((scores[name] for name in RULES), key=lambda score: score.mean_cost_seconds)
+
+
+def result_of(score: Score) -> dict[str, Any]:
+    """The summary, and the counts by episode that pair it with another policy's. It is plain JSON."""
+    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
+
+
+def paired_margin(result: Mapping[str, Any], other: Mapping[str, Any]) -> float | None:
+    """Half the 95% interval of the difference in mean cost, between two of `result_of`'s results."""
+    scores = (Score(one["policy"], one["episode_tasks"], one["episode_costs"]) for one in (result, other))
+    return Score.cost_margin(*scores)
+
+
+def without_episodes(result: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in result.items() if not key.startswith("episode_")}
+
+
+def check_tasks_arrived(scenario: str, tasks: int) -> None:
+    if not tasks:
+        raise UserError(f"{scenario}: no task arrived; raise rate_per_second or duration_seconds")

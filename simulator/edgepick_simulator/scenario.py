@@ -33,6 +33,18 @@ class Scenario:
     labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
     uplinks: dict[int, RateTrace] = field(default_factory=dict)  # by the number of the group of devices
 
+    @property
+    def file(self) -> Path:
+        return BUILT_IN.get(self.name, Path(self.name)).absolute()
+
+    @property
+    def trace_files(self) -> dict[str, Path]:
+        """Of tasks and of uplinks, by the key that names each."""
+        traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in enumerate(self.spec.tasks)} | {
+            f"devices.{i}.uplink_trace.path": group.uplink_trace for i, group in enumerate(self.spec.devices)
+        }
+        return {key: self.file.parent / trace.path for key, trace in traces.items() if trace}
+
     @cached_property
     def rate_steps(self) -> NDArray[np.void]:
         """The steps of all `uplinks` in one array, which episodes share."""

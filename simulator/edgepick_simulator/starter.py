@@ -100,7 +100,9 @@ def _describe(trace: Path, folder: Path) -> tuple[_TraceTable, int]:
     """The trace's table, and how many devices it names."""
     guesses, names = guess_columns(trace)
     path = os.path.relpath(trace.parent.resolve() / trace.name, folder.resolve())
-    table = _TraceTable(["", "[tasks.trace]  # a column here replaces its key under [[tasks]]", line("path", path)])
+    table = _TraceTable(
+        ["", "[tasks.trace]  # a column here replaces its key under [[tasks]]", line("path", path)]
+    )
     if time := guesses.pop("time", None):
         table.add("time", time)
     else:

@@ -98,6 +98,11 @@ def test_what_is_unclear_is_marked(start, content, doubt):
     assert doubt in todo
 
 
+def test_a_line_break_in_the_first_row_does_not_hide_the_header(start):
+    table, todo = start('time_ms,note,size_bytes\n0,"two\nlines",5\n1,one,6\n')
+    assert (table["size"]["column"], todo) == ("size_bytes", [])
+
+
 def test_names_from_the_trace_stay_text(start):
     names = ['"}\n[[edges]] \\ {count} \x1b time_ms', "\nx = 1 # size", "\n[y] time_s"]
     table, _ = start(json.dumps(dict.fromkeys(names, 1)), 'a"\n.jsonl')

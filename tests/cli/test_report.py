@@ -10,11 +10,13 @@ from html.parser import HTMLParser
 import pytest
 
 from commands import edgepick
-from edgepick_cli.report import Point, Recorder, result_of, write_comparison_report, write_study_report
+from edgepick_cli.comparison import Comparison
+from edgepick_cli.report import Point, Recorder, write_comparison_report, write_study_report
 from edgepick_cli.report.standings import gaps
 from edgepick_cli.tasks_csv import writing_tasks
+from edgepick_policy.errors import UserError
 from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import evaluate
+from edgepick_simulator.evaluation import evaluate, result_of
 from edgepick_simulator.players import player_named
 from edgepick_simulator.scenario import load_scenario
 from edgepick_simulator.scores import Score
@@ -186,6 +188,13 @@ def test_a_report_never_takes_the_place_of_the_scenario_or_the_tasks(site, tmp_p
     both = ["--report", tmp_path / "out", "--tasks-out", tmp_path / "out"]
     assert "same file" in edgepick("evaluate", site, *both, status=2).stderr
     assert list(tmp_path.iterdir()) == [site]
+
+
+def test_a_report_never_takes_the_place_of_an_uplinks_trace(site, tmp_path):
+    (tmp_path / "lte.up").write_text("1\n")
+    site.write_text(SITE.replace("uplink_mbps = 10", 'uplink_trace = { path = "lte.up" }'))
+    with pytest.raises(UserError, match="will not write"):
+        Comparison(str(site), None, 1, 0, None, tmp_path / "lte.up")
 
 
 # The report runs no scripts, so a page around it holds it in a frame as wide as a phone, and looks in.

@@ -4,6 +4,8 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
+from edgepick_simulator.evaluation import result_of
+from edgepick_simulator.scores import Score
 from edgepick_simulator.studies.grid import grid, parse_axis
 from edgepick_simulator.studies.store import Store
 from edgepick_simulator.studies.sweep import paired, score_trial, sweep_jobs
@@ -73,8 +75,8 @@ def test_policies_and_numbers_of_edges_meet_the_same_tasks():
 
 def test_a_steady_difference_has_no_margin_however_the_episodes_vary():
     results = [
-        {"policy": "a", "episode_tasks": [10, 10, 10], "episode_costs": [10, 50, 90]},
-        {"policy": "b", "episode_tasks": [10, 10, 10], "episode_costs": [15, 55, 95]},
+        result_of(Score("a", [10, 10, 10], [10, 50, 90])),
+        result_of(Score("b", [10, 10, 10], [15, 55, 95])),
     ]
     assert paired(results)[1]["cost_difference_seconds"] == pytest.approx(0.5)
     assert paired(results)[1]["cost_difference_margin_seconds"] == 0

@@ -147,6 +147,11 @@ def test_parquet_gives_the_same_tasks(read, tmp_path):
     assert_clean(read(None, "trace.parquet", size=SIZE, device=DEVICE))
 
 
+def test_an_accent_is_the_same_apart_from_its_letter(read):
+    trace = read("time,came\u0301ra\n0,\u00e9\n1,e\u0301\n", device={"column": "cam\u00e9ra"})
+    assert trace.device_names == ["\u00e9"]
+
+
 def test_file_and_column_names_are_only_names(read, tmp_path):
     (tmp_path / "day1.csv").write_text(column(0, 99))
     trace = read("it's (ms); --\t$path\n1\t0\n3\t0\n", "day[1]*.csv", time=TIME | {"column": "it's (ms); --"})

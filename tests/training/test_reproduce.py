@@ -1,13 +1,16 @@
 import csv
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from edgepick_cli import reproduce as command
 from edgepick_policy.errors import UserError
+from edgepick_policy.policy_file import read_model, write_model
 from edgepick_simulator.studies import jobs
-from edgepick_training.paper import design
+from edgepick_training.paper import design, experiments
 from edgepick_training.paper.experiments import candidates, choose
 from edgepick_training.paper.tables import compare
 
@@ -40,16 +43,21 @@ class InThisProcess:
 
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
-    """The folder that a tiny run wrote, and the jobs that were run."""
+    """The folder that a tiny run wrote, the jobs that it ran, and those run again for a new `default`."""
     folder, workers = tmp_path_factory.mktemp("paper"), InThisProcess()
     with pytest.MonkeyPatch.context() as patch:
+        bundled = Path(shutil.copy(experiments.DEFAULT_POLICY_FILE, folder))
+        patch.setattr(experiments, "DEFAULT_POLICY_FILE", bundled)
         patch.setattr(design, "QUICK", TINY)
         patch.setattr(jobs, "Cores", lambda: workers)
-        patch.setattr("edgepick_simulator.studies.store.usual_store", lambda: folder / "store")
+        patch.setattr("edgepick_cli.study_run.usual_store", lambda: folder / "store")
         command.reproduce(out=folder / "new" / "figures", quick=True)
         patch.setattr("edgepick_training.paper.figures.draw", lambda *_: b"")
         command.reproduce(out=folder / "again", quick=True)
-    return folder, workers.jobs
+        ran, workers.jobs = workers.jobs, []
+        write_model(replace(read_model(bundled), training={"retrained": True}), bundled)
+        command.reproduce(out=folder / "retrained", quick=True)
+    return folder, ran, workers.jobs
 
 
 def rows(reproduced, name):
@@ -70,11 +78,17 @@ def test_each_figure_has_a_picture_and_a_table_with_the_yardsticks(reproduced, f
 
 
 def test_no_run_is_made_twice_for_two_figures_or_on_resuming(reproduced):
-    folder, ran = reproduced
-    tuning, yardsticks, untuned, other_beta, tuned = 2 * 2, 3 * 2, 2 * 2, 2, 3 * 2 * 2
+    folder, ran, _ = reproduced
+    tuning, yardsticks, untuned, other_beta, tuned = 2 * 2, 3 * 2 * 2, 2 * 2, 2, 3 * 2 * 2
     assert len(ran) == len(set(ran)) == tuning + yardsticks + untuned + other_beta + tuned
     for table in (folder / "new" / "figures").glob("*.csv"):
         assert table.read_text() == (folder / "again" / table.name).read_text()
+
+
+def test_a_new_bundled_policy_is_scored_again_and_nothing_is_trained(reproduced):
+    again = list(map(json.loads, reproduced[2]))
+    assert len(again) == 3 * 2
+    assert all("files" in job and "settings" not in job for job in again)
 
 
 def test_the_yardsticks_agree_with_an_independent_implementation(reproduced):

@@ -5,7 +5,7 @@ Check the path with `inputs.check_output` before the work starts. Then, for a sw
     # Anywhere, such as in a worker process. Both `results` and `details` are plain JSON.
     recorder = Recorder()
     scores = evaluate(episodes, players, recorder)
-    results, details = [result_of(score) for score in scores.values()], recorder.details()
+    results, details = [evaluation.result_of(score) for score in scores.values()], recorder.details()
 
     write_study_report(
         path,
@@ -20,7 +20,6 @@ Results and details are by policy, so those of separate runs can be joined with 
 
 from edgepick_cli.report.pages import write_comparison_report, write_study_report
 from edgepick_cli.report.recorder import Recorder
-from edgepick_cli.report.standings import result_of
 from edgepick_cli.report.study import Point
 
-__all__ = ["Point", "Recorder", "result_of", "write_comparison_report", "write_study_report"]
+__all__ = ["Point", "Recorder", "write_comparison_report", "write_study_report"]

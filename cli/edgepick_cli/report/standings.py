@@ -4,15 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgepick_policy.rules import RULES
-from edgepick_simulator.evaluation import BOUND
-from edgepick_simulator.scores import Score
+from edgepick_simulator.evaluation import BOUND, paired_margin
 
 Result = dict[str, Any]
-
-
-def result_of(score: Score, summary: Result | None = None) -> Result:
-    """`score.summary()`, if it is not given, plus the counts by episode that paired intervals need."""
-    return (summary or score.summary()) | {"episode_tasks": score.tasks, "episode_costs": score.costs}
 
 
 class Gap(NamedTuple):
@@ -42,7 +36,7 @@ def gaps(results: Sequence[Result]) -> dict[str, Gap]:
     for result in results:
         if result is not base and cost > 0:
             paired = result["episode_tasks"] == base["episode_tasks"]
-            margin = _score(result).cost_margin(_score(base)) if paired else None
+            margin = paired_margin(result, base) if paired else None
             found[result["policy"]] = Gap(result["mean_cost_seconds"] / cost - 1, margin and margin / cost)
     return found
 
@@ -50,7 +44,3 @@ def gaps(results: Sequence[Result]) -> dict[str, Gap]:
 def leaders(results: Sequence[Result]) -> set[str]:
     """Those that a reader looks at first: the yardstick, and whatever is not a rule."""
     return {result["policy"] for result in results} - set(RULES) | {yardstick(results)["policy"]}
-
-
-def _score(result: Result) -> Score:
-    return Score(result["policy"], result["episode_tasks"], result["episode_costs"])

@@ -2,8 +2,10 @@
 
 from importlib.util import find_spec
 
+from edgepick_policy.extras import install_line
+
 if not (find_spec("gymnasium") and find_spec("pettingzoo")):
-    raise ModuleNotFoundError("the environments need Gymnasium and PettingZoo: pip install 'edgepick[gym]'")
+    raise ModuleNotFoundError(f"the environments need Gymnasium and PettingZoo: {install_line('gym')}")
 
 from gymnasium import register
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.extras import install_line
 from edgepick_policy.files import replacing
 from edgepick_simulator.studies.store import Job, JobFunction, code_digest, file_digest
 
@@ -45,7 +46,7 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            raise UserError("--scheduler needs Dask: pip install 'edgepick[dask]'") from None
+            raise UserError(f"--scheduler needs Dask: {install_line('dask')}") from None
         if not address.strip():  # Dask would start a cluster of its own
             raise UserError("--scheduler needs an address, such as tcp://HOST:8786")
         self._dask: Any = distributed

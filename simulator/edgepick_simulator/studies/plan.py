@@ -10,7 +10,7 @@ from edgepick_policy.compiled import Array
 from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import BOUND
+from edgepick_simulator.evaluation import BOUND, result_of
 from edgepick_simulator.scenario import Scenario
 from edgepick_simulator.simulation import Outcome, check_fit
 from edgepick_simulator.studies.bottleneck import EDGES, PARTS, name_bottleneck, relieved
@@ -20,7 +20,6 @@ from edgepick_simulator.studies.jobs import Job, Runner
 from edgepick_simulator.studies.search import Search
 from edgepick_simulator.studies.trials import (
     compiled_policy,
-    figures,
     play_trial,
     policy_source,
     scenario_source,
@@ -39,7 +38,7 @@ def judge_trial(job: Job) -> dict[str, Any]:
 
     score = play_trial(job, collect, partial(relieved, part=job["relieve"]) if job["relieve"] else None)
     measures = [measure(Goal(*goal), delays) for goal in job["goals"]]
-    return {"verdict": verdict(measures), "goals": measures, **figures(score)}
+    return {"verdict": verdict(measures), "goals": measures, **result_of(score)}
 
 
 class Planner:

@@ -18,7 +18,7 @@ Job = dict[str, Any]
 JobFunction = Callable[[Job], Any]
 
 _PACKAGES = ("edgepick_policy", "edgepick_simulator", "edgepick_training", "edgepick_cli")
-_SUFFIXES = (".py", ".toml", ".safetensors")
+_SUFFIXES = (".py", ".toml")
 
 
 def usual_store() -> Path:
@@ -28,7 +28,10 @@ def usual_store() -> Path:
 
 @cache
 def code_digest() -> str:
-    """Covers the sources, the built-in scenarios, the bundled policy, and numpy, whose draws may change."""
+    """Covers the sources, the built-in scenarios, and numpy, whose draws may change.
+
+    The bundled policy is one of the "files" of the jobs that play it, so a new one spares all the others.
+    """
     digest = hashlib.sha256(version("numpy").encode())
     for spec in filter(None, map(find_spec, _PACKAGES)):
         for path in sorted(Path(str(spec.origin)).parent.rglob("*")):

@@ -6,14 +6,13 @@ from typing import Any
 from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.episode import draw_episode
+from edgepick_simulator.evaluation import paired_margin, result_of
 from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.scores import Score
 from edgepick_simulator.simulation import check_fit
 from edgepick_simulator.studies.jobs import Job
 from edgepick_simulator.studies.trials import (
     compiled_policy,
     describe_point,
-    figures,
     play_trial,
     policy_source,
     scenario_source,
@@ -22,7 +21,7 @@ from edgepick_simulator.studies.trials import (
 
 
 def score_trial(job: Job) -> dict[str, Any]:
-    return figures(play_trial(job))
+    return result_of(play_trial(job))
 
 
 def sweep_jobs(
@@ -54,12 +53,11 @@ def sweep_jobs(
 
 def paired(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The results at one point, each with its cost less that of the first policy."""
-    scores = [Score(one["policy"], one["episode_tasks"], one["episode_costs"]) for one in results]
     return [
         one
         | {
-            "cost_difference_seconds": score.mean_cost_seconds - scores[0].mean_cost_seconds,
-            "cost_difference_margin_seconds": score.cost_margin(scores[0]),
+            "cost_difference_seconds": one["mean_cost_seconds"] - results[0]["mean_cost_seconds"],
+            "cost_difference_margin_seconds": paired_margin(one, results[0]),
         }
-        for one, score in zip(results, scores, strict=True)
+        for one in results
     ]

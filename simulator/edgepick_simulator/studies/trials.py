@@ -1,20 +1,18 @@
 """A trial: one policy on the episodes of one scenario, as a job that any worker can play."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from edgepick_policy.errors import UserError
-from edgepick_policy.policy import Policy, load_policy
+from edgepick_policy.policy import DEFAULT_POLICY_FILE, Policy, load_policy
 from edgepick_policy.rules import RULES
 from edgepick_simulator.episode import Episode, draw_episode
 from edgepick_simulator.evaluation import BOUND, evaluate
 from edgepick_simulator.fleet import rosters
 from edgepick_simulator.players import names_own_rule, player_named
-from edgepick_simulator.scenario import BUILT_IN, Scenario, load_scenario
+from edgepick_simulator.scenario import Scenario, load_scenario
 from edgepick_simulator.scores import Score
 from edgepick_simulator.simulation import Outcome
 from edgepick_simulator.studies.jobs import Job, local_copy
@@ -22,23 +20,10 @@ from edgepick_simulator.studies.jobs import Job, local_copy
 OnOutcome = Callable[[str, int, Outcome], None]
 
 
-def _paths_in(part: object, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(part, BaseModel):
-        for name, value in part:
-            if name == "path":
-                yield f"{key}path", str(value)
-            else:
-                yield from _paths_in(value, f"{key}{name}.")
-    elif isinstance(part, tuple):
-        for number, value in enumerate(part):
-            yield from _paths_in(value, f"{key}{number}.")
-
-
 def scenario_source(scenario: Scenario, changes: Mapping[str, Any]) -> dict[str, Any]:
     """What a worker needs to load `scenario`, which came from `load_scenario` with these changes."""
-    file = BUILT_IN.get(scenario.name, Path(scenario.name)).absolute()
-    traces = {key: str(file.parent / path) for key, path in _paths_in(scenario.spec)}
-    return {"file": str(file), "changes": dict(changes), "traces": traces}
+    traces = {key: str(path) for key, path in scenario.trace_files.items()}
+    return {"file": str(scenario.file), "changes": dict(changes), "traces": traces}
 
 
 def policy_source(name: str) -> dict[str, Any]:
@@ -48,8 +33,8 @@ def policy_source(name: str) -> dict[str, Any]:
     if names_own_rule(name):
         module = name.rpartition(":")[0]
         file = module if module.endswith(".py") else getattr(sys.modules[module], "__file__", None)
-    elif name not in ("default", BOUND, *RULES):
-        file = name
+    elif name not in (BOUND, *RULES):
+        file = str(DEFAULT_POLICY_FILE) if name == "default" else name
     return {"name": name, "file": file and str(Path(file).absolute())}
 
 
@@ -95,11 +80,6 @@ def play_trial(
         raise UserError(f"at {describe_point(changes)}: {error}" if changes else str(error)) from None
     finally:
         rosters.cache_clear()  # which would keep many scenarios' traces in a worker's memory
-
-
-def figures(score: Score) -> dict[str, Any]:
-    """The summary, and the counts by episode that pair it with another policy's."""
-    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
 
 
 def describe_point(changes: Mapping[str, Any]) -> str:

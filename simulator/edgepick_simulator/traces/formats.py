@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 from duckdb import DuckDBPyConnection
 
@@ -60,7 +61,7 @@ def open_source(
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return normalize("NFC", name.strip()).casefold()
 
 
 def _open_text(path: Path) -> TextIO:
@@ -173,8 +174,16 @@ def _separated(path: Path, names: list[str], skip: int, separator: str, copy: Pa
     )
 
 
+def _split_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
+    """A value in quotes may go on over several lines."""
+    return (
+        [cell.strip() for cell in row]
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    )
+
+
 def _split(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return next(_split_rows([line], separator))
 
 
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str]:
@@ -187,8 +196,7 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str]:
         if wanted:
             return sum(fold(name) in cells for name in wanted), words
         # With no names to go by, a header differs from a title in having numbers under it, and closely.
-        below = (_split(line, separator) for line in lines[number + 1 :])
-        for distance, row in enumerate(below):
+        for distance, row in enumerate(_split_rows(lines[number + 1 :], separator)):
             if any(cell[:1].isdigit() for cell in row):
                 return 0 < words <= len(row), words, -distance
         return False, words

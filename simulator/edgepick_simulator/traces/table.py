@@ -114,7 +114,8 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
 
 
 def _text(column: int) -> str:
-    return f"coalesce(trim(c{column}::VARCHAR), '')"
+    """An accent is the same whether or not it is stored apart from its letter, as macOS stores it."""
+    return f"coalesce(nfc_normalize(trim(c{column}::VARCHAR)), '')"
 
 
 def _load(table: Table) -> None:

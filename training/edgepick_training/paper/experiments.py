@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
+from edgepick_policy.policy import DEFAULT_POLICY_FILE
 from edgepick_simulator.studies.jobs import Job, Runner
 from edgepick_training.paper.design import ALGORITHMS, Design, Point
-from edgepick_training.paper.runs import Result, score_yardsticks, train_and_score
+from edgepick_training.paper.runs import Result, score_default, score_rules, train_and_score
 from edgepick_training.settings import Algorithm, Settings
 
 OnStage = Callable[[str, int], None]  # gets what is about to run, and its number of jobs
@@ -84,9 +85,11 @@ def run_experiments(design: Design, run: Runner, on_stage: OnStage) -> Findings:
     tuned = choose(tuning)
 
     points = dict.fromkeys([Point(), *device_points(design), *deadline_points(design)])
-    on_stage("Scoring the rules", len(points) * len(design.seeds))
-    scores = iter(run(score_yardsticks, [job(point, seed) for point in points for seed in design.seeds]))
-    yardsticks = {point: [next(scores) for _ in design.seeds] for point in points}
+    jobs = [job(point, seed) for point in points for seed in design.seeds]
+    on_stage("Scoring the rules and default", 2 * len(jobs))
+    rules = iter(run(score_rules, jobs))
+    default = iter(run(score_default, [one | {"files": [str(DEFAULT_POLICY_FILE)]} for one in jobs]))
+    yardsticks = {point: [next(rules) | next(default) for _ in design.seeds] for point in points}
 
     trials = [
         *(Trial(settings) for settings in untuned_learners(design).values()),  # the longest go first

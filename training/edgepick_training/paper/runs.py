@@ -1,14 +1,15 @@
-"""The two kinds of job: train one learner, or score the policies that need no training."""
+"""The jobs: train one learner, or score policies that need no training."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_policy.policy_file import Model
 from edgepick_simulator.episode import Episode, draw_episode
-from edgepick_simulator.evaluation import BOUND, evaluate, in_process, rule_players
+from edgepick_simulator.evaluation import BOUND, Player, evaluate, in_process, rule_players
 from edgepick_simulator.scenario import Scenario, load_scenario
 from edgepick_simulator.scores import Score
-from edgepick_simulator.studies.jobs import Job
+from edgepick_simulator.studies.jobs import Job, local_copy
 from edgepick_training.paper.design import Point
 from edgepick_training.settings import Settings
 from edgepick_training.trainer import Syllabus, train
@@ -31,10 +32,18 @@ def _measures(score: Score, episode: Episode) -> Result:
     return {"reward": reward} | {name: summary[name] for name in MEASURES}
 
 
-def score_yardsticks(job: Job) -> dict[str, Result]:
+def _score(job: Job, players: Mapping[str, Player | None]) -> dict[str, Result]:
     _, episodes = _scenario_and_episodes(job)
-    players = {"default": in_process(load_policy("default")), **rule_players(), BOUND: None}
     return {name: _measures(score, episodes[0]) for name, score in evaluate(episodes, players).items()}
+
+
+def score_rules(job: Job) -> dict[str, Result]:
+    return _score(job, {**rule_players(), BOUND: None})
+
+
+def score_default(job: Job) -> dict[str, Result]:
+    """The job's one file is the bundled policy."""
+    return _score(job, {"default": in_process(load_policy(str(local_copy(*job["files"]))))})
 
 
 def train_and_score(job: Job) -> Result:
