@@ -3,20 +3,24 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 RUN python3 -m venv /opt/edgepick
 COPY . /source
-RUN /opt/edgepick/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+RUN /opt/edgepick/bin/pip install -qq --no-cache-dir --constraint /source/constraints.txt /source \
+    && /opt/edgepick/bin/pip uninstall -qq --yes pip setuptools
+# The host loads the fastest code that its CPU can run, so it never compiles and never writes.
+RUN NUMBA_CACHE_DIR=/opt/edgepick/cache /opt/edgepick/bin/edgepick compile --portable
 
 FROM ${BASE}
+# Python's images leave out the standard library's bytecode, and a read-only root cannot keep it later.
+RUN python3 -m compileall -q -x '/(test|tests|lib2to3|site-packages)/' \
+        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+    && useradd --uid 10001 edgepick
 COPY --from=build /opt/edgepick /opt/edgepick
-# Compiled code is kept in the image. It is made for a generic CPU, so that it loads on any host.
 # As it listens beyond loopback, `serve` needs TLS with credentials, or EDGEPICK_ALLOW_UNAUTHENTICATED=1.
 ENV PATH=/opt/edgepick/bin:$PATH \
-    NUMBA_CACHE_DIR=/var/cache/edgepick \
-    NUMBA_CPU_NAME=generic \
+    NUMBA_CACHE_DIR=/opt/edgepick/cache \
     EDGEPICK_LISTEN=0.0.0.0:50051 \
     EDGEPICK_METRICS_LISTEN=0.0.0.0:9464
-RUN useradd --uid 10001 edgepick && install -d -o edgepick /var/cache/edgepick
 USER 10001
-RUN edgepick compile
 EXPOSE 50051 9464
+HEALTHCHECK --interval=10s --timeout=3s --start-period=10s CMD ["edgepick-health"]
 ENTRYPOINT ["edgepick"]
 CMD ["serve"]

@@ -1,11 +1,46 @@
 """The `compile` command."""
 
+import os
+import sys
 from importlib.util import find_spec
 
+from edgepick_policy.errors import UserError
 
-def precompile() -> None:
-    """Compile the hot loops for this machine now, and not on their first use."""
+
+def precompile(*, portable: bool = False) -> None:
+    """Compile the hot loops for this machine now, and not on their first use.
+
+    Parameters
+    ----------
+    portable
+        Compile for each family of CPUs that this one belongs to, so that other machines can use the result.
+    """
     from edgepick_cli.display import note_first_run
+    from edgepick_policy.code_cache import cache_root, cpu_families, is_writable
+
+    if not is_writable():
+        raise UserError(f"cannot write to {cache_root()}: set NUMBA_CACHE_DIR to a folder of your own")
+    if portable:
+        _compile_for(cpu_families())
+    else:
+        note_first_run()
+        _run_hot_loops()
+
+
+def _compile_for(families: list[str]) -> None:
+    """Each in its own process, as numba compiles for one CPU in each."""
+    import subprocess
+    from concurrent.futures import ThreadPoolExecutor
+
+    def run(family: str) -> None:
+        target = {"NUMBA_CPU_NAME": family, "NUMBA_CPU_FEATURES": ""}
+        subprocess.run([sys.executable, "-m", "edgepick_cli", "compile"], env=os.environ | target, check=True)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, families))
+
+
+def _run_hot_loops() -> None:
     from edgepick_policy.policy import load_policy
     from edgepick_server.warm_up import warm_up
     from edgepick_simulator.bound import bound_seconds
@@ -13,7 +48,6 @@ def precompile() -> None:
     from edgepick_simulator.scenario import load_scenario
     from edgepick_simulator.simulation import Simulation, simulate
 
-    note_first_run()
     episode, policy = draw_episode(load_scenario("paper"), 0, 0), load_policy("default")
     warm_up(policy)
     simulate(episode, policy)

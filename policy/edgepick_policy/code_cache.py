@@ -53,9 +53,16 @@ def cache_root() -> Path:
     return Path(numba.config.CACHE_DIR or user_cache, "edgepick")
 
 
+def is_writable() -> bool:
+    """Whether the cache's folder, or the nearest one above it that exists, takes new files."""
+    root = cache_root().absolute()
+    nearest = next(folder for folder in (root, *root.parents) if os.path.exists(folder))
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
 def is_first_run() -> bool:
     """Whether the decision code has yet to be compiled for this machine."""
-    return not any(folder.is_dir() for folder in _folders("edgepick_policy"))
+    return not any(os.path.isdir(folder) for folder in _folders("edgepick_policy"))
 
 
 class CodeCache(caching.NullCache):  # type: ignore[misc]
