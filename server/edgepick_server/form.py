@@ -1,7 +1,7 @@
 """The fields of a query, laid out for compiled code to fill in: what each may hold, and what it holds."""
 
 from math import inf, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from edgepick_policy.records import EDGE, QUERY, record
 from edgepick_server.fields import AMOUNT, ANY, ID, POSITIVE, RATE, SHARING, WORKERS, fits
 from edgepick_server.wire import read_field
 
-MESSAGES = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge
+MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge
 IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE = range(len(MESSAGES))
 PROBLEMS = NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS = range(9)
 

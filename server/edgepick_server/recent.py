@@ -142,4 +142,4 @@ class Recent:
     def _generation(capacity: int) -> Generation:
         table = Table(np.zeros(capacity, record(**Decision.__annotations__)), np.zeros(capacity, int))
         responses = np.empty(capacity * _USUAL_RESPONSE_BYTES + MAX_RESPONSE_BYTES, np.uint8)
-        return Generation(table.index, *table.arrays, responses)
+        return Generation._make([table.index, *table.arrays, responses])

@@ -180,6 +180,6 @@ def edges_as_read(form: Form, request: pb.DecideRequest) -> list[Edge]:
     loads, rows = form.loads[: count * HISTORY].tolist(), form.edges[:count].tolist()
     # After its place in the ledger and among the loads, a record has Edge's numbers in Edge's order.
     return [
-        Edge(edge.edge_id, *numbers[:3], loads[first : first + length], *numbers[3:])
+        Edge._make([edge.edge_id, *numbers[:3], loads[first : first + length], *numbers[3:]])
         for edge, (_, _, _, first, length, *numbers) in zip(request.edges, rows, strict=True)
     ]

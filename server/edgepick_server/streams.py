@@ -25,6 +25,8 @@ class Streams:
             nonlocal renewed_at
             renewed_at = loop.time()
 
+        timer: asyncio.TimerHandle
+
         def review() -> None:
             nonlocal timer
             left = renewed_at + self._quiet_seconds - loop.time()

@@ -25,7 +25,7 @@ def plain_bytes(message: Message) -> Array:
 def field_numbers(message: type[Message]) -> Any:
     """By name, in a form that compiled code takes as constants."""
     numbers = {field.name: field.number for field in message.DESCRIPTOR.fields}
-    return namedtuple(message.__name__, numbers)(**numbers)  # type: ignore[misc]
+    return namedtuple(message.__name__, numbers)(**numbers)
 
 
 @compiled_inline
