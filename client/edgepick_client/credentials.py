@@ -25,7 +25,8 @@ _TLS_REFUSAL = re.compile(
     r"CERTIFICATE_|UNKNOWN_CA|WRONG_VERSION_NUMBER|[Vv]erification [Cc]heck|peer certificate"
 )
 _HUNG_UP = re.compile(
-    r"failed to connect.*(Socket closed|reset by peer|Broken pipe|End of TCP stream|[Hh]andshake)"
+    r"failed to connect.*(Socket closed|reset by peer|Broken pipe|End of TCP stream|[Hh]andshake"
+    r"|Unwrap failed)"  # a TLS alert, as HAProxy sends
 )
 _REFUSALS = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED)
 
