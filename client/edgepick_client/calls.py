@@ -6,7 +6,6 @@ unanswered queries go again by single calls. Their task ids keep them from being
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
 from queue import SimpleQueue
@@ -19,14 +18,14 @@ import grpc
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.credentials import Dialer, Failure, Metadata
-from edgepick_client.gate import promise
+from edgepick_client.promise import Promise
 
 BUSY_GAP_SECONDS = 2.0  # between queries, for a stream to be opened or kept
 _STREAM_RETRY_SECONDS = 10.0
 _LONGEST_CALL_SECONDS = 3600.0
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
-Answer = Future[pb.DecideResponse | Failure]
+Answer = Promise[pb.DecideResponse | Failure]
 
 
 class _Query(NamedTuple):
@@ -60,7 +59,7 @@ class _Stream:
     def _read(self) -> None:
         with suppress(grpc.RpcError):
             for result in self._call:
-                self._unanswered.popleft().answer.set_result(_answer_in(result))
+                self._unanswered.popleft().answer.keep(_answer_in(result))
         self.end()
         with self._lock:
             self.ended_at = monotonic()
@@ -85,7 +84,7 @@ class Calls:
         self._asked_at = -inf
 
     def ask(self, request: pb.DecideRequest, decide_by: float) -> Answer:
-        query, now = _Query(request, decide_by, promise()), monotonic()
+        query, now = _Query(request, decide_by, Promise()), monotonic()
         if self._stream and now - self._stream.ended_at > _STREAM_RETRY_SECONDS:
             self._stream = None
         if self._stream is None and now - self._asked_at < BUSY_GAP_SECONDS:
@@ -113,4 +112,4 @@ class Calls:
             answer = self._dialer.diagnose(error)
         except ValueError:
             answer = Failure(grpc.StatusCode.UNAVAILABLE, "the channel was closed")
-        query.answer.set_result(answer)
+        query.answer.keep(answer)

@@ -58,7 +58,7 @@ class Connection:
         self, answer: Answer, waited_seconds: float, budget_seconds: float
     ) -> pb.DecideResponse | Fallback:
         """Raises if the query or the credentials are at fault."""
-        result = answer.result() if answer.done() else None
+        result = answer.value
         if isinstance(result, pb.DecideResponse):
             if self._trouble is None:
                 self._pause_seconds = 0.0

@@ -17,7 +17,7 @@ from edgepick_client.credentials import Credentials, Dialer
 from edgepick_client.errors import DeadlinePassed, InvalidQuery, NoPlacement
 from edgepick_client.fallback import fall_back
 from edgepick_client.gate import Gate
-from edgepick_client.knowledge import LOCAL, Knowledge, Option
+from edgepick_client.knowledge import LOCAL, Knowledge
 from edgepick_client.queues import Queues, Waits
 from edgepick_client.values import Decision, Edge, Fallback, Result, Task, Timed, Value
 
@@ -211,34 +211,37 @@ class Job:
         return delay
 
     def _request(self, waits: Waits) -> pb.DecideRequest:
-        task, local = self._task, self._options.get(LOCAL)
-        return pb.DecideRequest(
-            site_id=self._device.site_id,
-            device_id=self._device.device_id,
-            task_id=self._task_id,
-            task=pb.Task(
-                kind=task.kind,
-                size_bits=task.size_bits,
-                cycles=task.work,
-                deadline_seconds=task.deadline_seconds,
-                result_bits=task.result_bits,
-            ),
-            device=pb.Device(
-                cpu_hz=task.work / local.run_seconds if local else None,
-                cannot_run=local is None,
-                compute_wait_seconds=waits.compute_seconds,
-                uplink_wait_seconds=waits.uplink_seconds,
-            ),
-            edges=[self._edge(option, waits) for option in self._options.values() if option is not local],
-        )
+        """Field by field, which takes a third of the time that keyword arguments do."""
+        task, request = self._task, pb.DecideRequest()
+        request.site_id = self._device.site_id
+        request.device_id = self._device.device_id
+        request.task_id = self._task_id
 
-    def _edge(self, option: Option, waits: Waits) -> pb.Edge:
-        speed = self._task.work / option.run_seconds
-        return pb.Edge(
-            edge_id=option.edge_id,
-            cpu_hz=speed,
-            uplink_bits_per_second=option.bits_per_second,
-            downlink_bits_per_second=option.bits_per_second if self._task.result_bits else None,
-            round_trip_seconds=option.round_trip_seconds,
-            backlog_cycles=waits.backlog_seconds.get(option.edge_id, 0.0) * speed,
-        )
+        described = request.task
+        described.kind = task.kind
+        described.size_bits = task.size_bits
+        described.cycles = task.work
+        described.deadline_seconds = task.deadline_seconds
+        described.result_bits = task.result_bits
+
+        device = request.device
+        device.cannot_run = LOCAL not in self._options
+        device.compute_wait_seconds = waits.compute_seconds
+        device.uplink_wait_seconds = waits.uplink_seconds
+
+        add_edge = request.edges.add
+        for place, option in self._options.items():
+            speed = task.work / option.run_seconds
+            if place == LOCAL:
+                device.cpu_hz = speed
+                continue
+            edge = add_edge()
+            edge.edge_id = place
+            edge.cpu_hz = speed
+            edge.uplink_bits_per_second = option.bits_per_second
+            edge.round_trip_seconds = option.round_trip_seconds
+            if task.result_bits:
+                edge.downlink_bits_per_second = option.bits_per_second
+            if place in waits.backlog_seconds:
+                edge.backlog_cycles = waits.backlog_seconds[place] * speed
+        return request

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from typing import Self
 
 from edgepick_client.core import DeviceCore, Job
-from edgepick_client.gate import wait, wait_async
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
 
@@ -50,7 +49,8 @@ class Device(DeviceCore):
 
     def _place(self, job: Job) -> Job:
         with self._asking.turn(job.decide_by) as has_turn:
-            wait(job.ask(has_turn), job.decide_by)
+            if answer := job.ask(has_turn):
+                answer.wait(job.decide_by)
             job.settle()
         return job
 
@@ -76,7 +76,7 @@ class AsyncDevice(DeviceCore):
                 else:
                     return job.edge_returned(value)
             assert local is not None
-            async with self._processor.turn_async(job.start_by) as has_turn:
+            async with self._processor.turn(job.start_by) as has_turn:
                 job.begin_locally(has_turn)
                 return job.local_returned(await local())
 
@@ -95,7 +95,8 @@ class AsyncDevice(DeviceCore):
         await self.close()
 
     async def _place(self, job: Job) -> Job:
-        async with self._asking.turn_async(job.decide_by) as has_turn:
-            await wait_async(job.ask(has_turn), job.decide_by)
+        async with self._asking.turn(job.decide_by) as has_turn:
+            if answer := job.ask(has_turn):
+                await answer.wait_async(job.decide_by)
             job.settle()
         return job

@@ -1,5 +1,6 @@
 """Running times and link rates, learned from a few recent samples."""
 
+from bisect import bisect_left
 from collections import deque
 from statistics import median_low
 
@@ -44,23 +45,20 @@ class Link:
     def add(self, bits: float, seconds: float) -> None:
         self._samples.append((bits, max(seconds, 1e-6)))
         by_size = sorted(self._samples)
-        sizable = [sample for sample in by_size if sample[0] >= _PACKET_BITS]
+        sizes, times = zip(*by_size, strict=True)
+        sizable = by_size[bisect_left(sizes, _PACKET_BITS) :]
         if not sizable:
-            self.round_trip_seconds = _middle(by_size)[1]
+            self.round_trip_seconds = median_low(times)
             return
         round_trip = self.round_trip_seconds
         if third := len(by_size) // 3:
             # A line through the medians of the outer thirds, which stray samples barely move.
-            (small, quick), (large, slow) = _middle(by_size[:third]), _middle(by_size[-third:])
+            small, large = sizes[(third - 1) // 2], sizes[(third - 1) // 2 - third]
             if large > 1.5 * small:
+                quick, slow = median_low(times[:third]), median_low(times[-third:])
                 round_trip = max(0.0, quick - small * (slow - quick) / (large - small))
-        self.round_trip_seconds = round_trip = min(round_trip, 0.9 * _middle(by_size)[1])
-        self.bits_per_second = 1 / median_low(max(t - round_trip, 0.05 * t) / size for size, t in sizable)
+        self.round_trip_seconds = round_trip = min(round_trip, 0.9 * median_low(times))
+        self.bits_per_second = 1 / median_low([max(t - round_trip, 0.05 * t) / size for size, t in sizable])
 
     def forget(self) -> None:
         self._samples.clear()
-
-
-def _middle(samples: list[tuple[float, float]]) -> tuple[float, float]:
-    bits, seconds = zip(*samples, strict=True)
-    return median_low(bits), median_low(seconds)

@@ -1,75 +1,67 @@
 """A first-come semaphore that threads and asyncio tasks can share."""
 
-import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager, suppress
-from threading import TIMEOUT_MAX, Lock
-from time import monotonic
-from typing import Any
+from threading import Lock
 
+from edgepick_client.promise import Promise
 
-def promise() -> Future[Any]:
-    """A future that a waiter cannot cancel by giving up."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-    return future
-
-
-def wait(future: Future[Any] | None, until: float | None) -> bool:
-    """Whether the future was done by the monotonic time `until`. None needs no waiting for."""
-    if future is not None:
-        with suppress(TimeoutError):
-            future.result(None if until is None else min(until - monotonic(), TIMEOUT_MAX))
-    return future is None or future.done()
-
-
-async def wait_async(future: Future[Any] | None, until: float | None) -> bool:
-    if future is not None and not future.done():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if until is None else until - monotonic()):
-                await asyncio.wrap_future(future)
-    return future is None or future.done()
+_Ticket = Promise[bool]
 
 
 class Gate:
-    """Lets `places` callers in at once. A turn gives False, and no place, if `until` came first."""
+    """Lets `places` callers in at once."""
 
     def __init__(self, places: int) -> None:
         self._free = places
-        self._waiting: deque[Future[None]] = deque()
+        self._waiting: deque[_Ticket] = deque()
         self._lock = Lock()
 
-    @contextmanager
-    def turn(self, until: float | None = None) -> Iterator[bool]:
-        ticket = self._join()
-        try:
-            yield wait(ticket, until)
-        finally:
-            self._leave(ticket)
+    def turn(self, until: float | None = None) -> "Turn":
+        """For `with` or `async with`, which gives False, and no place, if `until` came first."""
+        return Turn(self, until)
 
-    @asynccontextmanager
-    async def turn_async(self, until: float | None = None) -> AsyncIterator[bool]:
-        ticket = self._join()
-        try:
-            yield await wait_async(ticket, until)
-        finally:
-            self._leave(ticket)
-
-    def _join(self) -> Future[None] | None:
+    def _join(self) -> _Ticket | None:
         with self._lock:
             if self._free:
                 self._free -= 1
                 return None
-            self._waiting.append(promise())
+            self._waiting.append(Promise())
             return self._waiting[-1]
 
-    def _leave(self, ticket: Future[None] | None) -> None:
+    def _leave(self, ticket: _Ticket | None) -> None:
         with self._lock:
-            if ticket is not None and not ticket.done():
+            if ticket is not None and not ticket.value:
                 self._waiting.remove(ticket)
             elif self._waiting:
-                self._waiting.popleft().set_result(None)
+                self._waiting.popleft().keep(True)
             else:
                 self._free += 1
+
+
+class Turn:
+    __slots__ = ("_gate", "_ticket", "_until")
+
+    def __init__(self, gate: Gate, until: float | None) -> None:
+        self._gate, self._until = gate, until
+
+    def __enter__(self) -> bool:
+        self._ticket = ticket = self._gate._join()
+        try:
+            return ticket is None or bool(ticket.wait(self._until))
+        except BaseException:
+            self._gate._leave(ticket)
+            raise
+
+    async def __aenter__(self) -> bool:
+        self._ticket = ticket = self._gate._join()
+        try:
+            return ticket is None or bool(await ticket.wait_async(self._until))
+        except BaseException:
+            self._gate._leave(ticket)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._gate._leave(self._ticket)
+
+    async def __aexit__(self, *_: object) -> None:
+        self._gate._leave(self._ticket)

@@ -96,10 +96,10 @@ class Knowledge:
         places = [edge_id for edge_id, edge in self.edges.items() if now >= edge.rests_until]
         places = [LOCAL, *places] if runs_locally else places or list(self.edges)
         options = {place: self._option(kind, place, task) for place in places}
-        if explore and (due := [options[place] for place in places if kind.is_due(place)]):
-            others = [option.seconds(task) for place, option in options.items() if not kind.is_due(place)]
+        if explore and (due := {place: options[place] for place in places if kind.is_due(place)}):
+            others = [option.seconds(task) for place, option in options.items() if place not in due]
             tempting = max(min([task.deadline_seconds, *others]) / 2, _SHORTEST_SECONDS)
-            for option in due:
+            for option in due.values():
                 option.trial = True
                 option.understate(min(1.0, tempting / option.seconds(task)) if others else 1.0)
         return options

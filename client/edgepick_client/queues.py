@@ -32,10 +32,11 @@ class Queues:
         self._entries: set[Entry] = set()
 
     def waits(self, now: float) -> Waits:
-        self._entries -= {entry for entry in self._entries if entry.expires_at <= now}
         waits, local = Waits(0.0, 0.0, {}), []
-        for entry in self._entries:
-            if entry.edge_id == LOCAL:
+        for entry in list(self._entries):
+            if entry.expires_at <= now:
+                self._entries.remove(entry)
+            elif entry.edge_id == LOCAL:
                 # A task that is overdue is taken to need as long again.
                 left = abs(entry.run_seconds - (now - (entry.began_at or now)))
                 local.append(min(left, entry.expires_at - now))

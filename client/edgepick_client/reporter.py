@@ -96,7 +96,7 @@ class Reporter:
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
             with self._visit(pace) as visit:
-                async with self._workers.turn_async():
+                async with self._workers.turn():
                     visit.began_at = monotonic()
                     return give(self._time(visit, await handler(*args, **kwargs)))
 
