@@ -1,0 +1,57 @@
+# Each alert is for one server, and keeps its target's labels, whatever the job is called.
+groups:
+  - name: edgepick
+    rules:
+      - alert: EdgepickMissedDeadlines
+        expr: |
+          sum without (source) (rate(edgepick_missed_deadlines_total[5m]))
+            / sum without (source) (rate(edgepick_outcomes_total[5m])) > 0.05
+          and sum without (source) (increase(edgepick_outcomes_total[5m])) >= 50
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the tasks on {{ $labels.instance }} are late or fail."
+
+      - alert: EdgepickPredictionDrift
+        # The mean error, as a share of the mean delay, so that one threshold suits quick and slow tasks.
+        expr: |
+          rate(edgepick_prediction_error_seconds_sum[15m]) / rate(edgepick_prediction_error_seconds_count[15m])
+            / (sum without (placement) (rate(edgepick_task_delay_seconds_sum[15m]))
+              / sum without (placement) (rate(edgepick_task_delay_seconds_count[15m]))) > 0.5
+          and increase(edgepick_prediction_error_seconds_count[15m]) >= 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Expected delays on {{ $labels.instance }} are off by {{ $value | humanizePercentage }} of the real ones."
+
+      - alert: EdgepickSilentEdges
+        expr: edgepick_edges{state="silent"} > 0
+        # An edge that was retired, or whose site went back to another replica, is silent for 10 minutes.
+        for: 12m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of the edges that devices offer to {{ $labels.instance }} no longer report."
+
+      - alert: EdgepickShedding
+        # A device that goes away abandons a call now and then, so a few do not count.
+        expr: |
+          sum without (reason) (rate(edgepick_shed_total[2m]))
+            > 0.01 * sum without (placement) (rate(edgepick_decisions_total[2m]))
+          and sum without (reason) (increase(edgepick_shed_total[2m])) >= 10
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is shedding {{ $value | humanize }} calls a second."
+
+      - alert: EdgepickPolicyReloadFailed
+        expr: increase(edgepick_policy_reloads_total{result="refused"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a policy file in the last hour, and could not restart with it."
+
+      - alert: EdgepickServerDown
+        expr: up == 0 and on (job, instance) last_over_time(edgepick_policy_info[1d])
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
