@@ -1,11 +1,11 @@
-"""The server's CPU time for each live decision, beside the floor. PYTHONPATH picks the tree that is served."""
+"""The server's CPU time for each live decision, beside the floor. PYTHONPATH picks the tree to serve."""
 
 from contextlib import ExitStack
 
 import uvloop
 from cyclopts import App
 
-from harness import calls, servers
+from harness import calls, peers, servers
 from harness.callers import Case, interleaved, middle
 from harness.queries import Queries
 from harness.tables import at_most, table
@@ -15,7 +15,7 @@ CALLS = {"unary": calls.unary, "stream": calls.stream, "batch of 64": calls.batc
 TARGETS = {"edgepick, unary": 1.25, "edgepick, stream": 0.55, "edgepick, batch of 64": 0.09}
 
 
-def figures(rounds: int = 5, seconds: float = 2.0, peers: bool = True) -> str:
+def figures(rounds: int = 5, seconds: float = 2.0, with_peers: bool = True) -> str:
     with ExitStack() as stack:
         ours, floor = stack.enter_context(servers.edgepick()), stack.enter_context(servers.floor())
         cases = {}
@@ -23,6 +23,8 @@ def figures(rounds: int = 5, seconds: float = 2.0, peers: bool = True) -> str:
             idle_name = FLOOR if name == "unary" else f"no work, {name}"
             cases[idle_name] = Case(floor, call(Queries(), idle=True))
             cases[f"edgepick, {name}"] = Case(ours, call(Queries()))
+        for name, peer in stack.enter_context(peers.running()).items() if with_peers else ():
+            cases[f"{name}, unary"] = Case(peer, peers.infer())
         costs = uvloop.run(interleaved(cases, rounds, seconds))
 
     rows = []
@@ -42,16 +44,16 @@ def figures(rounds: int = 5, seconds: float = 2.0, peers: bool = True) -> str:
     return table(["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "Target"], rows)
 
 
-def main(*, rounds: int = 5, seconds: float = 0.4, peers: bool = False) -> None:
+def main(*, rounds: int = 5, seconds: float = 0.4, with_peers: bool = False) -> None:
     """
     Parameters
     ----------
     seconds
         For each call in each round.
-    peers
+    with_peers
         Also run KServe and MLServer, which are installed under build/ the first time.
     """
-    print(figures(rounds, seconds, peers))
+    print(figures(rounds, seconds, with_peers))
 
 
 if __name__ == "__main__":

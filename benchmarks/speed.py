@@ -1,59 +1,87 @@
-"""The speed of the simulator and the size of the server, beside their targets. `make bench` runs it."""
+"""Measures every speed figure, and writes docs/speed.md. `make bench` runs it. Use a quiet machine."""
 
+import json
+import os
+import platform
+import subprocess
 import sys
-from statistics import median
-from time import process_time
+from importlib.metadata import version
+from pathlib import Path
+from string import Template
 
 import psutil
+from cyclopts import App
 
-from edgepick_cli.local_server import child_server
-from edgepick_cli.replay.replayer import Replayer
-from edgepick_policy.policy import load_policy
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import evaluate, in_process
-from edgepick_simulator.scenario import load_scenario
+from edgepick_policy.files import replacing
+from harness.servers import BUILD
+from harness.tables import MISSED
 
-RUNS = 5
-
-
-def tasks_per_cpu_second(policy: str, episodes: int) -> float:
-    """Drawing, playing and scoring episodes of `standard`."""
-    scenario, players = load_scenario("standard"), {policy: in_process(load_policy(policy))}
-
-    def run(seed: int) -> float:
-        started = process_time()
-        scores = evaluate((draw_episode(scenario, seed, index) for index in range(episodes)), players)
-        return sum(scores[policy].tasks) / (process_time() - started)
-
-    run(0)  # loads the compiled code
-    return median(run(seed) for seed in range(1, RUNS + 1))
-
-
-def served(episodes: int = 10) -> tuple[float, float]:
-    """The server's resident megabytes after a replay of `crowded`, and the median query's milliseconds."""
-    with child_server("default") as server, Replayer(server.target) as replayer:
-        for index in range(episodes):
-            replayer.play(draw_episode(load_scenario("crowded"), 0, index))
-        return psutil.Process(server.process.pid).memory_info().rss / 1e6, median(
-            replayer.latencies_seconds
-        ) * 1e3
+HERE = Path(__file__).parent
+CACHE, PAGE = BUILD / "speed", HERE.parent / "docs" / "speed.md"
+# Each prints Markdown, and has a process to itself so that none is billed for another's threads.
+SECTIONS = {
+    "serving": "serving.py --with-peers --seconds=1.5",
+    "latency": "latency.py",
+    "sdk": "sdk.py",
+    "wide_service": "wide_service.py",
+    "goodput": "overload.py goodput",
+    "memory": "overload.py memory",
+    "starting": "starting.py",
+    "simulating": "simulating.py",
+    "learning": "learning.py",
+    "wide_offline": "wide_offline.py",
+}
 
 
-def main() -> None:
-    megabytes, milliseconds = served()
-    at_least = {
-        f"tasks a CPU-second under {rule}": (tasks_per_cpu_second(rule, 100), 500_000)
-        for rule in ("greedy", "booking")
-    }
-    at_least["tasks a CPU-second under default"] = tasks_per_cpu_second("default", 30), 100_000
-    at_most = {"server memory, MB": (megabytes, 300), "median query over a stream, ms": (milliseconds, 1)}
-    missed = False
-    for name, (figure, target) in (at_least | at_most).items():
-        met = figure >= target if name in at_least else figure <= target
-        missed |= not met
-        print(f"{name:36} {figure:14,.2f}   target {target:9,}   {'met' if met else 'MISSED'}")
-    sys.exit(missed)
+def measure(section: str) -> None:
+    script, *arguments = SECTIONS[section].split()
+    print(f"\n{section}", flush=True)
+    busy_percent = psutil.cpu_percent(interval=1)
+    text = subprocess.check_output([sys.executable, HERE / script, *arguments], text=True).strip()
+    print(text, flush=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with replacing(CACHE / f"{section}.json") as draft:
+        draft.write_text(json.dumps({"text": text, "busy_percent": busy_percent}))
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("grpcio", "protobuf", "uvloop", "numba"))
+    processor, python = next(names, platform.machine()), platform.python_version()
+    return f"{os.cpu_count()} cores of {processor}, {platform.system()}, Python {python}, {libraries}"
+
+
+def main(*sections: str, page_only: bool = False) -> int:
+    """
+    Parameters
+    ----------
+    sections
+        Measure only these, and take the others from build/speed/.
+    page_only
+        Measure nothing.
+    """
+    if unknown := set(sections) - SECTIONS.keys():
+        sys.exit(f"there is no section {min(unknown)!r}: choose from {', '.join(SECTIONS)}")
+    for section in () if page_only else sections or SECTIONS:
+        measure(section)
+    if lacking := [section for section in SECTIONS if not (CACHE / f"{section}.json").exists()]:
+        print(f"\n{PAGE} is left as it was, until these are measured too: {' '.join(lacking)}")
+        return 0
+
+    results = {section: json.loads((CACHE / f"{section}.json").read_text()) for section in SECTIONS}
+    page = Template((HERE / "speed.template.md").read_text()).substitute(
+        {section: result["text"] for section, result in results.items()},
+        machine=machine(),
+        busy_percent=round(max(result["busy_percent"] for result in results.values())),
+    )
+    with replacing(PAGE) as draft:
+        draft.write_text(page)
+    missed = [section for section, result in results.items() if MISSED in result["text"]]
+    print(f"\nwrote {PAGE}; sections with a missed target: {', '.join(missed) or 'none'}")
+    return int(bool(missed))
 
 
 if __name__ == "__main__":
-    main()
+    App(default_command=main, help=__doc__)()

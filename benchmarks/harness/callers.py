@@ -92,3 +92,14 @@ async def interleaved(cases: dict[str, Case], rounds: int, seconds: float) -> di
 
 def middle(rounds: list[Cost]) -> Cost:
     return Cost(*map(median, zip(*rounds, strict=True)))
+
+
+async def on_schedule(call: Callable[[float], Awaitable[None]], per_second: float, seconds: float) -> float:
+    """Starts calls evenly whatever comes back, telling each when it was due. Gives the rate that was kept."""
+    count, began_at = int(per_second * seconds), monotonic()
+    async with asyncio.TaskGroup() as under_way:
+        for number in range(count):
+            due = began_at + number / per_second
+            await asyncio.sleep(due - monotonic())
+            under_way.create_task(call(due))
+        return count / (monotonic() - began_at)

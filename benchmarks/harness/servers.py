@@ -15,6 +15,7 @@ from edgepick_cli.local_server import child_server
 from edgepick_client.credentials import Credentials
 
 HERE = Path(__file__).parent
+BUILD = HERE.parents[1] / "build"
 _START_SECONDS = 120
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+MISSED = "**missed**"
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
@@ -18,4 +20,4 @@ def at_least(figure: float, target: float, unit: str = "") -> str:
 
 
 def _verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
+    return f"{target}: {'met' if met else MISSED}"

@@ -1,0 +1,87 @@
+"""KServe and MLServer, each in an environment of its own, serving the bundled policy's networks.
+
+They are sent the networks' inputs ready made, so they check no query, keep no ledger and forecast nothing.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import grpc
+import numpy as np
+from safetensors.numpy import load_file
+
+from edgepick_policy.policy import DEFAULT_POLICY_FILE
+from harness.calls import Call
+from harness.peers.network import values
+from harness.servers import BUILD, Server, listening
+
+PEERS = {"KServe": ["kserve==0.21.0", "uvloop"], "MLServer": ["mlserver==1.7.1", "uvloop==0.21.0"]}
+OPTIONS = 6  # the device and five edges
+_HERE, _FOLDER = Path(__file__).parent, BUILD / "peers"
+_WEIGHTS = load_file(DEFAULT_POLICY_FILE)
+
+pb, pb_grpc = grpc.protos_and_services("harness/peers/inference.proto")
+
+
+@contextmanager
+def running() -> Iterator[dict[str, Server]]:
+    pythons = {name: _environment(name) for name in PEERS}
+    np.savez(_FOLDER / "weights.npz", **_WEIGHTS)
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # or idle threads would spin on the peers' bill
+    with ExitStack() as stack:
+        yield {
+            name: stack.enter_context(
+                listening(
+                    [python, _HERE / f"run_{name.lower()}.py", _FOLDER / "weights.npz"],
+                    env=one_thread,
+                    cwd=_FOLDER,
+                )
+            )
+            for name, python in pythons.items()
+        }
+
+
+def _environment(name: str) -> Path:
+    """Installs the peer unless that is done, and gives its interpreter."""
+    folder, packages = _FOLDER / name.lower(), [*PEERS[name], f"grpcio=={grpc.__version__}"]
+    python, stamp = folder / "bin/python", folder / "installed"
+    if not (stamp.exists() and stamp.read_text().split() == packages):
+        print(f"installing {name} in {folder}", file=sys.stderr)
+        uv = [sys.executable, "-m", "uv", "--quiet"]  # pip cannot resolve MLServer's dependencies
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
+        stamp.write_text("\n".join(packages))
+    return python
+
+
+def draw_inputs(count: int) -> np.ndarray:
+    return np.random.default_rng(0).random((count, OPTIONS, _WEIGHTS["weights_1"].shape[1]), np.float32)
+
+
+def request_for(inputs: np.ndarray):
+    """As raw bytes, the cheapest form that the protocol has."""
+    tensor = pb.Tensor(name="inputs", datatype="FP32", shape=inputs.shape)
+    return pb.ModelInferRequest(
+        model_name="policy", id="task", inputs=[tensor], raw_input_contents=[inputs.tobytes()]
+    )
+
+
+def values_in(response) -> np.ndarray:
+    return np.frombuffer(response.raw_output_contents[0], np.float32)
+
+
+def infer() -> Call:
+    expected = {request_for(each).SerializeToString(): values(_WEIGHTS, each) for each in draw_inputs(200)}
+
+    def check(message: bytes, reply: bytes) -> list[bool]:
+        answer = values_in(pb.ModelInferResponse.FromString(reply))
+        if not abs(answer - expected[message]).max() < 1e-3:
+            raise RuntimeError(f"a peer answered {answer}, where the networks give {expected[message]}")
+        return [answer.argmax() > 0]
+
+    return Call("/inference.GRPCInferenceService/ModelInfer", cycle(expected).__next__, check)

@@ -1,0 +1,30 @@
+"""MLServer on uvloop, with no worker processes and its logging off. Arguments: WEIGHTS PORT."""
+
+import logging
+import sys
+
+import numpy as np
+import uvloop
+from mlserver import MLModel, MLServer, ModelSettings, Settings
+from mlserver.codecs import NumpyCodec
+from mlserver.types import InferenceResponse
+from network import values
+
+WEIGHTS, PORT = dict(np.load(sys.argv[1])), int(sys.argv[2])
+
+
+class Network(MLModel):
+    async def predict(self, payload):
+        result = values(WEIGHTS, NumpyCodec.decode_input(payload.inputs[0]))
+        return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("values", result)])
+
+
+async def serve() -> None:
+    settings = Settings(
+        host="127.0.0.1", grpc_port=PORT, http_port=0, metrics_port=0, parallel_workers=0, debug=False
+    )
+    await MLServer(settings).start([ModelSettings(name="policy", implementation=Network)])
+
+
+logging.disable(logging.INFO)
+uvloop.run(serve())
