@@ -11,6 +11,7 @@ from time import perf_counter
 import duckdb
 
 ROWS = (1_000_000, 10_000_000)
+POLICIES = ("default", "booking", "bound")
 SCENARIO = """
 [[devices]]
 count = 1000
@@ -46,7 +47,8 @@ def write_trace(path: Path, rows: int) -> None:
 def measure(folder: Path, rows: int) -> tuple[float, float, float]:
     """CPU seconds, seconds on the clock and peak resident megabytes of the whole command."""
     write_trace(folder / "trace.csv", rows)
-    command = [sys.executable, "-m", "edgepick_cli", "evaluate", "site.toml", "--policy", "default", "--json"]
+    command = [sys.executable, "-m", "edgepick_cli", "evaluate", "site.toml", "--json"]
+    command += [f"--policy={name}" for name in POLICIES]
     started = perf_counter()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as child:
         assert child.stdout

@@ -41,6 +41,7 @@ def evaluate(
             scores[name].add(outcome)
             if on_outcome:
                 on_outcome(name, number, outcome)
+            del outcome  # or it would stay in memory while the next is played
     return scores
 
 

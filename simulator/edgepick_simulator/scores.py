@@ -1,6 +1,7 @@
 """Scores of a policy over some episodes. Only the tasks of devices that ask are counted."""
 
 from dataclasses import dataclass, field
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,18 @@ import numpy as np
 from edgepick_policy.compiled import Array
 from edgepick_simulator.simulation import Outcome
 
+MOST_DELAYS_IN_MEMORY = 1_000_000  # of one episode
+
 
 def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+def _on_disk(values: Array) -> Array:
+    """Takes no memory until it is read, so that ten policies on a long trace need no more than one."""
+    with TemporaryFile() as file:
+        values.tofile(file)
+        return np.memmap(file, values.dtype, "r")
 
 
 def percentiles(values: Array, name: str, ranks: tuple[int, ...] = (50, 95, 99)) -> dict[str, float | None]:
@@ -41,7 +51,7 @@ class Score:
         self.costs.append(float(results["cost_seconds"].sum()))
         self.drops.append(len(results) - len(delays))
         self.offloaded += int(np.count_nonzero(results["choice"] >= 0))
-        self._delays.append(delays)
+        self._delays.append(delays if len(delays) <= MOST_DELAYS_IN_MEMORY else _on_disk(delays))
         self._estimate_error += float(np.abs(errors).sum())
         self._estimate_bias += float(errors.sum())
 

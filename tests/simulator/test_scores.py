@@ -1,6 +1,7 @@
 import pytest
 
 from edgepick_policy.policy import rule_policy
+from edgepick_simulator import api
 from edgepick_simulator.evaluation import BOUND, evaluate, in_process
 from edgepick_simulator.scores import Score, student_95
 from fleets import episode_of, task
@@ -38,3 +39,9 @@ def test_the_margin_is_students_interval_and_pairing_removes_what_episodes_share
 @pytest.mark.parametrize(("degrees", "tabled"), [(3, 3.182), (5, 2.571), (30, 2.042)])
 def test_students_t_is_within_a_hundredth_of_the_tables(degrees, tabled):
     assert student_95(degrees) == pytest.approx(tabled, rel=0.01)
+
+
+def test_delays_kept_on_disk_give_the_same_figures(monkeypatch):
+    in_memory = api.evaluate("paper", "random", episodes=2)
+    monkeypatch.setattr("edgepick_simulator.scores.MOST_DELAYS_IN_MEMORY", 0)
+    assert api.evaluate("paper", "random", episodes=2) == in_memory
