@@ -14,7 +14,7 @@ from edgepick_policy.records import record
 from edgepick_policy.ticks import cost_of, service_time
 from edgepick_simulator.episode import Episode
 from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.links import is_steady, rate_at, upload_time
+from edgepick_simulator.links import rate_at, upload_time
 from edgepick_simulator.tasks import can_go_to, deadline_of, edge_work, is_offered, local_time, way_back
 
 GRID = 12
@@ -71,8 +71,11 @@ def _coarsen(front: Array, size: int, cells: Array) -> int:
 
 @compiled_inline
 def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> int:
-    """The edges worth trying. On steady links, those that no other beats on both upload and the rest."""
-    count, steady = 0, is_steady(fleet.devices[task.device])
+    """The edges worth trying: those that no other beats on both upload and the rest, or all if links fade.
+
+    A traced uplink has one rate to every edge, so what beats another now does so at any time.
+    """
+    count, ranked = 0, fleet.devices[task.device].fading_hz == 0
     for e in range(len(fleet.edges)):
         if not can_go_to(fleet, task, e):
             continue
@@ -81,8 +84,8 @@ def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> i
         rest += way_back(conditions, fleet, task, e)
         beaten, kept = False, 0
         for i in range(count):
-            beaten |= steady and ways[i].upload <= upload and ways[i].rest <= rest
-            if beaten or not (steady and upload <= ways[i].upload and rest <= ways[i].rest):
+            beaten |= ranked and ways[i].upload <= upload and ways[i].rest <= rest
+            if beaten or not (ranked and upload <= ways[i].upload and rest <= ways[i].rest):
                 ways[kept] = ways[i]
                 kept += 1
         count = kept

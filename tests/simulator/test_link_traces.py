@@ -74,6 +74,13 @@ def test_a_task_that_only_an_edge_can_run_is_dropped_in_an_outage_and_the_bound_
     assert bound_seconds(episode) == pytest.approx(4 + 0.25)
 
 
+def test_on_a_traced_link_the_bound_takes_the_quickest_edge(group):
+    edges = [{"cpu_ghz": 1}, {"cpu_ghz": 4}, {"cpu_ghz": 8, "round_trip_ms": 500}]
+    tasks = [task(0.5, mbit=2, work=1, deadline=9)]
+    episode = episode_of(tasks, devices=[group()], edges=edges, kinds=[{"runs_on": ["edge"]}])
+    assert bound_seconds(episode) == pytest.approx(0.5 + 2 + 0.25 + 0.25)  # send, stall, send, run
+
+
 def test_a_gap_is_missing_samples_and_never_an_outage(group):
     table = "time,mbps\n0,1\n1,2\n50,3\n51,0\n100,5\n101,6\n"
     assert rates_at([49, 51.5, 52, 99, 100], group(table)) == [2, 0, 3, 3, 5]
