@@ -140,7 +140,7 @@ class Answers:
             _FASTER[one] for one in _FASTER if one != part and relieved.get(one, {}).get("verdict") == MET
         ]
         if others:
-            yield f"Speeding up the {' or the '.join(others)} would meet the goal."
+            yield f"Speeding up the {' or the '.join(others)} instead would meet the goal."
 
     def _cells(self, point: Result) -> Iterator[str]:
         for measured in point["goals"]:

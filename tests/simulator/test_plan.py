@@ -99,6 +99,11 @@ def test_when_no_number_of_edges_will_do_the_bottleneck_is_named(plan, changes, 
     assert (found["count"], found["bottleneck"]) == (None, bottleneck)
 
 
+def test_where_one_goal_is_hopeless_the_closest_count_is_the_fewest_that_meets_the_other(plan):
+    found = plan("dropped=1%,p95=1ms", changes={"duration_seconds": 2}, up_to=16)
+    assert (found["count"], found["closest"]) == (None, 4)
+
+
 def test_one_group_can_be_sized_beside_the_others(plan):
     text = CAMERAS.replace("gpu = 10", "gpu = 10, old = 10") + '[[edges]]\nname = "old"\nsharing = "fifo"\n'
     assert plan(find="edges.gpu", text=text)["changes"] == {"edges.0.count": 3}

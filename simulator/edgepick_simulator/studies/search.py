@@ -25,8 +25,13 @@ class Search:
     @property
     def closest(self) -> int:
         """The count that came nearest to the goal. With no edges there is nothing to learn about them."""
-        counts = [count for count in self.tried if count] or [0]
-        return min(counts, key=lambda count: (excess(self.tried[count]["goals"]), count))
+
+        def misses(count: int) -> list[float]:
+            """The worst first. Where one goal is hopeless at every count, the others decide."""
+            return sorted((max(1.0, excess([goal])) for goal in self.tried[count]["goals"]), reverse=True)
+
+        counts = sorted(count for count in self.tried if count) or [0]
+        return min(counts, key=misses)
 
     def beyond(self, answer: int) -> list[int]:
         """The counts tried that would have been better answers, nearest first."""
