@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from inspect import isasyncgenfunction, unwrap
 from itertools import cycle
@@ -20,7 +20,7 @@ from typing import NamedTuple
 import grpc
 from cyclopts import App
 
-from edgepick_client import AsyncDevice, Device, Edge, Task, Timed
+from edgepick_client import AsyncDevice, Device, Edge, NoPlacement, Task, Timed
 from harness import calls, peers, servers
 from harness.callers import CALLERS, CHANNEL_OPTIONS, open_channel
 from harness.queries import Queries
@@ -29,7 +29,8 @@ from harness.tables import at_most, table
 
 TARGET = 0.5
 EDGE_IDS = [f"edge-{number}" for number in range(5)]
-_SPEEDUP = 600  # over `standard`, for a device that has the machine to itself: see Queries.pace
+# As in Queries.pace, and shared among the callers. At 6,000 tasks a second, they are as busy as `standard`'s.
+_SPEEDUP = 2000
 _PAUSE_SECONDS = 0.05  # after a fallback, which is so quick that its caller would starve the others
 _WARM_UP_DECISIONS = 5  # by each caller, which then has its connection and its stream
 _WARM_UP_SECONDS, _LONGEST_WARM_UP_SECONDS = 0.5, 60  # until outcomes flow
@@ -127,26 +128,31 @@ async def asyncio_stub(caller: Caller) -> AsyncIterator[Callable]:
 
 
 def measure(server: Server, way: partial, callers: int, seconds: float) -> Cost:
-    """Over a stretch in which all callers, threads or asyncio tasks, are already under way."""
+    """Over a stretch in which all callers, threads or asyncio tasks, are already under way.
+
+    A fallback, or a task with no place as its edges' reports were late, adds to the cost but not the count.
+    """
     stop = Event()
     everyone = [Caller(server, f"device-{number}", _SPEEDUP / callers) for number in range(callers)]
-    decided = {caller.name: 0 for caller in everyone}  # fallbacks add to the cost, but not to the count
+    decided = {caller.name: 0 for caller in everyone}
 
     def keep_asking(caller: Caller) -> None:
         with way(caller) as ask:
             while not stop.is_set():
-                if ask():
-                    decided[caller.name] += 1
-                else:
-                    sleep(_PAUSE_SECONDS)
+                with suppress(NoPlacement):
+                    if ask():
+                        decided[caller.name] += 1
+                        continue
+                sleep(_PAUSE_SECONDS)
 
     async def keep_asking_async(caller: Caller) -> None:
         async with way(caller) as ask:
             while not stop.is_set():
-                if await ask():
-                    decided[caller.name] += 1
-                else:
-                    await asyncio.sleep(_PAUSE_SECONDS)
+                with suppress(NoPlacement):
+                    if await ask():
+                        decided[caller.name] += 1
+                        continue
+                await asyncio.sleep(_PAUSE_SECONDS)
 
     async def all_on_one_loop() -> None:
         await asyncio.gather(*map(keep_asking_async, everyone))
