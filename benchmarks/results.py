@@ -63,15 +63,17 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
-def ms(seconds: float) -> str:
-    return f"{seconds * 1e3:.{2 if abs(seconds) < 0.1 else 1}f}"
+def time_unit(seconds: float) -> tuple[str, float]:
+    return ("ms", 1e-3) if seconds < 1 else ("s", 1.0)
 
 
 def scenario_table(found: Sequence[Match]) -> str:
     def row(match: Match) -> list[str]:
         policy, rule = match.policy, match.rule
-        gain = f"{ms(rule.mean_cost_seconds - policy.mean_cost_seconds)} ± {ms(policy.cost_margin(rule))}"
-        costs = (ms(score.mean_cost_seconds) for score in (policy, rule, match.bound))
+        name, unit = time_unit(rule.mean_cost_seconds)
+        saved = rule.mean_cost_seconds - policy.mean_cost_seconds
+        gain = f"{saved / unit:.3g} ± {policy.cost_margin(rule) / unit:.2g} {name}"
+        costs = (f"{score.mean_cost_seconds / unit:.4g} {name}" for score in (policy, rule, match.bound))
         drops = f"{policy.drop_rate:.2%}", f"{rule.drop_rate:.2%}"
         return [
             match.name,
@@ -85,10 +87,10 @@ def scenario_table(found: Sequence[Match]) -> str:
     headings = [
         "Scenario",
         "Best rule",
-        "Cost, ms",
+        "Cost",
         "Rule's",
         "Bound",
-        "Gain, ms",
+        "Gain",
         "Excess",
         "Drops",
         "Rule's",

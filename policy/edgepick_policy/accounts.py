@@ -8,6 +8,7 @@ from edgepick_policy.records import OWN_SAMPLES
 from edgepick_policy.ticks import TOLERANCE
 
 BOOKING_FADE = 0.95  # the weight of a booking beside the one after it
+LASTING_FADE = 0.995
 MEMORY_DEADLINES = 8.0
 
 
@@ -44,8 +45,11 @@ def read_recent_tasks(account: Record, route: Record, task: Record) -> None:
     account.typical_weight = BOOKING_FADE * account.typical_weight + 1
     account.typical_work += (min(route.work, task.deadline) - account.typical_work) / account.typical_weight
     route.typical_work = account.typical_work
-    time = account.recent_time + max(0.0, task.now - account.booked_at) + route.typical_work
-    route.utilisation = account.recent_work / (time * route.workers) if account.recent_work > 0 else 0.0
+    route.utilisation = route.lasting_utilisation = 0.0
+    if account.recent_work > 0:
+        since = max(0.0, task.now - account.booked_at) + route.typical_work
+        route.utilisation = account.recent_work / ((account.recent_time + since) * route.workers)
+        route.lasting_utilisation = account.lasting_work / ((account.lasting_time + since) * route.workers)
 
 
 @compiled
@@ -59,3 +63,5 @@ def book(account: Record, queue: Record, bookings: Array, route: Record, task: R
     account.booked_at = task.now
     account.recent_work = BOOKING_FADE * account.recent_work + min(work, task.deadline)
     account.recent_time = BOOKING_FADE * account.recent_time + gap
+    account.lasting_work = LASTING_FADE * account.lasting_work + min(work, task.deadline)
+    account.lasting_time = LASTING_FADE * account.lasting_time + gap

@@ -36,6 +36,8 @@ HABIT_INPUTS = (
     "mean_edge_slowdown",
     "mean_surprise",
     "wait_surprise",
+    "lull",
+    "burstiness",
 )
 AFTERMATH_INPUTS = (
     "cpu_busy_after",
@@ -69,6 +71,7 @@ OPTION_INPUTS = (
     "surprise",
     "report_freshness",
     "utilisation",
+    "lasting_utilisation",
     "work_over_typical",
     "backlog",
     "rough_future_harm",
@@ -106,6 +109,8 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
     row.site_deadline = ratio(site.deadline, 2 * task.deadline)
     row.usually_offloaded = device.offloaded
     row.wait_surprise = site.wait_surprise / (site.wait_surprise + 0.1)
+    row.lull = ratio(site.quick_pace, 2 * site.usual_pace)
+    row.burstiness = ratio(site.pace_spread, site.usual_pace)
     row.usual_regret = ratio(device.regret, unit)
     row.site_regret = ratio(site.regret, unit)
     row.site_contention = ratio(2 * site.contention, unit)
@@ -184,6 +189,7 @@ def describe_route(
     reports = route.load_count > 0 or route.has_queued
     row.report_freshness = (0.5 + 0.5 * route.age_known) if reports else 0.0
     row.utilisation = ratio(used, 1.0)
+    row.lasting_utilisation = ratio(route.lasting_utilisation, 1.0)
     row.work_over_typical = ratio(route.work, 2 * route.typical_work)
     row.backlog = ratio(2 * route.backlog, unit)
     row.rough_future_harm = ratio(4 * stay * used, unit)

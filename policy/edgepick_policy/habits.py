@@ -5,6 +5,7 @@ from edgepick_policy.records import RECENT_TASKS
 
 DEVICE_MEMORY = 24  # tasks
 SITE_MEMORY = 400
+BURST_MEMORY = 4
 
 
 @compiled
@@ -39,7 +40,18 @@ def note_wait(site: Record, device: Record, task: Record) -> None:
 
 
 @compiled
+def note_pace(site: Record, task: Record) -> None:
+    if site.tasks > 1:
+        gap = max(0.0, task.now - site.asked_at)
+        site.quick_pace += (gap - site.quick_pace) / min(site.tasks - 1, BURST_MEMORY)
+        site.usual_pace += (gap - site.usual_pace) / min(site.tasks - 1, SITE_MEMORY)
+        site.pace_spread += (abs(gap - site.usual_pace) - site.pace_spread) / min(site.tasks - 1, SITE_MEMORY)
+    site.asked_at = task.now
+
+
+@compiled
 def note_query(site: Record, device: Record, task: Record) -> None:
+    note_pace(site, task)
     if device.tasks > 1:
         gap = max(0.0, task.now - device.asked_at)
         note_gap(device, gap, DEVICE_MEMORY)

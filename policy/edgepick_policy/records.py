@@ -113,6 +113,7 @@ ROUTE = record(
     silence=float,  # since a query last named the edge
     # Set by reconciling the report with the ledger.
     utilisation=float,  # the share of the edge's workers that recent bookings took
+    lasting_utilisation=float,
     typical_work=float,
     mean_load=float,
     mean_own_load=float,
@@ -183,6 +184,8 @@ ACCOUNT = record(
     booked_at=float,
     recent_work=float,  # these two fade with each booking
     recent_time=float,
+    lasting_work=float,  # the same over far more bookings, which tells a burst from an overload
+    lasting_time=float,
     mark_count=int,  # for the rules that keep books
     level=float,
 )
@@ -215,6 +218,9 @@ HABITS = record(
     regret=float,  # the best option's forecast cost above the idle cost
     contention=float,  # the part of that which is due to the edges' load
     edge_time=float,  # work over workers
+    quick_pace=float,  # the site's: the gap between any two queries, over the last few and over many
+    usual_pace=float,
+    pace_spread=float,
     cpu_free_at=float,  # a device's, by the stated work
     waits_checked=int,  # the site's: how far compute waits stray from that, which shows work to be a guess
     wait_surprise=float,

@@ -9,13 +9,13 @@ import asyncio
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import monotonic, sleep
+from time import monotonic, sleep, thread_time
 from typing import NamedTuple, Protocol
 
 from edgepick_server.limits import CALL_BYTES, FULL_QUEUE_BYTES, MAX_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
 
-_SLICE_SECONDS = 0.015
+_SLICE_SECONDS = 0.015  # of this thread's CPU time, as gRPC's part of a call is often more than ours
 _IDLE_SECONDS = 0.002  # a gap this long between calls shows that gRPC has no backlog
 _LOOP_TURNS = 12  # twice what it takes to get from a new call to its handler
 _PAUSE_SECONDS = 0.0001
@@ -48,15 +48,15 @@ class Admission:
         self._lines: OrderedDict[str, _Line] = OrderedDict()  # in order of turn
         self._size = 0
         self._server: asyncio.Task[None] | None = None
-        self._worked = self._worked_until = 0.0
+        self._slice_ends = self._worked_until = 0.0
         self._arrivals = 0
 
     async def run(self, work: Callable[[], bytes], caller: Caller, message_bytes: int) -> bytes:
         """Does `work` now or in its turn. Raises Exhausted at once, or Abandoned in its turn."""
         self._arrivals += 1
         if monotonic() - self._worked_until > _IDLE_SECONDS:
-            self._worked = 0.0
-        if not self._lines and self._worked < _SLICE_SECONDS:
+            self._slice_ends = thread_time() + _SLICE_SECONDS
+        if not self._lines and thread_time() < self._slice_ends:
             return self._do(work, caller)
 
         peer = caller.peer()
@@ -80,18 +80,16 @@ class Admission:
         if remaining is not None and remaining <= 0:
             self._shed["abandoned"] += 1
             raise Abandoned("", "the call's deadline passed while it waited")
-        started_at = monotonic()
         try:
             return work()
         finally:
             self._worked_until = monotonic()
-            self._worked += self._worked_until - started_at
 
     async def _serve(self) -> None:
         while self._lines:
             await self._take_in()
-            self._worked = 0.0
-            while self._lines and self._worked < _SLICE_SECONDS:
+            self._slice_ends = thread_time() + _SLICE_SECONDS
+            while self._lines and thread_time() < self._slice_ends:
                 self._finish(self._next_job())
 
     async def _take_in(self) -> None:

@@ -17,11 +17,11 @@ OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_poo
 
 
 def test_a_flood_is_shed_while_other_clients_and_health_checks_are_answered():
-    request = make_request(task_id="", edges=[make_edge(name, load_history=[1] * 10) for name in "abcde"])
-    batch = pb.BatchDecideRequest(requests=[request] * 128)
+    request = make_request(task_id="", edges=[make_edge(name) for name in "abcdefghijkl"])
+    batch = pb.BatchDecideRequest(requests=[request] * 256)
     with running_server("default") as server, grpc.insecure_channel(server.target, OWN_CONNECTION) as channel:
         flooder, health = OffloadingServiceStub(channel), health_pb2_grpc.HealthStub(server.channel)
-        flood = [flooder.BatchDecide.future(batch) for _ in range(600)]
+        flood = [flooder.BatchDecide.future(batch) for _ in range(400)]
         while not all(call.done() for call in flood):
             assert server.stub.Decide(request).placement
             assert (
@@ -51,7 +51,7 @@ def queue_up(callers, message_bytes=0, cancelled=()):
 
     async def run():
         admission = Admission(Counter())
-        admission._worked, admission._worked_until = float("inf"), float("inf")  # in the midst of work
+        admission._worked_until = float("inf")  # in the midst of work, with its slice used up
         calls = [
             asyncio.create_task(
                 admission.run(lambda name=caller.name: done.append(name), caller, message_bytes)

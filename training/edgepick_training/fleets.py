@@ -135,7 +135,7 @@ def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
     pattern = dice.one_of("steady", "steady", "steady", "periodic", "bursts")
     if pattern == "periodic":
         table.update(
-            arrivals=pattern, in_step=dice.chance(0.25), jitter_seconds=dice.one_of(0, 0.05, 0.3) / kind.rate
+            arrivals=pattern, in_step=dice.chance(0.4), jitter_seconds=dice.one_of(0, 0.05, 0.3) / kind.rate
         )
     elif pattern == "bursts":
         table.update(arrivals=pattern, in_step=dice.chance(0.3), burst_size=dice.whole(2, 10))

@@ -72,7 +72,7 @@ PAPER = Settings(
 SPECIALISING = replace(FLEET, learning_rate=5e-4)
 ACROSS_FLEETS = replace(
     FLEET,
-    rounds=500,
+    rounds=1000,
     transitions_per_episode=1500,
     memory_size=500_000,
     checkpoints=5,
