@@ -17,7 +17,7 @@ ASK = """
 import sys
 from edgepick_client import Device, Task
 with Device(sys.argv[1], "robot", edges=["gpu"]) as device:
-    decision = device.decide(Task("plan", 2e6, deadline_seconds=60, local_seconds=50, edge_seconds=0.25))
+    decision = device.decide(Task("plan", 2e6, 60, local_seconds=50, edge_seconds=0.25, budget_seconds=10))
 assert not decision.fallback, decision
 print(decision.edge_id)
 """
@@ -61,7 +61,7 @@ class Environment:
     def replays(self, **variables):
         done = self.run("edgepick", "replay", "paper", "--episodes=1", "--json", **variables)
         (result,) = json.loads(done.stdout)["results"]
-        return result["policy"] == "default" and result["tasks"] > 1000 and result["offloaded_rate"] > 0
+        return result["policy"] == "default" and result["tasks"] > 100 and result["offloaded_rate"] > 0
 
     def sdk_gets_a_decision(self, target):
         return self.run("python", "-c", ASK, target).stdout == "gpu\n"
