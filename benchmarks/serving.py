@@ -23,11 +23,12 @@ def figures(rounds: int = 5, seconds: float = 2.0, with_peers: bool = True) -> s
             idle_name = FLOOR if name == "unary" else f"no work, {name}"
             cases[idle_name] = Case(floor, call(Queries(), idle=True))
             cases[f"edgepick, {name}"] = Case(ours, call(Queries()))
-        for name, peer in stack.enter_context(peers.running()).items() if with_peers else ():
-            cases[f"{name}, unary"] = Case(peer, peers.infer())
+        others = stack.enter_context(peers.running()) if with_peers else {}
+        cases |= {name: Case(peer, peers.infer()) for name, peer in others.items()}
         costs = uvloop.run(interleaved(cases, rounds, seconds))
 
     rows = []
+    peer_costs = [middle(costs[name]).microseconds for name in others]
     for name, each_round in costs.items():
         cost, spread = middle(each_round), sorted(each.microseconds for each in each_round)
         ratio = cost.microseconds / middle(costs[FLOOR]).microseconds
@@ -38,10 +39,12 @@ def figures(rounds: int = 5, seconds: float = 2.0, with_peers: bool = True) -> s
                 f"{cost.per_second:,.0f}",
                 f"{cost.offloaded:.0%}" if name in TARGETS else "",
                 f"{ratio:.3f}",
+                f"{cost.microseconds / min(peer_costs):.3f}" if peer_costs else "",
                 at_most(ratio, TARGETS[name]) if name in TARGETS else "",
             ]
         )
-    return table(["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "Target"], rows)
+    header = ["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "× better peer"]
+    return table([*header, "Target, × floor"], rows)
 
 
 def main(*, rounds: int = 5, seconds: float = 0.4, with_peers: bool = False) -> None:
