@@ -6,6 +6,8 @@ from importlib.util import find_spec
 
 from edgepick_policy.errors import UserError
 
+_COMPILING_SECONDS = 600.0  # an answer may have to wait for the compiler
+
 
 def precompile(*, portable: bool = False) -> None:
     """Compile the hot loops for this machine now, and not on their first use.
@@ -41,18 +43,19 @@ def _compile_for(families: list[str]) -> None:
 
 
 def _run_hot_loops() -> None:
+    from edgepick_cli.local_server import local_server
+    from edgepick_cli.replay.replayer import Replayer
     from edgepick_policy.policy import load_policy
-    from edgepick_server.warm_up import warm_up
     from edgepick_simulator.bound import bound_seconds
     from edgepick_simulator.episode import draw_episode
     from edgepick_simulator.scenario import load_scenario
-    from edgepick_simulator.simulation import Simulation, simulate
+    from edgepick_simulator.simulation import simulate
 
     episode, policy = draw_episode(load_scenario("paper"), 0, 0), load_policy("default")
-    warm_up(policy)
     simulate(episode, policy)
-    Simulation(episode)
     bound_seconds(episode)
+    with local_server("default") as target, Replayer(target, _COMPILING_SECONDS) as replayer:
+        replayer.play(episode)
     if find_spec("torch"):
         import numpy as np
 
