@@ -8,6 +8,7 @@ from edgepick_policy.policy import learned_policy
 from edgepick_simulator.scenario import load_scenario
 from edgepick_training.settings import FLEET
 from edgepick_training.trainer import Syllabus, train
+from harness.tables import at_most, table
 from yardsticks import matches
 
 SEEDS = range(1, 6)
@@ -38,17 +39,16 @@ def time_to_win(seed: int) -> tuple[float, int, float]:
 def figures() -> str:
     time_to_win(0)  # start-up: torch's first use, and loading the compiled code
     seconds, rounds, ratios = zip(*map(time_to_win, SEEDS), strict=True)
-    verdict = "met" if median(seconds) <= TARGET_SECONDS else "**missed**"
-    return "\n".join(
-        [
-            "| Training from scratch on `standard` | CPU-seconds | Target | Rounds | Cost over the best rule's |",
-            "| --- | --- | --- | --- | --- |",
-            f"| edgepick, until it beats every rule; median of {len(SEEDS)} seeds "
-            f"| {median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f}) "
-            f"| {TARGET_SECONDS}: {verdict} | {median(rounds)} | {median(ratios):.3f} |",
-            f"| Tang and Wong's code, 611 episodes (quoted, and not run here) | {PEER_SECONDS:,} | | | over 1.11 |",
-        ]
-    )
+    ours = [
+        f"edgepick, until it beats every rule; median of {len(SEEDS)} seeds",
+        f"{median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})",
+        at_most(median(seconds), TARGET_SECONDS),
+        str(median(rounds)),
+        f"{median(ratios):.3f}",
+    ]
+    peer = ["Tang and Wong's code, 611 episodes (quoted)", f"{PEER_SECONDS:,}", "", "", "over 1.11"]
+    header = ["Training from scratch on `standard`", "CPU-seconds", "Target", "Rounds", "Cost / best rule's"]
+    return table(header, [ours, peer])
 
 
 if __name__ == "__main__":

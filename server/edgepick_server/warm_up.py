@@ -23,6 +23,7 @@ def warm_up(policy: Policy) -> None:
         edges=[pb.Edge(edge_id="edge", uplink_bits_per_second=1e7)][: policy.max_edges],
     )
     caller = Caller()
+    state.recent.make_room(state.now())
     unasked = pb.Outcome(device_id="device", task_id="task", placement=pb.PLACEMENT_LOCAL, delay_seconds=1)
     for _ in range(_ROUNDS):
         feedback.report_load(pb.ReportLoadRequest(edge_id="edge", load=1, cpu_hz=1e10), caller)
