@@ -38,7 +38,8 @@ def lookahead_problem():
 @pytest.mark.parametrize("algorithm", ["indexed", "dqn"])
 @pytest.mark.parametrize(
     "recipe",
-    [replace(PAPER, learning_rate=3e-3, rounds=16), replace(FLEET, rounds=24, sigma=1, uncertainty_prior=2)],
+    # The forecast is against the answer, so only a large prior makes every seed try it.
+    [replace(PAPER, learning_rate=3e-3, rounds=16), replace(FLEET, rounds=24, sigma=1, uncertainty_prior=8)],
 )
 def test_both_learners_give_up_a_little_now_to_save_the_next_task(recipe, algorithm):
     problem = lookahead_problem()

@@ -131,7 +131,7 @@ def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
         query(mbit=0.3, local_speed=1, deadline=3, edges=[edge(load_history=[1]), edge("b")]),
     )
     books.decide(policy, [asked])
-    books._books.devices["index"] = -0.8
+    books.open_for(policy).books.devices["index"] = -0.8
     books.decide(policy, [asked])
 
     desk = policy.shared_desk
