@@ -30,25 +30,26 @@ def release_next(queue: Record, bookings: Array, leaving: int) -> None:
 
 
 @compiled
-def set_speeds(queue: Record, bookings: Array, present: int) -> float:
-    """Shares the workers among the first `present` bookings. Returns when the first of them leaves."""
-    load = queue.strangers
-    if not queue.fifo:
-        for i in range(present):
-            if not bookings[i].behind:
-                load += bookings[i].count
-    crowding, free, first_leaves = max(1.0, load / queue.workers), queue.workers, np.inf
-    for i in range(present):
-        booking = bookings[i]
+def set_speeds(queue: Record, present: Array) -> float:
+    """Shares the workers among the bookings that have arrived. Returns when the first of them leaves."""
+    fifo, slotted, now, free, load = queue.fifo, queue.slotted, queue.now, queue.workers, queue.strangers
+    if not fifo:
+        for booking in present:
+            if not booking.behind:
+                load += booking.count
+    crowding, first_leaves = max(1.0, load / free), np.inf
+    speed = 1 / crowding
+    for booking in present:
         if booking.behind or free <= 0:
-            booking.speed, booking.ends = 0.0, np.inf
+            booking.speed, ends = 0.0, np.inf
         else:
-            if queue.fifo:
+            if fifo:
                 crowding = max(1.0, booking.count / free)
+                speed = 1 / crowding
                 free -= booking.count
-            booking.speed = 1 / crowding
-            booking.ends = queue.now + service_time(booking.work * crowding, queue.slotted)
-        first_leaves = min(first_leaves, booking.ends, booking.due)
+            booking.speed, ends = speed, now + service_time(booking.work * crowding, slotted)
+        booking.ends = ends
+        first_leaves = min(first_leaves, min(ends, booking.due))
     return first_leaves
 
 
@@ -79,31 +80,33 @@ def settle(queue: Record, booking: Record, ahead: Array) -> None:
 
 @compiled
 def run_until(queue: Record, bookings: Array, until: float) -> None:
+    """The oldest tend to leave first, so gaps are closed from the front, and the rest moved back once."""
+    first = present = 0
     for _ in range(2 * queue.size + 1):  # each step ends with an arrival, a departure or `until`
         if queue.size == 0 or queue.now >= until:
             break
-        present = 0
-        while present < queue.size and bookings[present].arrives <= queue.now:
+        held = bookings[first:]
+        while present < queue.size and held[present].arrives <= queue.now:
             present += 1
-        step_end = min(until, set_speeds(queue, bookings, present))
+        step_end = min(until, set_speeds(queue, held[:present]))
         if present < queue.size:
-            step_end = min(step_end, bookings[present].arrives)
+            step_end = min(step_end, held[present].arrives)
         elapsed = max(0.0, step_end - queue.now)
         queue.now += elapsed
-        kept = 0
-        for i in range(queue.size):
-            booking = bookings[i]
-            if i < present:
-                booking.work -= elapsed * booking.speed
-                if min(booking.ends, booking.due) <= step_end:
-                    settle(queue, booking, bookings[:kept])
-                    if not (queue.fifo or booking.behind):
-                        release_next(queue, bookings, i)
-                    continue
-            if kept != i:
-                bookings[kept] = booking
-            kept += 1
-        queue.size = kept
+        gone = 0
+        for i in range(present):
+            booking = held[i]
+            booking.work -= elapsed * booking.speed
+            if min(booking.ends, booking.due) <= step_end:
+                settle(queue, booking, held[gone:i])
+                if not (queue.fifo or booking.behind):
+                    release_next(queue, held, i)
+                for place in range(i, gone, -1):
+                    held[place] = held[place - 1]
+                gone += 1
+        first, present, queue.size = first + gone, present - gone, queue.size - gone
+    for i in range(queue.size if first else 0):
+        bookings[i] = bookings[first + i]
     if until < np.inf:
         queue.now = max(queue.now, until)
 
