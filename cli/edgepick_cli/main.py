@@ -56,6 +56,7 @@ def main() -> None:
     sys.path.insert(0, str(Path(__file__).with_name("bundled")))
     # Nothing here multiplies large matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a terminal may lack ± and µ
     try:
         app(exit_on_error=False, print_error=False)
         sys.stdout.flush()

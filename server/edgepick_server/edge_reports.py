@@ -144,13 +144,17 @@ class EdgeReports:
 
     def _make_room(self, site_key: int) -> None:
         edges = self.open.edges[: len(self._table)]
-        if np.count_nonzero(edges["site_key"] == site_key) >= MAX_SITE_EDGES:
+        own = np.count_nonzero(edges["site_key"] == site_key)
+        if own >= MAX_SITE_EDGES:
             raise Exhausted("edge_id", f"this site already has {MAX_SITE_EDGES} reporting edges")
         if len(edges) == self._capacity:
-            unnamed = np.flatnonzero(~edges["is_named"])
-            if not len(unnamed):
-                raise Exhausted("edge_id", f"this server already has {self._capacity} reporting edges")
-            self._table.forget(unnamed[[self._table.used_at[unnamed].argmin()]])
+            spare = np.flatnonzero(~edges["is_named"])
+            if not len(spare):  # then the largest site gives way, so that none can shut out the others
+                sites, counts = np.unique(edges["site_key"], return_counts=True)
+                if counts.max() <= own + 1:
+                    raise Exhausted("edge_id", f"this server already has {self._capacity} reporting edges")
+                spare = np.flatnonzero(edges["site_key"] == sites[counts.argmax()])
+            self._table.forget(spare[[self._table.used_at[spare].argmin()]])
 
 
 def _check(report: pb.ReportLoadRequest) -> float:

@@ -38,8 +38,7 @@ class Feedback:
                 self._metrics.refused_outcomes += 1
                 response.errors.append(refusal.within(f"outcomes[{position}]").as_error(outcome.task_id))
             else:
-                if self._state.recent.add_outcome(site_id, outcome):
-                    self._take(site_id, outcome, now)
+                self._take(site_id, outcome, now)
         return response
 
     def _take(self, site_id: str, outcome: pb.Outcome, now: float) -> None:
@@ -51,6 +50,8 @@ class Feedback:
         else:  # a device that gave up waiting may still have had its task booked
             decision = state.recent.by_task(site_key, device_key, id_key(outcome.task_id), now)
             source = FALLBACK
+        if not state.recent.add_outcome(site_id, outcome, decision):
+            return
         as_decided = decision is not None and _ran_as_decided(decision, outcome)
         ledger = state.sites.find((site_id, "", 0.0))
         if decision and decision.placement == pb.PLACEMENT_EDGE and ledger:

@@ -26,7 +26,7 @@ class Ledgers:
         self._newcomers: OrderedDict[LedgerKey, _Entry] = OrderedDict()  # both in order of last use
         self._regulars: OrderedDict[LedgerKey, _Entry] = OrderedDict()
         self._spare = Ledger()
-        self.size_bytes = 0
+        self.size_bytes = self.evictions = 0
 
     def __len__(self) -> int:
         return len(self._newcomers) + len(self._regulars)
@@ -64,12 +64,14 @@ class Ledgers:
                     self._recount(entry)
 
     def _make_room(self, in_use: LedgerKey, now: float) -> None:
+        self.evictions += 1
         stalest = next(iter(self._regulars.values()), None)
         if stalest and now - stalest.used_at > BUSY_SECONDS:
             self._forget_first(self._regulars)
         elif next(iter(self._newcomers), in_use) != in_use:
             self._forget_first(self._newcomers)
-        elif len(self) > self._capacity:
+        elif len(self) > self._capacity or (in_use[1] and next(iter(self._regulars), in_use) != in_use):
+            # A run never says that it has ended, and the one in use must stay whole to decide as `evaluate`.
             self._forget_first(self._regulars)
         else:  # all are busy, so the one that takes the most room pays
             entries = chain(self._regulars.values(), self._newcomers.values())

@@ -36,6 +36,6 @@ BUSY_SECONDS = 60.0
 
 # Each sort of state has a budget of its own, so that a flood of one sort cannot push out another.
 SITES_BYTES = 80 << 20
-RUNS_BYTES = 16 << 20
+RUNS_BYTES = 48 << 20
 RECENT_DECISIONS = 60_000  # in each of two generations: 40 MB in all, with their outcomes
 MAX_REPORTING_EDGES = 8192  # 15 MB

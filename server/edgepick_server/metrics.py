@@ -161,6 +161,8 @@ class Metrics(Collector):
         yield _gauges("edgepick_ledgers", "Ledgers held.", "kind", {k: len(v) for k, v in kinds.items()})
         sizes = {kind: ledgers.size_bytes for kind, ledgers in kinds.items()}
         yield _gauges("edgepick_ledger_bytes", "Memory counted for ledgers.", "kind", sizes)
+        evictions = {kind: ledgers.evictions for kind, ledgers in kinds.items()}
+        yield _counters("edgepick_ledger_evictions", "Ledgers dropped or halved for room.", "kind", evictions)
         counts = state.reports.count_states(state.now())
         yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
         yield InfoMetricFamily(

@@ -113,12 +113,12 @@ class Recent:
                 return decision if decision[:2] == (site_key, device_key) else None
         return None
 
-    def add_outcome(self, site_id: str, outcome: pb.Outcome) -> bool:
+    def add_outcome(self, site_id: str, outcome: pb.Outcome, decision: Decision | None) -> bool:
         """Whether it is new. One that names neither a decision nor a task always is."""
         if not (outcome.decision_id or outcome.task_id):
             return True
         task_id = "" if outcome.decision_id else outcome.task_id
-        key = hash((site_id, outcome.device_id, outcome.decision_id, task_id))
+        key = hash(decision or (site_id, outcome.device_id, outcome.decision_id, task_id))
         if key in self._outcomes or key in self._old_outcomes:
             return False
         if len(self._outcomes) >= self._capacity:

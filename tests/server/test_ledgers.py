@@ -49,6 +49,16 @@ def test_a_site_with_ever_new_ids_pays_for_them_itself(flood):
     assert ledgers.find(A).device_count == 3
 
 
+def test_runs_that_have_just_ended_make_room_for_the_one_in_use():
+    ledgers = Ledgers(MAX_SITES, 400_000)
+    for episode in range(10):
+        run = ("", f"episode-{episode}", 0.0)
+        for number in range(40):
+            ask(ledgers, run, query(number, edges=[edge(str(number))]))
+        assert ledgers.find(run).edge_count == 40
+    assert ledgers.evictions == 10 - len(ledgers) > 0
+
+
 def test_only_idle_ledgers_expire():
     ledgers = Ledgers(MAX_SITES, SITES_BYTES)
     for key, now in [(A, 0), (B, 1), (A, 50)]:

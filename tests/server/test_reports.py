@@ -8,8 +8,11 @@ import grpc
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.access import Caller
 from edgepick_server.edge_reports import EdgeReports
-from edgepick_server.limits import IDLE_SECONDS
+from edgepick_server.feedback import Feedback
+from edgepick_server.limits import IDLE_SECONDS, RETRY_SECONDS
+from edgepick_server.metrics import Metrics
 from edgepick_server.refusals import Exhausted
 from servers import InProcess, make_edge, make_request, running_server
 
@@ -125,6 +128,17 @@ def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
         reports.take(report(edge_id="one too many"), now=2)
 
 
+def test_a_site_that_fills_the_server_with_edges_gives_way_to_a_smaller_one():
+    reports = EdgeReports(capacity=3)
+    for now, name in enumerate("abc"):
+        reports.take(report("large", edge_id=name, load=1), now)
+        edge_as_read(reports, now, site_id="large", edges=[make_edge(name)])
+    reports.take(report("small", load=2), now=3)
+    asked = [("small", "a"), ("large", "a"), ("large", "b")]
+    loads = [edge_as_read(reports, 3, site_id=s, edges=[make_edge(e)]).load_history for s, e in asked]
+    assert loads == [[2], [], [1]]
+
+
 @pytest.mark.parametrize(
     ("field", "value"),
     [("edge_id", ""), ("load", None), ("load", nan), ("cpu_hz", 0), ("workers", 1.5), ("period_seconds", 61)],
@@ -170,6 +184,16 @@ def test_tasks_that_run_longer_than_stated_are_booked_for_longer(default, site):
         send(default, site, outcome_of(decision, run_seconds=300))
     default.stub.Decide(make_request(site_id=site, device_id="ahead", **LONG_JOB))
     assert default.stub.Decide(make_request(site_id=site, **LONG_JOB)).expected_delay_seconds > 250
+
+
+def test_an_outcome_counts_once_for_each_decision_whichever_id_names_it():
+    server = InProcess()
+    metrics = Metrics(server.state)
+    for now in (0, RETRY_SECONDS + 1):  # the task's id is free again by then
+        decision = server.decide(make_request(task_id="1"), now)
+        both = [outcome_of(decision, decision_id=""), outcome_of(decision)]
+        Feedback(server.state, metrics).report_outcomes(pb.ReportOutcomesRequest(outcomes=both), Caller())
+    assert metrics.outcomes == {"fallback": 2, "service": 0, "forgotten": 0}
 
 
 def test_outcomes_count_once_in_the_metrics_and_a_bad_one_fails_alone(greedy, site):

@@ -40,7 +40,7 @@ def number_mistake(table: Table, key: str, row: int, decimal: str | None) -> Use
     number = table.database.execute(query, [row]).fetchall()[0][0]
     if number is not None and not math.isnan(number):
         return table.mistake(key, row, "is negative" if number < 0 else "is too large")
-    if not re.fullmatch(r"[+-]?[\d,.][\d,.'’\s]*([eE][+-]?\d+)?", table.cell(key, row)):
+    if not re.fullmatch(r"[+-]?[0-9,.][0-9,.'’\s]*([eE][+-]?[0-9]+)?", table.cell(key, row)):
         return table.mistake(key, row, "is not a number")
     if decimal:
         return table.mistake(key, row, f'is not a number with {table.key}.decimal = "{decimal}"')
