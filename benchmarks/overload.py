@@ -32,36 +32,30 @@ app = App(help=__doc__, result_action=print)
 
 
 @app.command
-def goodput(batch: int = 64, seconds: float = 10) -> str:
+def goodput(batches: tuple[int, ...] = (64, 256, 1024), seconds: float = 10) -> str:
     """Decisions a second that come back in time, at the peak and at three times that rate.
 
     Parameters
     ----------
-    batch
+    batches
         Queries in each call. With few, the client cannot offer three times the server's capacity.
     """
-    with servers.edgepick() as server:
-        peak, offered, good, codes = uvloop.run(_goodput(server, batch, seconds))
-    rows = [
-        ["answered at the peak", f"{peak * batch:,.0f}", "100%", ""],
-        [
-            "offered in overload",
-            f"{offered * batch:,.0f}",
-            f"{offered / peak:.0%}",
-            at_least(100 * offered / peak, 100 * OVERLOAD - 10, "%"),
-        ],
-        [
-            "answered in time in overload",
-            f"{good * batch:,.0f}",
-            f"{good / peak:.0%}",
-            at_least(100 * good / peak, GOODPUT_TARGET_PERCENT, "%"),
-        ],
-    ]
-    statuses = ", ".join(f"{count:,} `{code}`" for code, count in codes.most_common())
-    return (
-        table(["Decisions", "A second", "Of the peak", "Target"], rows)
-        + f"\n\nCalls in overload: {statuses}."
-    )
+    rows = []
+    for batch in batches:
+        with servers.edgepick() as server:
+            peak, offered, good, codes = uvloop.run(_goodput(server, batch, seconds))
+        rows.append(
+            [
+                str(batch),
+                f"{peak * batch:,.0f}",
+                f"{offered / peak:.0%}",
+                ", ".join(f"{count:,} `{code}`" for code, count in codes.most_common()),
+                f"{good / peak:.0%}",
+                at_least(100 * good / peak, GOODPUT_TARGET_PERCENT, "%"),
+            ]
+        )
+        assert offered > 0.95 * OVERLOAD * peak, f"the client could not keep up with batches of {batch}"
+    return table(["Batch", "Peak decisions a second", "Offered", "Calls", "Goodput", "Target"], rows)
 
 
 async def _goodput(server: Server, size: int, seconds: float) -> tuple[float, float, float, Counter[str]]:
