@@ -1,5 +1,7 @@
 """Arrays with a row for each id, which compiled code finds by the id's key."""
 
+import math
+import mmap
 import secrets
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from edgepick_policy.draws import mix
 from edgepick_policy.records import record
 
 NO_ROW = -1
+_MAPPED_BYTES = 256 << 10
 _ID = record(key=int, used_at=float)
 _STATE = record(
     count=int,  # of the rows in use, which come first
@@ -126,7 +129,7 @@ class Table:
         self._reindex()
 
     def _reindex(self) -> None:
-        slots = np.empty(1 << (2 * len(self._ids)).bit_length(), np.int32)
+        slots = _zeros((1 << (2 * len(self._ids)).bit_length(),), np.dtype(np.int32))
         self.index = Index(slots, self._ids, self._state)
         fill_slots(self.index)
 
@@ -136,7 +139,15 @@ def _bytes_of(rows: Array) -> Array:
     return (rows if rows.ndim > 1 else rows[:, None]).view(np.uint8)
 
 
+def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """A large one is mapped by itself, as malloc would keep the memory of each size that a table has had."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _MAPPED_BYTES:
+        return np.zeros(shape, dtype)
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+
+
 def _resized(rows: Array, used: int, length: int) -> Array:
-    resized = np.zeros((length, *rows.shape[1:]), rows.dtype)
+    resized = _zeros((length, *rows.shape[1:]), rows.dtype)
     _bytes_of(resized)[:used] = _bytes_of(rows)[:used]
     return resized
