@@ -15,6 +15,7 @@ VARIANTS = {
     "without the ledger": {"keeps_ledger": False},
     "without reward shaping": {"harm_weight": 0.0, "displacement_weight": 0.0, "drop_surcharge": 0.0},
     "ε-greedy in place of the index": {"algorithm": "dqn"},
+    "no learning": {"algorithm": "dqn", "rounds": 1, "learning_rate": 0.0, "final_learning_rate": 0.0},
 }
 
 
@@ -23,7 +24,7 @@ def _train(variant: str, seed: int, path: Path) -> None:
     from edgepick_training.settings import ACROSS_FLEETS
     from edgepick_training.trainer import train
 
-    settings = replace(ACROSS_FLEETS, seed=seed, **BRIEF, **VARIANTS[variant])
+    settings = replace(ACROSS_FLEETS, seed=seed, **BRIEF | VARIANTS[variant])
     (last,) = deque(train(random_fleets(seed, VALIDATION_FLEETS), settings), 1)
     write_model(last.best, path)
 

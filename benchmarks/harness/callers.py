@@ -17,6 +17,7 @@ from harness.servers import Server
 CALLERS = 32
 CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
 _WARM_UP_SECONDS = 0.25
+_WARM_UPS = 3  # the first swamps a site that is not yet sped up, so its rate is too low to set the pace by
 
 Ask = Callable[[bytes], Awaitable[bytes]]
 
@@ -81,7 +82,7 @@ async def flat_out(case: Case, seconds: float) -> Cost:
 
 async def interleaved(cases: dict[str, Case], rounds: int, seconds: float) -> dict[str, list[Cost]]:
     """The cases take turns, so that a slow spell of the machine falls on all alike."""
-    for case in cases.values():
+    for case in [*cases.values()] * _WARM_UPS:
         case.call.pace((await flat_out(case, _WARM_UP_SECONDS)).per_second)
     costs: dict[str, list[Cost]] = {name: [] for name in cases}
     for _ in range(rounds):
