@@ -17,7 +17,7 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	mkdir -p build
 	$(BIN)/edgepick train crowded --from-scratch --rounds 120 --out build/demo.safetensors
-	$(BIN)/edgepick replay crowded --policy build/demo.safetensors --episodes 10 --beside-rules
+	cd build && ../$(BIN)/edgepick replay crowded --policy demo.safetensors --episodes 10 --beside-rules
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
