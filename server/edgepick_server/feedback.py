@@ -30,7 +30,7 @@ class Feedback:
         site_id, now = any_id(report.site_id, "site_id"), self._state.now()
         check_access(caller, DEVICE, site_id)
         check_length(report.outcomes, "outcomes", MAX_BATCH)
-        response = pb.ReportOutcomesResponse()
+        response, site_key = pb.ReportOutcomesResponse(), id_key(site_id)
         for position, outcome in enumerate(report.outcomes):
             try:
                 _check(outcome)
@@ -38,11 +38,11 @@ class Feedback:
                 self._metrics.refused_outcomes += 1
                 response.errors.append(refusal.within(f"outcomes[{position}]").as_error(outcome.task_id))
             else:
-                self._take(site_id, outcome, now)
+                self._take(site_id, site_key, outcome, now)
         return response
 
-    def _take(self, site_id: str, outcome: pb.Outcome, now: float) -> None:
-        state, site_key, device_key = self._state, id_key(site_id), id_key(outcome.device_id)
+    def _take(self, site_id: str, site_key: int, outcome: pb.Outcome, now: float) -> None:
+        state, device_key = self._state, id_key(outcome.device_id)
         if outcome.decision_id:
             serial = state.decision_ids.serial_of(outcome.decision_id)
             decision = state.recent.by_serial(site_key, device_key, serial)

@@ -14,7 +14,7 @@ from edgepick_server.wire import read_field
 
 MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge
 IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE = range(len(MESSAGES))
-PROBLEMS = NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS = range(9)
+NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS = range(9)
 
 _REQUIRED = -1.0
 # Each field's kind, and its value if absent. Numbers that are not listed are amounts, and 0 if absent.

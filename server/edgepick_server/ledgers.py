@@ -21,8 +21,9 @@ class _Entry:
 class Ledgers:
     """Ledgers used only once are kept apart and forgotten first, so a flood of new ids spares the rest."""
 
-    def __init__(self, capacity: int, max_bytes: int) -> None:
-        self._capacity, self._max_bytes = capacity, max_bytes
+    def __init__(self, capacity: int, max_bytes: int, *, keeps_whole: bool = False) -> None:
+        """`keeps_whole` is for runs, which have their own clocks, and must decide as `evaluate` does."""
+        self._capacity, self._max_bytes, self._keeps_whole = capacity, max_bytes, keeps_whole
         self._newcomers: OrderedDict[LedgerKey, _Entry] = OrderedDict()  # both in order of last use
         self._regulars: OrderedDict[LedgerKey, _Entry] = OrderedDict()
         self._spare = Ledger()
@@ -37,8 +38,7 @@ class Ledgers:
 
     def lend(self, key: LedgerKey) -> Ledger:
         """The key's ledger, or an empty one. That is kept only once used, so a bad query evicts none."""
-        entry = self._regulars.get(key) or self._newcomers.get(key)
-        return entry.ledger if entry else self._spare
+        return self.find(key) or self._spare
 
     def note_use(self, key: LedgerKey, ledger: Ledger, now: float) -> None:
         if entry := self._regulars.get(key):
@@ -59,19 +59,19 @@ class Ledgers:
             for key, entry in list(entries.items()):
                 if now - entry.used_at >= IDLE_SECONDS:
                     self.size_bytes -= entries.pop(key).size_bytes
-                elif not key[1]:  # a run has a clock of its own, and must decide as `evaluate` does
+                elif not self._keeps_whole:
                     entry.ledger.forget_idle(now - IDLE_SECONDS)
                     self._recount(entry)
 
     def _make_room(self, in_use: LedgerKey, now: float) -> None:
         self.evictions += 1
         stalest = next(iter(self._regulars.values()), None)
+        has_others = next(iter(self._regulars), in_use) != in_use
         if stalest and now - stalest.used_at > BUSY_SECONDS:
             self._forget_first(self._regulars)
         elif next(iter(self._newcomers), in_use) != in_use:
             self._forget_first(self._newcomers)
-        elif len(self) > self._capacity or (in_use[1] and next(iter(self._regulars), in_use) != in_use):
-            # A run never says that it has ended, and the one in use must stay whole to decide as `evaluate`.
+        elif len(self) > self._capacity or (self._keeps_whole and has_others):
             self._forget_first(self._regulars)
         else:  # all are busy, so the one that takes the most room pays
             entries = chain(self._regulars.values(), self._newcomers.values())

@@ -5,6 +5,7 @@ from edgepick.v1.offloading_pb2 import SHARING_FIFO
 from edgepick_policy.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.draws import key_of_bytes
 from edgepick_policy.query import HISTORY, MAX_EDGES, Edge
+from edgepick_policy.ticks import deadline_ticks
 from edgepick_server.fields import AMOUNT, POSITIVE, fits, misfit
 from edgepick_server.form import (
     BAD_LOAD,
@@ -31,7 +32,6 @@ from edgepick_server.refusals import BadRequest
 from edgepick_server.wire import DOUBLE_BYTES, field_numbers, read_double, read_field
 
 REQUEST, TASK, DEVICE, SIMULATION, EDGE = map(field_numbers, MESSAGES)
-_SLOT_TOLERANCE = 1e-9  # so that 0.3 s is 3 slots of 0.1 s
 
 
 @compiled_inline
@@ -77,7 +77,7 @@ def read_clock(form: Form, data: Array, live_seconds: float) -> bool:
     head.run_key = key_of(data, simulation[SIMULATION.run_id])
     query.now_seconds = simulation[SIMULATION.now_seconds].value
     slot = query.slot_seconds = simulation[SIMULATION.slot_seconds].value
-    if slot > 0 and query.deadline_seconds / slot + _SLOT_TOLERANCE < MIN_DEADLINE_SLOTS:
+    if slot > 0 and deadline_ticks(query.deadline_seconds, slot) < MIN_DEADLINE_SLOTS:
         return refuse(form.head, FEW_SLOTS, IN_TASK, TASK.deadline_seconds, query.deadline_seconds)
     return True
 

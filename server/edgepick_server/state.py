@@ -12,7 +12,7 @@ from edgepick_server.responses import DecisionIds
 class State:
     def __init__(self) -> None:
         self.sites = Ledgers(MAX_SITES, SITES_BYTES)
-        self.runs = Ledgers(MAX_RUNS, RUNS_BYTES)
+        self.runs = Ledgers(MAX_RUNS, RUNS_BYTES, keeps_whole=True)
         self.reports = EdgeReports()
         self.recent = Recent()
         self.decision_ids = DecisionIds()

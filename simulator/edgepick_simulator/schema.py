@@ -220,9 +220,3 @@ class ScenarioSpec(Settings):
     devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1)]
     edges: tuple[EdgeGroup, ...] = ()
     tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS)]
-
-    @property
-    def trace_paths(self) -> list[str]:
-        """Of tasks and of uplinks, relative to the scenario file."""
-        traces = [*(kind.trace for kind in self.tasks), *(group.uplink_trace for group in self.devices)]
-        return [trace.path for trace in traces if trace]

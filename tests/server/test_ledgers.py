@@ -50,7 +50,7 @@ def test_a_site_with_ever_new_ids_pays_for_them_itself(flood):
 
 
 def test_runs_that_have_just_ended_make_room_for_the_one_in_use():
-    ledgers = Ledgers(MAX_SITES, 400_000)
+    ledgers = Ledgers(MAX_SITES, 400_000, keeps_whole=True)
     for episode in range(10):
         run = ("", f"episode-{episode}", 0.0)
         for number in range(40):
