@@ -19,7 +19,7 @@ from harness.queries import Queries, draw_query
 from harness.servers import Server
 from harness.tables import at_least, at_most, table
 
-OVERLOAD = 3
+OVERLOAD, LEAST_OVERLOAD = 3, 2.9  # times the peak: what is aimed at, and what must be offered
 GOODPUT_TARGET_PERCENT = 80
 MEMORY_TARGET_MB = 400
 FLAT_GROWTH_PERCENT = 5  # of the peak, over the second half of a flood
@@ -54,7 +54,7 @@ def goodput(batches: tuple[int, ...] = (64, 256, 1024), seconds: float = 10) -> 
                 at_least(100 * good / peak, GOODPUT_TARGET_PERCENT, "%"),
             ]
         )
-        assert offered > 0.95 * OVERLOAD * peak, f"the client could not keep up with batches of {batch}"
+        assert offered >= LEAST_OVERLOAD * peak, f"the client could not keep up with batches of {batch}"
     return table(["Batch", "Peak decisions a second", "Offered", "Calls", "Goodput", "Target"], rows)
 
 
