@@ -15,6 +15,7 @@ from edgepick_policy.ledger import Ledger
 from edgepick_policy.policy import load_policy
 from edgepick_policy.query import Edge, Query
 from edgepick_simulator.scenario import Scenario, load_scenario
+from harness.tables import table
 from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_wrong_work
 from yardsticks import SEED, Match, geometric_mean, matches, resampled, with_interval
 
@@ -57,10 +58,6 @@ def _measure(make: Callable, episodes: int, policies: Sequence[str], key: object
 
 def measure(pool: Executor, make: Callable, keys: Iterable, episodes: int) -> list[Match]:
     return [found[0] for found in pool.map(partial(_measure, make, episodes, ["default"]), keys)]
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
 def time_unit(seconds: float) -> tuple[str, float]:

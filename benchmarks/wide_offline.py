@@ -21,6 +21,7 @@ from edgepick_simulator.evaluation import result_of
 from edgepick_simulator.players import player_named
 from edgepick_simulator.scores import Score
 from edgepick_simulator.studies.sweep import score_trial, sweep_jobs
+from harness.tables import table
 
 SITE = """
 duration_seconds = {seconds}
@@ -150,17 +151,14 @@ def measure(size: Size, folder: Path) -> Iterator[tuple[str, float]]:
     )
 
 
-def table() -> str:
+def figures() -> str:
     with TemporaryDirectory() as folder:
         list(measure(Size(10, 1, 10_000), Path(folder)))  # loads the compiled code
         columns = [dict(measure(size, Path(folder))) for size in SIZES]
-    rows = [
-        ["CPU µs for a task", *(f"{devices:,} × {edges} × {tasks:,}" for devices, edges, tasks in SIZES)],
-        ["---", *["---:"] * len(SIZES)],
-        *([name, *(f"{column[name]:,.1f}" for column in columns)] for name in columns[0]),
-    ]
-    return "\n".join(["Devices × edges × tasks.", "", *(f"| {' | '.join(row)} |" for row in rows)])
+    header = ["CPU µs for a task", *(f"{devices:,} × {edges} × {tasks:,}" for devices, edges, tasks in SIZES)]
+    rows = ([name, *(f"{column[name]:,.1f}" for column in columns)] for name in columns[0])
+    return f"Devices × edges × tasks.\n\n{table(header, rows)}"
 
 
 if __name__ == "__main__":
-    print(table())
+    print(figures())
