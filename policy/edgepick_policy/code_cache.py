@@ -25,19 +25,13 @@ from numba.core import caching, compiler, serialize, sigutils
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import replacing
 
-# Each package's compiled code, and the packages whose compiled code it may call.
-_CALLS = {
-    "edgepick_policy": (),
-    "edgepick_server": ("edgepick_policy",),
-    "edgepick_simulator": ("edgepick_policy",),
-    "edgepick_training": ("edgepick_policy", "edgepick_simulator"),
-}
 _V2 = {"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"}
 _V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
 _V4 = _V3 | {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}
 # LLVM's names for whole families of CPUs, fastest first, and the features that each needs.
 _FAMILIES: dict[str, set[str]] = {"x86-64-v4": _V4, "x86-64-v3": _V3, "generic": set()}
-_IMPORTS_DECORATORS = re.compile(rb"edgepick_policy\.compiled")
+_IMPORTS_DECORATORS = re.compile(rb"^from edgepick_policy\.compiled import", re.MULTILINE)
+_IMPORT = re.compile(rb"^from (edgepick[\w.]*) import (\w*)", re.MULTILINE)
 _LATE_SYMBOLS = (b"NRT_", b"_numba_hashsecret_")  # numba defines these only once its compiler is loaded
 _log = logging.getLogger("edgepick")
 
@@ -114,8 +108,7 @@ def _warn_of_unwritable_cache() -> None:
 def _folders(package: str) -> list[Path]:
     """Where code that runs here may be, best first. New code goes in the first."""
     tools = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
-    sources = [_compiled_sources(name) for name in (*_CALLS[package], package)]
-    folder = cache_root() / _digest(binding.get_process_triple(), tools, sources)
+    folder = cache_root() / _digest(binding.get_process_triple(), tools, _compiled_sources(package))
     return [folder / cpu for cpu in _cpus()]
 
 
@@ -129,17 +122,31 @@ def _cpus() -> list[str]:
     return [f"{name or binding.get_host_cpu_name()}-{_digest(features)}", *cpu_families()]
 
 
-@cache
 def _compiled_sources(package: str) -> str:
-    """A digest of the files at the package's top that hold compiled code or its constants."""
+    """A digest of the package's compiled modules and all that they import, as constants are compiled in."""
+    pending = [file for file in _folder_of(package).rglob("*.py") if _IMPORTS_DECORATORS.search(_text(file))]
+    found = set(pending)
+    while pending:
+        for module, name in _IMPORT.findall(_text(pending.pop())):
+            top, *parts = module.decode().split(".")
+            path = _folder_of(top).joinpath(*parts)
+            for file in (path.with_suffix(".py"), path / "__init__.py", path / f"{name.decode()}.py"):
+                if file not in found and file.is_file():
+                    found.add(file)
+                    pending.append(file)
+    return hashlib.sha256(b"".join(sorted(map(_text, found)))).hexdigest()
+
+
+@cache
+def _folder_of(package: str) -> Path:
     spec = find_spec(package)
     assert spec is not None
-    digest = hashlib.sha256()
-    for source in sorted(Path(str(spec.origin)).parent.glob("*.py")):
-        text = source.read_bytes()
-        if _IMPORTS_DECORATORS.search(text) or source.name in ("compiled.py", "query.py"):
-            digest.update(text)
-    return digest.hexdigest()
+    return Path(str(spec.origin)).parent
+
+
+@cache
+def _text(file: Path) -> bytes:
+    return file.read_bytes()
 
 
 def _digest(*parts: object) -> str:

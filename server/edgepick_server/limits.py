@@ -1,7 +1,4 @@
-"""Every limit that the service puts on its clients. docs/api.md and docs/operating.md state them to users.
-
-edgepick_policy.compiled builds some of them into its code.
-"""
+"""Every limit that the service puts on its clients. The manual states them to users."""
 
 MAX_ID_LENGTH = 256
 MAX_HISTORY = 10_000

@@ -7,17 +7,18 @@ import sys
 import pytest
 
 HEADER = "from edgepick_policy.compiled import compiled, entry_point\n"
-CALLER = HEADER + "from edgepick_server.callee import step\n@entry_point\ndef run(x):\n    return step(x)\n"
-CALLEE = HEADER + "@compiled\ndef step(x):\n    return x + {}\n"
+CALLER = HEADER + "from edgepick_server.inner.callee import step\n@entry_point\ndef run(x): return step(x)\n"
+CALLEE = HEADER + "from edgepick_server.inner.limits import BASE\n@compiled\ndef step(x): return BASE + x + {}"
 SCRIPT = (
     "from edgepick_server.caller import run; print(run(1), 'loaded' if run.stats.cache_hits else 'compiled')"
 )
 
 
-def install(folder, step=1):
+def install(folder, step=1, base=0):
     package = folder / "edgepick_server"
-    package.mkdir(parents=True, exist_ok=True)
-    for name, text in {"__init__": "", "caller": CALLER, "callee": CALLEE.format(step)}.items():
+    (package / "inner").mkdir(parents=True, exist_ok=True)
+    inner = {"inner/__init__": "", "inner/callee": CALLEE.format(step), "inner/limits": f"BASE = {base}"}
+    for name, text in {"__init__": "", "caller": CALLER, **inner}.items():
         (package / f"{name}.py").write_text(text)
     return folder
 
@@ -40,6 +41,13 @@ def test_portable_code_serves_another_cpu_and_install_until_a_called_function_ch
     assert (
         run(tmp_path / "other", NUMBA_CPU_NAME="generic") == "6 compiled"
     )  # this CPU's code is not portable
+
+
+def test_an_edit_in_a_subfolder_is_noticed_in_a_function_and_in_a_plain_constant(run, tmp_path):
+    assert run(install(tmp_path)) == "2 compiled"
+    assert run(install(tmp_path, step=5)) == "6 compiled"
+    assert run(install(tmp_path, step=5, base=10)) == "16 compiled"
+    assert run(tmp_path) == "16 loaded"
 
 
 def test_an_unwritable_cache_costs_one_warning(run, tmp_path):
