@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 
-from edgepick_policy.policy_file import write_model
+from edgepick_policy.learned.file import write_model
 
 SEEDS = range(1, 6)
 BRIEF = {"rounds": 100, "checkpoints": 1, "validation_tasks": 1}  # one episode of each validation fleet

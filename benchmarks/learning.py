@@ -7,7 +7,7 @@ from time import process_time
 from typing import NamedTuple
 
 from edgepick_policy.policy import learned_policy, load_policy
-from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_training.settings import FLEET
 from edgepick_training.trainer import Syllabus, train
 from harness.tables import at_most, table

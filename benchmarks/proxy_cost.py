@@ -14,7 +14,7 @@ import trustme
 from deployments import Cluster, internal_secret
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.replay.stream import DecisionStream
-from edgepick_client.credentials import Credentials, Dialer
+from edgepick_client.transport.credentials import Credentials, Dialer
 from servers import make_request
 
 TOKEN = "a-token-for-the-benchmark"

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from edgepick_policy.policy import load_policy
-from edgepick_policy.rules import RULES
-from edgepick_simulator.scenario import load_scenario
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.scenario.loading import load_scenario
 from yardsticks import Match, matches
 
 PICTURE = Path(__file__).parent.parent / "docs" / "why.png"

@@ -11,10 +11,10 @@ import numpy as np
 
 from ablations import BRIEF, SEEDS, ablated_policies
 from edgepick_policy.files import replacing
-from edgepick_policy.ledger import Ledger
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import load_policy
 from edgepick_policy.query import Edge, Query
-from edgepick_simulator.scenario import Scenario, load_scenario
+from edgepick_simulator.scenario.loading import Scenario, load_scenario
 from harness.tables import table
 from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_wrong_work
 from yardsticks import SEED, Match, geometric_mean, matches, resampled, with_interval

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgepick_simulator.labels import match_labels
-from edgepick_simulator.scenario import Scenario, load_scenario, make_scenario
-from edgepick_simulator.schema import DeviceGroup, EdgeGroup
+from edgepick_simulator.scenario.labels import match_labels
+from edgepick_simulator.scenario.loading import Scenario, load_scenario, make_scenario
+from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup
 from edgepick_simulator.traces.tasks import TaskTrace
 
 Table = dict[str, Any]

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from edgepick_cli.calibrate import calibrate
-from edgepick_cli.check import check
-from edgepick_cli.report import Recorder, write_comparison_report
+from edgepick_cli.commands.calibrate import calibrate
+from edgepick_cli.commands.check import check
+from edgepick_cli.output.report import Recorder, write_comparison_report
 from edgepick_simulator import evaluate, load_scenario
 from edgepick_simulator.environments import SiteEnv
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import result_of
-from edgepick_simulator.players import player_named
-from edgepick_simulator.scores import Score
+from edgepick_simulator.scoring.evaluation import result_of
+from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.sweep import score_trial, sweep_jobs
+from edgepick_simulator.workload.episode import draw_episode
 from harness.tables import table
 
 SITE = """

@@ -14,8 +14,8 @@ from cyclopts import App
 
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_client import Credentials
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from harness import calls, servers
 from harness.callers import CHANNEL_OPTIONS, Case, interleaved, middle
 from harness.queries import Queries

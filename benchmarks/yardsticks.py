@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgepick_policy.policy import Policy
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import BOUND, best_rule, evaluate, in_process, rule_players
-from edgepick_simulator.scenario import Scenario
-from edgepick_simulator.scores import Score, student_95
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scoring.evaluation import BOUND, best_rule, evaluate, in_process, rule_players
+from edgepick_simulator.scoring.scores import Score, student_95
+from edgepick_simulator.workload.episode import draw_episode
 
 SEED = 2027
 DROP_ALLOWANCE = 0.001  # added to both drop rates before they are divided

@@ -7,9 +7,9 @@ from itertools import repeat
 import numpy as np
 
 from edgepick_policy.query import Answer
-from edgepick_simulator.episode import ARRIVAL, draw_episode
-from edgepick_simulator.scenario import make_scenario
-from edgepick_simulator.simulation import Simulation
+from edgepick_simulator.engine.simulation import Simulation
+from edgepick_simulator.scenario.loading import make_scenario
+from edgepick_simulator.workload.episode import ARRIVAL, draw_episode
 
 # With these, a task's gigacycles are its seconds of work, and its megabits its seconds of upload.
 DEVICES = {"count": 4, "cpu_ghz": 1, "uplink_mbps": 1}

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgepick_policy.fleet_inputs import FLEET_INPUTS
-from edgepick_policy.ledger import Ledger
-from edgepick_policy.network import Networks
-from edgepick_policy.paper_inputs import paper_inputs
+from edgepick_policy.learned.features import FLEET_INPUTS
+from edgepick_policy.learned.file import Model
+from edgepick_policy.learned.network import Networks
+from edgepick_policy.learned.paper_recipe import paper_inputs
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import learned_policy
-from edgepick_policy.policy_file import Model
 from edgepick_policy.query import Edge, Query
 
 

@@ -14,11 +14,11 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
 from edgepick_policy.policy import load_policy
-from edgepick_server.access import Caller
+from edgepick_server.auth.access import Caller
+from edgepick_server.codec.requests import edges_as_read
 from edgepick_server.decider import Decider
-from edgepick_server.metrics import Metrics
-from edgepick_server.requests import edges_as_read
-from edgepick_server.state import State
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.metrics import Metrics
 
 SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
 ANY_PORT = "127.0.0.1:0"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import psutil
 
 from edgepick_cli.local_server import child_server
-from edgepick_client.credentials import Credentials
+from edgepick_client.transport.credentials import Credentials
 
 HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build"

@@ -11,7 +11,7 @@ from time import monotonic, sleep
 from prometheus_client.parser import text_string_to_metric_families
 
 from edgepick_client.checks import LARGEST
-from edgepick_client.load_sender import LoadSender
+from edgepick_client.edge.load_sender import LoadSender
 
 _TIMEOUT_SECONDS = 1.0
 _MAX_PAGE_BYTES = 16 * 1024 * 1024

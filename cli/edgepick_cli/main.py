@@ -7,17 +7,17 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from edgepick_cli.calibrate import calibrate
-from edgepick_cli.check import check
-from edgepick_cli.compare import evaluate, replay
-from edgepick_cli.init import init
-from edgepick_cli.plan import plan
-from edgepick_cli.precompile import precompile
-from edgepick_cli.report_load import report_load
-from edgepick_cli.reproduce import reproduce
-from edgepick_cli.serve import serve
-from edgepick_cli.sweep import sweep
-from edgepick_cli.train import train
+from edgepick_cli.commands.calibrate import calibrate
+from edgepick_cli.commands.check import check
+from edgepick_cli.commands.compare import evaluate, replay
+from edgepick_cli.commands.init import init
+from edgepick_cli.commands.plan import plan
+from edgepick_cli.commands.precompile import precompile
+from edgepick_cli.commands.report_load import report_load
+from edgepick_cli.commands.reproduce import reproduce
+from edgepick_cli.commands.serve import serve
+from edgepick_cli.commands.sweep import sweep
+from edgepick_cli.commands.train import train
 from edgepick_policy.errors import UserError
 
 USER_ERROR_STATUS, INTERRUPTED_STATUS, BROKEN_PIPE_STATUS = 2, 130, 141

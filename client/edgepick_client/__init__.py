@@ -1,9 +1,9 @@
 """The device SDK and the edge reporter. Importing this loads only grpcio and protobuf."""
 
-from edgepick_client.credentials import Credentials
-from edgepick_client.device import AsyncDevice, Device
+from edgepick_client.device.device import AsyncDevice, Device
+from edgepick_client.edge.reporter import Reporter
 from edgepick_client.errors import CredentialError, DeadlinePassed, EdgepickError, InvalidQuery, NoPlacement
-from edgepick_client.reporter import Reporter
+from edgepick_client.transport.credentials import Credentials
 from edgepick_client.values import Decision, Edge, Result, Task, Timed
 
 __all__ = [

@@ -59,7 +59,7 @@ def main(
 
 
 def best_rule() -> str:
-    from edgepick_policy.rules import RULES
+    from edgepick_policy.rules.catalogue import RULES
 
     options = [f"--policy={rule}" for rule in RULES]
     results = json.loads(edgepick("evaluate", SCENARIO, "--json", *options))["results"]

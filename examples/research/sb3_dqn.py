@@ -11,7 +11,7 @@ import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from edgepick_cli.display import print_results
+from edgepick_cli.output.display import print_results
 from edgepick_simulator import RULES, evaluate
 from edgepick_simulator.environments import SiteEnv, agent_rule
 

@@ -2,18 +2,18 @@
 
 from typing import NamedTuple
 
-from edgepick_policy.accounts import book
-from edgepick_policy.compiled import Array, Record, pasted
-from edgepick_policy.fleet_inputs import write_fleet_inputs
-from edgepick_policy.fleet_options import list_fleet_options
-from edgepick_policy.habits import note_placement, note_query
-from edgepick_policy.network import Networks, pick_action
-from edgepick_policy.paper_inputs import write_paper_inputs
+from edgepick_policy.jit.compiled import Array, Record, pasted
+from edgepick_policy.learned.features import write_fleet_inputs
+from edgepick_policy.learned.network import Networks, pick_action
+from edgepick_policy.learned.options import list_fleet_options
+from edgepick_policy.learned.paper_recipe import write_paper_inputs
+from edgepick_policy.ledger.arrival_statistics import note_placement, note_query
+from edgepick_policy.ledger.edge_state import book
+from edgepick_policy.ledger.report_dates import date_report
+from edgepick_policy.model.routes import read_routes, read_task
 from edgepick_policy.query import LOCAL, NOWHERE
 from edgepick_policy.records import Books, Desk
-from edgepick_policy.report_dates import date_report
-from edgepick_policy.routes import read_routes, read_task
-from edgepick_policy.rules import LEAST_WORK, RULES, follow_rule
+from edgepick_policy.rules.catalogue import LEAST_WORK, RULES, follow_rule
 
 FLEET, PAPER = len(RULES), len(RULES) + 1
 

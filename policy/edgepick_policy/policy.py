@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from edgepick_policy.decision import FLEET, PAPER, Program
-from edgepick_policy.dense import aligned
 from edgepick_policy.errors import UserError, suggestion
-from edgepick_policy.fleet_inputs import FLEET_INPUTS, INPUT_RECORD
-from edgepick_policy.network import Networks, inputs_read
-from edgepick_policy.policy_file import Model, read_model
+from edgepick_policy.learned.dense import aligned
+from edgepick_policy.learned.features import FLEET_INPUTS, INPUT_RECORD
+from edgepick_policy.learned.file import Model, read_model
+from edgepick_policy.learned.network import Networks, inputs_read
 from edgepick_policy.query import MAX_EDGES
 from edgepick_policy.records import BOOKING, LONGLIST, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
-from edgepick_policy.rules import HOME, RULES
+from edgepick_policy.rules.catalogue import HOME, RULES
 
 DEFAULT_POLICY_FILE = Path(__file__).with_name("default.safetensors")
 

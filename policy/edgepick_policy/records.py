@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.compiled import Array
+from edgepick_policy.jit.compiled import Array
 
 MAX_BOOKINGS = 32  # at each edge; past this, the most alike are merged
 MAX_MARKS = 128

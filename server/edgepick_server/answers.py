@@ -2,18 +2,24 @@
 
 from typing import NamedTuple
 
-from edgepick_policy.compiled import Array, entry_point, pasted
 from edgepick_policy.decision import Program
-from edgepick_policy.draws import NO_TASK_KEY
-from edgepick_policy.ledger import OpenLedger, decide_by_keys
+from edgepick_policy.jit.compiled import Array, entry_point, pasted
+from edgepick_policy.jit.draws import NO_TASK_KEY
+from edgepick_policy.jit.table import NO_ROW
+from edgepick_policy.ledger.ledger import OpenLedger, decide_by_keys
 from edgepick_policy.records import Desk, record
-from edgepick_policy.table import NO_ROW
-from edgepick_server.edge_reports import OpenReports, complete_edges
-from edgepick_server.form import IN_REQUEST, MANY_EDGES, Form, refuse
-from edgepick_server.recent import Generation, find_retried, next_response_at, remember, task_key
-from edgepick_server.requests import REQUEST, read_request
-from edgepick_server.responses import BATCHED, Stamp, placement_of, write_response, write_wrapped
-from edgepick_server.wire import read_field
+from edgepick_server.codec.parse_buffer import IN_REQUEST, MANY_EDGES, Form, refuse
+from edgepick_server.codec.requests import REQUEST, read_request
+from edgepick_server.codec.responses import BATCHED, Stamp, placement_of, write_response, write_wrapped
+from edgepick_server.codec.wire import read_field
+from edgepick_server.state.load_reports import OpenReports, complete_edges
+from edgepick_server.state.recent_decisions import (
+    Generation,
+    find_retried,
+    next_response_at,
+    remember,
+    task_key,
+)
 
 TALLY = record(
     serial=int,  # of the latest decision

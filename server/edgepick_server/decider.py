@@ -7,22 +7,22 @@ import numba
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.compiled import Array
-from edgepick_policy.ledger import Ledger
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import Policy
 from edgepick_policy.query import MAX_EDGES, ranks_of
-from edgepick_server.access import DEVICE, Caller, check_access
 from edgepick_server.answers import Bench, answer_queries
-from edgepick_server.decision_log import DecisionLog
-from edgepick_server.fields import check_length
-from edgepick_server.form import empty_form
+from edgepick_server.auth.access import DEVICE, Caller, check_access
+from edgepick_server.codec.fields import check_length
+from edgepick_server.codec.parse_buffer import empty_form
+from edgepick_server.codec.requests import edges_as_read, problem_of
+from edgepick_server.codec.responses import BATCHED, STREAMED, UNARY, Stamp
+from edgepick_server.codec.wire import end_of_field, plain_bytes
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
-from edgepick_server.metrics import Metrics
 from edgepick_server.refusals import Refusal
-from edgepick_server.requests import edges_as_read, problem_of
-from edgepick_server.responses import BATCHED, STREAMED, UNARY, Stamp
-from edgepick_server.state import State
-from edgepick_server.wire import end_of_field, plain_bytes
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_server.telemetry.metrics import Metrics
 
 
 class Decider:

@@ -3,15 +3,15 @@
 from math import inf, nan
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.draws import id_key
-from edgepick_server.access import DEVICE, EDGE, Caller, check_access
-from edgepick_server.decision_log import DecisionLog
-from edgepick_server.fields import AMOUNT, POSITIVE, any_id, check, check_length, required_id
+from edgepick_policy.jit.draws import id_key
+from edgepick_server.auth.access import DEVICE, EDGE, Caller, check_access
+from edgepick_server.codec.fields import AMOUNT, POSITIVE, any_id, check, check_length, required_id
 from edgepick_server.limits import MAX_BATCH
-from edgepick_server.metrics import FALLBACK, FORGOTTEN, PLACEMENTS, SERVICE, Metrics
-from edgepick_server.recent import Decision
 from edgepick_server.refusals import BadRequest, Refusal
-from edgepick_server.state import State
+from edgepick_server.state.recent_decisions import Decision
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, PLACEMENTS, SERVICE, Metrics
 
 
 class Feedback:

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 
 from edgepick_policy.policy import Policy, load_policy
-from edgepick_policy.rules import RULES
-from edgepick_server.metrics import Metrics
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_server.telemetry.metrics import Metrics
 from edgepick_server.warm_up import warm_up
 
 logger = logging.getLogger(__name__)

@@ -10,19 +10,19 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from edgepick_policy.policy import Policy
-from edgepick_server.addresses import Address, cannot_listen, check_bindable
-from edgepick_server.credentials import Security
+from edgepick_server.auth.credentials import Security
 from edgepick_server.decider import Decider
-from edgepick_server.decision_log import DecisionLog
-from edgepick_server.drain import Drain
 from edgepick_server.feedback import Feedback
 from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES, MAX_STREAMS, QUIET_SECONDS
-from edgepick_server.metrics import SERVICE_NAME, Metrics
-from edgepick_server.monitoring import Monitoring
 from edgepick_server.policy_watch import PolicyWatch
-from edgepick_server.service import Health, Offloading
-from edgepick_server.state import State
-from edgepick_server.streams import Streams
+from edgepick_server.rpc.addresses import Address, cannot_listen, check_bindable
+from edgepick_server.rpc.drain import Drain
+from edgepick_server.rpc.service import Health, Offloading
+from edgepick_server.rpc.streams import Streams
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_server.telemetry.metrics import SERVICE_NAME, Metrics
+from edgepick_server.telemetry.monitoring import Monitoring
 
 GRACE_SECONDS = 5.0
 _EXPIRY_PERIOD_SECONDS = 10.0

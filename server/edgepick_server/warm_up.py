@@ -2,11 +2,11 @@
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import Policy
-from edgepick_server.access import Caller
+from edgepick_server.auth.access import Caller
 from edgepick_server.decider import Decider
 from edgepick_server.feedback import Feedback
-from edgepick_server.metrics import Metrics
-from edgepick_server.state import State
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.metrics import Metrics
 
 _ROUNDS = 10  # Python specialises a function after its first few calls
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Edge, Query
-from edgepick_policy.rules import RULES
-from edgepick_simulator import evaluation
-from edgepick_simulator.episode import Episode, draw_episode
-from edgepick_simulator.evaluation import BOUND, Player
-from edgepick_simulator.own_rules import OwnRule
-from edgepick_simulator.players import player_named, rule_player
-from edgepick_simulator.scenario import Scenario, load_scenario, make_scenario
-from edgepick_simulator.task_table import task_columns
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.scenario.loading import Scenario, load_scenario, make_scenario
+from edgepick_simulator.scoring import evaluation
+from edgepick_simulator.scoring.evaluation import BOUND, Player
+from edgepick_simulator.scoring.own_rules import OwnRule
+from edgepick_simulator.scoring.runners import player_named, rule_player
+from edgepick_simulator.scoring.task_table import task_columns
+from edgepick_simulator.workload.episode import Episode, draw_episode
 
 __all__ = [
     "RULES",

@@ -10,13 +10,13 @@ import pytest
 
 from commands import edgepick, results
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_cli.calibrate import calibrate
+from edgepick_cli.commands.calibrate import calibrate
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Edge
-from edgepick_server.log_lines import decision_line, outcome_line, refusal_line
+from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
 from edgepick_simulator.calibration import traffic
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from servers import make_request, running_server
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

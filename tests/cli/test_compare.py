@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from commands import edgepick, results
-from edgepick_policy.policy_file import write_model
-from edgepick_policy.rules import RULES
+from edgepick_policy.learned.file import write_model
+from edgepick_policy.rules.catalogue import RULES
 from policies import random_model
 
 SITE = """
@@ -120,7 +120,11 @@ def test_the_scenario_is_never_overwritten_by_an_output(site):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("edgepick_cli.main", "numpy"), ("edgepick_server.run", "torch"), ("edgepick_cli.comparison", "torch")],
+    [
+        ("edgepick_cli.main", "numpy"),
+        ("edgepick_server.run", "torch"),
+        ("edgepick_cli.commands.comparison", "torch"),
+    ],
 )
 def test_a_command_does_not_load_what_it_does_not_need(module, heavy):
     subprocess.run(

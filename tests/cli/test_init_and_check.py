@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from commands import edgepick
-from edgepick_cli.check import check
-from edgepick_cli.init import init
+from edgepick_cli.commands.check import check
+from edgepick_cli.commands.init import init
 from edgepick_policy.errors import UserError
-from edgepick_simulator.overview import overview
-from edgepick_simulator.scenario import BUILT_IN, load_scenario
+from edgepick_simulator.scenario.loading import BUILT_IN, load_scenario
+from edgepick_simulator.workload.overview import overview
 from fleets import scenario
 
 PUBLIC_TRACES = Path(__file__).resolve().parents[3] / "shared" / "traces"

@@ -10,16 +10,16 @@ from html.parser import HTMLParser
 import pytest
 
 from commands import edgepick
-from edgepick_cli.comparison import Comparison
-from edgepick_cli.report import Point, Recorder, write_comparison_report, write_study_report
-from edgepick_cli.report.standings import gaps
-from edgepick_cli.tasks_csv import writing_tasks
+from edgepick_cli.commands.comparison import Comparison
+from edgepick_cli.output.report import Point, Recorder, write_comparison_report, write_study_report
+from edgepick_cli.output.report.standings import gaps
+from edgepick_cli.output.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import evaluate, result_of
-from edgepick_simulator.players import player_named
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.scores import Score
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.scoring.evaluation import evaluate, result_of
+from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.scores import Score
+from edgepick_simulator.workload.episode import draw_episode
 
 # A task takes 0.4 s on the device. Sent away, it takes 0.2 s to upload, 0.1 s at the edge and 0.05 s back.
 SITE = """

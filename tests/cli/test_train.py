@@ -7,7 +7,7 @@ import pytest
 
 from commands import EDGEPICK, edgepick, results
 from edgepick_policy.policy import load_policy
-from edgepick_policy.rules import RULES
+from edgepick_policy.rules.catalogue import RULES
 
 ROOT = Path(__file__).parents[2]
 TRACES = ROOT.parent / "shared" / "traces"

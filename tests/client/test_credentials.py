@@ -9,7 +9,7 @@ import pytest
 from certificates import Certificates
 from commands import results
 from edgepick_client import CredentialError, Credentials, Device, Task
-from edgepick_client.credentials import Dialer
+from edgepick_client.transport.credentials import Dialer
 from servers import running_server
 
 TOKEN = "the-right-token-0123456789"

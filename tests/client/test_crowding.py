@@ -6,7 +6,8 @@ from queue import SimpleQueue
 import grpc
 import pytest
 
-from edgepick_client import Device, Reporter, Task, connection
+from edgepick_client import Device, Reporter, Task
+from edgepick_client.transport import connection
 from scripted_service import eventually
 from servers import make_edge, make_request, running_server
 

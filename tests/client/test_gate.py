@@ -2,8 +2,8 @@ import asyncio
 from threading import Timer
 from time import monotonic
 
-from edgepick_client.gate import Gate
 from edgepick_client.promise import Promise
+from edgepick_client.semaphore import Gate
 
 
 def test_threads_and_asyncio_tasks_hold_a_gates_one_place_in_turn():

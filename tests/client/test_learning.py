@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from edgepick_client import Edge, Task, Timed
-from edgepick_client.estimates import Link
-from edgepick_client.knowledge import LOCAL, Knowledge
+from edgepick_client.device.estimates import Link
+from edgepick_client.device.estimator import LOCAL, Knowledge
 
 TASK = Task("detect", size_bits=1e6, deadline_seconds=1)
 NETWORK_SECONDS = 0.01

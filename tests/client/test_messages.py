@@ -5,7 +5,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.replay.messages import answer_from, request_for
-from edgepick_policy.draws import id_key
+from edgepick_policy.jit.draws import id_key
 from edgepick_policy.query import LOCAL, NOWHERE, Answer, Edge, Query
 from servers import InProcess
 

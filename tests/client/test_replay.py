@@ -12,9 +12,9 @@ from edgepick.v1 import offloading_pb2_grpc as pb_grpc
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from servers import ANY_PORT, running_server
 
 # Short, and busy enough that the ledger and the ties both matter.

@@ -21,10 +21,10 @@ from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_cli.replay.stream import DecisionStream
 from edgepick_client import Device, Reporter, Task
-from edgepick_client.credentials import Dialer
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import Simulation
+from edgepick_client.transport.credentials import Dialer
+from edgepick_simulator.engine.simulation import Simulation
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from servers import make_request, running_server
 
 SITES = ["", "main hall", "Zürich, Süd", "a+b/c?100%", *(f"site-{i}" for i in range(8))]

@@ -12,7 +12,7 @@ import edgepick_policy
 from deployments import Cluster, get, internal_secret
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client import CredentialError, Credentials, Device, Task
-from edgepick_client.credentials import Dialer
+from edgepick_client.transport.credentials import Dialer
 from servers import make_request
 
 TOKEN = "the-token-of-the-main-hall"

@@ -20,7 +20,7 @@ from certificates import Certificates
 from checkout import ROOT
 from commands import results
 from deployments import free_ports, program
-from edgepick_policy.policy_file import write_model
+from edgepick_policy.learned.file import write_model
 from pages import readme_command
 from policies import random_model
 

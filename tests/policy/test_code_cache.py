@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-HEADER = "from edgepick_policy.compiled import compiled, entry_point\n"
+HEADER = "from edgepick_policy.jit.compiled import compiled, entry_point\n"
 CALLER = HEADER + "from edgepick_server.inner.callee import step\n@entry_point\ndef run(x): return step(x)\n"
-CALLEE = HEADER + "from edgepick_server.inner.limits import BASE\n@compiled\ndef step(x): return BASE + x + {}"
+CALLEE = HEADER + "from edgepick_server.inner.limits import BASE\n@compiled\ndef step(x): return BASE+x+{}"
 SCRIPT = (
     "from edgepick_server.caller import run; print(run(1), 'loaded' if run.stats.cache_hits else 'compiled')"
 )

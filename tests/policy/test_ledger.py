@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from edgepick_policy import ledger
-from edgepick_policy.draws import id_key
-from edgepick_policy.ledger import Ledger
-from edgepick_simulator.simulation import simulate
+from edgepick_policy.jit.draws import id_key
+from edgepick_policy.ledger import ledger
+from edgepick_policy.ledger.ledger import Ledger
+from edgepick_simulator.engine.simulation import simulate
 from fleets import drawn
 from policies import ask, edge, forecast_only, query
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgepick_policy.ledger import Ledger
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_policy.query import LOCAL, NOWHERE, Edge, Query
 from policies import ask, edge, query, random_model

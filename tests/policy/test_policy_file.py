@@ -7,11 +7,11 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.learned.file import read_model, write_model
 from edgepick_policy.policy import learned_policy, load_policy
-from edgepick_policy.policy_file import read_model, write_model
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from policies import random_model
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from edgepick_simulator import UserError, evaluate
-from edgepick_simulator.players import player_named, rule_player
+from edgepick_simulator.scoring.runners import player_named, rule_player
 from fleets import episode_of, scenario, task
 
 TWO_EDGES = {"edges": [{"name": "near"}, {"name": "far"}], "duration_seconds": 5}

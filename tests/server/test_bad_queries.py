@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
-from edgepick_server.access import Caller
+from edgepick_server.auth.access import Caller
 from edgepick_server.refusals import BadRequest
 from servers import InProcess, make_edge, make_request
 

@@ -10,9 +10,9 @@ import pytest
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Edge
-from edgepick_server import decision_log
-from edgepick_server.decision_log import DecisionLog
-from edgepick_server.log_files import LogFiles
+from edgepick_server.telemetry import decision_log
+from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_server.telemetry.log_files import LogFiles
 from servers import make_request, running_server
 
 EDGES = [Edge("a", 1e10, 1e7, load_history=[0.0, 2.0])]

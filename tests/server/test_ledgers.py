@@ -2,10 +2,10 @@
 
 import pytest
 
-from edgepick_policy.ledger import Ledger
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import load_policy
-from edgepick_server.ledgers import Ledgers
 from edgepick_server.limits import IDLE_SECONDS, MAX_SITES, SITES_BYTES
+from edgepick_server.state.ledgers import Ledgers
 from policies import edge, forecast_only, query
 
 POLICY = forecast_only()

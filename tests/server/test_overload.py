@@ -8,9 +8,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
-from edgepick_server.admission import Admission
 from edgepick_server.limits import FULL_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
+from edgepick_server.rpc.load_shedding import Admission
 from servers import make_edge, make_request, running_server
 
 OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]

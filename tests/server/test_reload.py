@@ -6,8 +6,8 @@ from threading import Event
 
 import pytest
 
+from edgepick_policy.learned.file import write_model
 from edgepick_policy.policy import load_policy
-from edgepick_policy.policy_file import write_model
 from policies import random_model
 from servers import make_edge, make_request, running_server
 

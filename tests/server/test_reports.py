@@ -8,12 +8,12 @@ import grpc
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_server.access import Caller
-from edgepick_server.edge_reports import EdgeReports
+from edgepick_server.auth.access import Caller
 from edgepick_server.feedback import Feedback
 from edgepick_server.limits import IDLE_SECONDS, RETRY_SECONDS
-from edgepick_server.metrics import Metrics
 from edgepick_server.refusals import Exhausted
+from edgepick_server.state.load_reports import EdgeReports
+from edgepick_server.telemetry.metrics import Metrics
 from servers import InProcess, make_edge, make_request, running_server
 
 NAMED = make_edge(cpu_hz=None)

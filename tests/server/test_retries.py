@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_server.recent import Recent
+from edgepick_server.state.recent_decisions import Recent
 from servers import InProcess, make_edge, make_request
 
 

@@ -12,8 +12,8 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
 from edgepick_policy.errors import UserError
-from edgepick_server.credentials import Security
-from edgepick_server.tokens import digest, parse_tokens
+from edgepick_server.auth.credentials import Security
+from edgepick_server.auth.tokens import digest, parse_tokens
 from servers import SERVE, make_request
 
 DEVICE, EDGE, OTHER, WRONG = (f"secret-{name}-0123456789" for name in ("device", "edge", "other", "wrong"))

@@ -9,9 +9,9 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.draws import id_key
+from edgepick_policy.jit.draws import id_key
 from edgepick_policy.policy import load_policy
-from edgepick_server.access import Caller
+from edgepick_server.auth.access import Caller
 from edgepick_server.refusals import BadRequest
 from servers import InProcess, make_edge, make_request
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from edgepick_simulator import bound
-from edgepick_simulator.bound import bound_seconds
+from edgepick_simulator.scoring import bound
+from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import drawn, episode_of, random_episode, task
 
 # (Mbit/s, GHz, round trip in seconds): one is quicker to reach, and the other quicker to run on.

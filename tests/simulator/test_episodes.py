@@ -5,7 +5,7 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import LOCAL
-from edgepick_simulator.episode import Purpose, draw_episode
+from edgepick_simulator.workload.episode import Purpose, draw_episode
 from fleets import delays_of, drawn, play, scenario
 
 

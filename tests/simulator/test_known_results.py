@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from edgepick_policy.policy import rule_policy
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import BOUND, evaluate, rule_players
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.scoring.evaluation import BOUND, evaluate, rule_players
+from edgepick_simulator.workload.episode import draw_episode
 from fleets import drawn
 
 PLAYERS = ("local", "edge", "random", "greedy", "one-choice", "two-choices", "home", "booking", BOUND)

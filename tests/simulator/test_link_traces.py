@@ -7,9 +7,9 @@ import pytest
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import LOCAL
-from edgepick_simulator import scenario as scenario_module
-from edgepick_simulator.bound import bound_seconds
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario import loading as scenario_module
+from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import delays_of, drawn, episode_of, play, scenario, task
 
 PUBLIC_UPLINKS = Path(__file__).resolve().parents[3] / "shared" / "traces" / "uplink"

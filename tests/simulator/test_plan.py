@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.scenario import load_scenario
+from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.studies.counts import counts_to_search
 from edgepick_simulator.studies.goals import Goal, measure, parse_goals, verdict
 from edgepick_simulator.studies.plan import Planner

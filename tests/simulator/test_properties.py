@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from edgepick_policy.ledger import Ledger
+from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import LOCAL, Answer
-from edgepick_policy.rules import RULES
-from edgepick_simulator import simulation
-from edgepick_simulator.bound import bound_seconds
-from edgepick_simulator.simulation import Simulation, simulate
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.engine import simulation
+from edgepick_simulator.engine.simulation import Simulation, simulate
+from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import delays_of, episode_of, play, random_episode, task
 
 POLICIES = [rule_policy(name) for name in RULES]

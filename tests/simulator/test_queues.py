@@ -6,7 +6,7 @@ import pytest
 
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import LOCAL, NOWHERE, Answer
-from edgepick_simulator.simulation import Simulation, simulate
+from edgepick_simulator.engine.simulation import Simulation, simulate
 from fleets import delays_of, drawn, episode_of, play, task
 
 FIFO = {"sharing": "fifo"}

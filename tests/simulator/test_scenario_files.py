@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import BUILT_IN, load_scenario
-from edgepick_simulator.schema import DeviceGroup, EdgeGroup, Radio, ScenarioSpec, TaskKind
+from edgepick_simulator.scenario.loading import BUILT_IN, load_scenario
+from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, ScenarioSpec, TaskKind
+from edgepick_simulator.workload.episode import draw_episode
 from fleets import scenario
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "scenarios.md"

@@ -2,8 +2,8 @@ import pytest
 
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator import api
-from edgepick_simulator.evaluation import BOUND, evaluate, in_process
-from edgepick_simulator.scores import Score, student_95
+from edgepick_simulator.scoring.evaluation import BOUND, evaluate, in_process
+from edgepick_simulator.scoring.scores import Score, student_95
 from fleets import episode_of, task
 
 
@@ -43,5 +43,5 @@ def test_students_t_is_within_a_hundredth_of_the_tables(degrees, tabled):
 
 def test_delays_kept_on_disk_give_the_same_figures(monkeypatch):
     in_memory = api.evaluate("paper", "random", episodes=2)
-    monkeypatch.setattr("edgepick_simulator.scores.MOST_DELAYS_IN_MEMORY", 0)
+    monkeypatch.setattr("edgepick_simulator.scoring.scores.MOST_DELAYS_IN_MEMORY", 0)
     assert api.evaluate("paper", "random", episodes=2) == in_memory

@@ -4,8 +4,8 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
-from edgepick_simulator.evaluation import result_of
-from edgepick_simulator.scores import Score
+from edgepick_simulator.scoring.evaluation import result_of
+from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.grid import grid, parse_axis
 from edgepick_simulator.studies.store import Store
 from edgepick_simulator.studies.sweep import paired, score_trial, sweep_jobs

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edgepick_policy.policy import rule_policy
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.workload.episode import draw_episode
 from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_strangers, with_wrong_work
 
 

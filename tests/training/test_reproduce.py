@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from edgepick_cli import reproduce as command
+from edgepick_cli.commands import reproduce as command
 from edgepick_policy.errors import UserError
-from edgepick_policy.policy_file import read_model, write_model
+from edgepick_policy.learned.file import read_model, write_model
 from edgepick_simulator.studies import jobs
 from edgepick_training.paper import design, experiments
 from edgepick_training.paper.experiments import candidates, choose
@@ -50,7 +50,7 @@ def reproduced(tmp_path_factory):
         patch.setattr(experiments, "DEFAULT_POLICY_FILE", bundled)
         patch.setattr(design, "QUICK", TINY)
         patch.setattr(jobs, "Cores", lambda: workers)
-        patch.setattr("edgepick_cli.study_run.usual_store", lambda: folder / "store")
+        patch.setattr("edgepick_cli.commands.study_run.usual_store", lambda: folder / "store")
         command.reproduce(out=folder / "new" / "figures", quick=True)
         patch.setattr("edgepick_training.paper.figures.draw", lambda *_: b"")
         command.reproduce(out=folder / "again", quick=True)

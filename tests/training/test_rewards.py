@@ -5,7 +5,7 @@ import pytest
 
 from edgepick_policy.policy import learned_policy
 from edgepick_policy.query import LOCAL
-from edgepick_simulator.simulation import Outcome
+from edgepick_simulator.engine.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.rewards import DECISION, DETOUR, displacement, successors
 from edgepick_training.rollouts import roll_out

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.learned.file import read_model
 from edgepick_policy.policy import DEFAULT_POLICY_FILE, learned_policy
-from edgepick_policy.policy_file import read_model
 from edgepick_policy.query import LOCAL
-from edgepick_simulator.episode import Purpose, draw_episode
-from edgepick_simulator.scenario import make_scenario
-from edgepick_simulator.simulation import simulate
+from edgepick_simulator.engine.simulation import simulate
+from edgepick_simulator.scenario.loading import make_scenario
+from edgepick_simulator.workload.episode import Purpose, draw_episode
 from edgepick_training.fleets import random_fleet
 from edgepick_training.settings import FLEET, PAPER
 from edgepick_training.trainer import Syllabus, train

@@ -8,9 +8,9 @@ import pytest
 import torch
 from torch import tensor
 
-from edgepick_policy.fleet_inputs import FLEET_INPUTS, LATER_SIZE
+from edgepick_policy.learned.features import FLEET_INPUTS, LATER_SIZE
+from edgepick_policy.learned.file import Model
 from edgepick_policy.policy import learned_policy
-from edgepick_policy.policy_file import Model
 from edgepick_training.learner import Learner
 from edgepick_training.memory import Memory, Transitions
 from edgepick_training.settings import FLEET, PAPER
@@ -115,7 +115,7 @@ def test_the_fleet_recipe_splits_equation_13_between_its_two_parts():
 @pytest.mark.parametrize("width", [64, 24, 128])
 @pytest.mark.parametrize("recipe", ["fleet", "paper"])
 def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
-    from edgepick_policy.ledger import Ledger
+    from edgepick_policy.ledger.ledger import Ledger
 
     settings = replace(
         FLEET if recipe == "fleet" else PAPER, width=width, mean_prior=0.7, uncertainty_prior=1.3

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, get_args
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.extras import install_line
 from edgepick_policy.files import check_writable
+from edgepick_policy.learned.file import Recipe, read_model, write_model
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
-from edgepick_policy.policy_file import Recipe, read_model, write_model
 from edgepick_simulator.api import AnyScenario, as_scenario, whole_number
 from edgepick_training.settings import Algorithm, usual_settings
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from edgepick_simulator.episode import Purpose
-from edgepick_simulator.scenario import Scenario, make_scenario
+from edgepick_simulator.scenario.loading import Scenario, make_scenario
+from edgepick_simulator.workload.episode import Purpose
 from edgepick_training.trainer import Syllabus
 
 Table = dict[str, Any]

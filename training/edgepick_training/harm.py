@@ -7,13 +7,13 @@ would have differed without it.
 
 import numpy as np
 
-from edgepick_policy.compiled import Array, compiled_inline, entry_point_for_threads
-from edgepick_policy.edge_model import add_booking, copy_queue, run_until, set_deadline
-from edgepick_policy.forecast import WITH, WITHOUT, compare_runs
+from edgepick_policy.jit.compiled import Array, compiled_inline, entry_point_for_threads
+from edgepick_policy.learned.forecast import WITH, WITHOUT, compare_runs
+from edgepick_policy.ledger.edge_model import add_booking, copy_queue, run_until, set_deadline
 from edgepick_policy.records import BOOKING, QUEUE
-from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.simulation import Outcome
-from edgepick_simulator.tasks import deadline_of, edge_work, way_back
+from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.tasks import deadline_of, edge_work, way_back
 
 PRESENT, LATER = 48, 40  # bookings
 STAYS_AHEAD = 2.0  # how far past a task's own stay at the edge later arrivals are included

@@ -9,9 +9,9 @@ from copy import deepcopy
 
 import torch
 
-from edgepick_policy.fleet_inputs import HABIT_SIZE, LATER_SIZE
-from edgepick_policy.network import Networks
-from edgepick_training.luck import LUCK_SIZE
+from edgepick_policy.learned.features import HABIT_SIZE, LATER_SIZE
+from edgepick_policy.learned.network import Networks
+from edgepick_training.hindsight_baseline import LUCK_SIZE
 from edgepick_training.memory import Transitions
 from edgepick_training.networks import Estimator, Perceptron, stack
 from edgepick_training.settings import Settings

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from edgepick_policy.compiled import Array
+from edgepick_policy.jit.compiled import Array
 
 
 class Transitions(NamedTuple):

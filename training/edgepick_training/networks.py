@@ -1,4 +1,4 @@
-"""The networks in torch, for gradients only. `edgepick_policy.network` is the forward pass that decides."""
+"""The networks in torch, for gradients only. Decisions use `edgepick_policy.learned.network`."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from edgepick_policy.network import Networks
+from edgepick_policy.learned.network import Networks
 
 
 class Perceptron(nn.Module):

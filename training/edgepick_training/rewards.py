@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgepick_policy.compiled import Array, entry_point_for_threads
+from edgepick_policy.jit.compiled import Array, entry_point_for_threads
 from edgepick_policy.records import record
-from edgepick_simulator.simulation import Outcome
+from edgepick_simulator.engine.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.settings import Settings
 

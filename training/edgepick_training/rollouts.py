@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.compiled import Array, entry_point_for_threads
 from edgepick_policy.decision import Program, decide
+from edgepick_policy.jit.compiled import Array, entry_point_for_threads
 from edgepick_policy.policy import Policy
 from edgepick_policy.records import Books, Desk, empty_books
-from edgepick_simulator.episode import Episode
-from edgepick_simulator.fleet import Fleet
-from edgepick_simulator.simulation import Outcome
-from edgepick_simulator.state import State, start_state
-from edgepick_simulator.steps import next_query, place
-from edgepick_training.luck import luck
+from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.engine.state import State, start_state
+from edgepick_simulator.engine.steps import next_query, place
+from edgepick_simulator.workload.episode import Episode
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_training.hindsight_baseline import luck
 from edgepick_training.memory import Transitions
 from edgepick_training.rewards import DECISION, DETOUR, rewards, successors
 from edgepick_training.settings import Settings

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from edgepick_policy.policy_file import Recipe
+from edgepick_policy.learned.file import Recipe
 
 Algorithm = Literal["indexed", "dqn"]
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from edgepick_policy.compiled import Array
 from edgepick_policy.errors import UserError
-from edgepick_policy.fleet_inputs import FLEET_INPUTS
-from edgepick_policy.network import Networks
-from edgepick_policy.paper_inputs import EDGE_SIZE
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.learned.features import FLEET_INPUTS
+from edgepick_policy.learned.file import Model
+from edgepick_policy.learned.network import Networks
+from edgepick_policy.learned.paper_recipe import EDGE_SIZE
 from edgepick_policy.policy import Policy, learned_policy
-from edgepick_policy.policy_file import Model
-from edgepick_simulator.episode import Episode, Purpose, draw_episode
-from edgepick_simulator.scenario import Scenario
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.workload.episode import Episode, Purpose, draw_episode
 from edgepick_training.learner import Learner
 from edgepick_training.memory import Memory, Transitions
 from edgepick_training.rollouts import roll_out, stretch_of

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick_policy.policy import Policy
-from edgepick_simulator.episode import Episode, Purpose, draw_episode
-from edgepick_simulator.evaluation import best_rule, evaluate, in_process, rule_players
-from edgepick_simulator.scenario import Scenario
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scoring.evaluation import best_rule, evaluate, in_process, rule_players
+from edgepick_simulator.workload.episode import Episode, Purpose, draw_episode
 from edgepick_training.rollouts import stretch_of
 
 MAX_EPISODES = 200  # for each scenario

@@ -11,12 +11,12 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_cli.replay.stream import DecisionStream
-from edgepick_client.credentials import Credentials, Dialer
 from edgepick_client.errors import CredentialError
+from edgepick_client.transport.credentials import Credentials, Dialer
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Answer, Query
-from edgepick_simulator.episode import Episode
-from edgepick_simulator.simulation import Outcome, Simulation
+from edgepick_simulator.engine.simulation import Outcome, Simulation
+from edgepick_simulator.workload.episode import Episode
 
 
 class Replayer:

@@ -8,7 +8,7 @@ import grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
-from edgepick_client.credentials import Metadata
+from edgepick_client.transport.credentials import Metadata
 
 
 class DecisionStream:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import LOCAL, MAX_EDGES, NOWHERE
 from edgepick_simulator.calibration.log import Decision, Edge, Outcome
-from edgepick_simulator.schema import MAX_DEVICES, MAX_KINDS
+from edgepick_simulator.scenario.schema import MAX_DEVICES, MAX_KINDS
 
 MAX_TASKS = 1_000_000
 MAX_ROUTES = 1_000_000

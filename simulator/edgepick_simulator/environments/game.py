@@ -17,8 +17,8 @@ from edgepick_simulator.environments.observations import (
     observe,
 )
 from edgepick_simulator.environments.rewards import Ended, RewardedSimulation
-from edgepick_simulator.episode import Purpose, draw_episode
-from edgepick_simulator.own_rules import can_be_placed
+from edgepick_simulator.scoring.own_rules import can_be_placed
+from edgepick_simulator.workload.episode import Purpose, draw_episode
 
 MAX_EMPTY_EPISODES = 1000
 

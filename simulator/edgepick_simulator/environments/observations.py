@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import HISTORY, Edge, Query
-from edgepick_simulator.own_rules import Rule
+from edgepick_simulator.scoring.own_rules import Rule
 
 Observation = NDArray[np.float32]
 Mask = NDArray[np.int8]

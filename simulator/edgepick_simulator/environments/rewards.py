@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.ticks import TOLERANCE
-from edgepick_simulator.episode import Episode
-from edgepick_simulator.simulation import Simulation
+from edgepick_policy.model.time import TOLERANCE
+from edgepick_simulator.engine.simulation import Simulation
+from edgepick_simulator.workload.episode import Episode
 
 
 class Ended(NamedTuple):

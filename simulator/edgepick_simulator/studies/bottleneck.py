@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from edgepick_simulator.episode import Episode
-from edgepick_simulator.fleet import UNSHARED_WORKERS
 from edgepick_simulator.studies.goals import MET, excess
+from edgepick_simulator.workload.episode import Episode
+from edgepick_simulator.workload.fleet import UNSHARED_WORKERS
 
 EDGES, UPLINKS, WAY_BACK, RUNNING_TIME, DEVICE_CPUS = PARTS = (
     "edges",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.query import MAX_EDGES
-from edgepick_simulator.checks import MAX_TASKS, sends
-from edgepick_simulator.scenario import Scenario
-from edgepick_simulator.schema import MAX_DEVICES, DeviceGroup, EdgeGroup
+from edgepick_simulator.scenario.checks import MAX_TASKS, sends
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scenario.schema import MAX_DEVICES, DeviceGroup, EdgeGroup
 
 USUAL_GROWTH = 16  # of devices: a policy that keeps tasks local suits any number, so the search needs an end
 

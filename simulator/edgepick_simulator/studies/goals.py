@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgepick_policy.compiled import Array
 from edgepick_policy.errors import UserError
-from edgepick_policy.ticks import TOLERANCE
-from edgepick_simulator.scores import Score
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.model.time import TOLERANCE
+from edgepick_simulator.scoring.scores import Score
 
 MET, UNSURE, MISSED = "met", "unsure", "missed"
 

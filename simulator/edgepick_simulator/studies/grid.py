@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.changes import parse_change
+from edgepick_simulator.scenario.changes import parse_change
 
 MAX_POINTS = 1000
 

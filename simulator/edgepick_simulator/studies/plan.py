@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from edgepick_policy.compiled import Array
 from edgepick_policy.errors import UserError
+from edgepick_policy.jit.compiled import Array
 from edgepick_simulator.api import usual_episodes
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import BOUND, result_of
-from edgepick_simulator.scenario import Scenario
-from edgepick_simulator.simulation import Outcome, check_fit
+from edgepick_simulator.engine.simulation import Outcome, check_fit
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scoring.evaluation import BOUND, result_of
 from edgepick_simulator.studies.bottleneck import EDGES, PARTS, name_bottleneck, relieved
 from edgepick_simulator.studies.counts import Counts
 from edgepick_simulator.studies.goals import MET, MISSED, Goal, measure, verdict
@@ -25,6 +24,7 @@ from edgepick_simulator.studies.trials import (
     scenario_source,
     trial,
 )
+from edgepick_simulator.workload.episode import draw_episode
 
 MIN_USUAL_EPISODES = 5  # with fewer, the margins are too wide to settle much
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
-from edgepick_simulator.episode import draw_episode
-from edgepick_simulator.evaluation import paired_margin, result_of
-from edgepick_simulator.scenario import load_scenario
-from edgepick_simulator.simulation import check_fit
+from edgepick_simulator.engine.simulation import check_fit
+from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.scoring.evaluation import paired_margin, result_of
 from edgepick_simulator.studies.jobs import Job
 from edgepick_simulator.studies.trials import (
     compiled_policy,
@@ -18,6 +17,7 @@ from edgepick_simulator.studies.trials import (
     scenario_source,
     trial,
 )
+from edgepick_simulator.workload.episode import draw_episode
 
 
 def score_trial(job: Job) -> dict[str, Any]:

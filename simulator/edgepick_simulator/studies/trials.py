@@ -7,15 +7,15 @@ from typing import Any
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import DEFAULT_POLICY_FILE, Policy, load_policy
-from edgepick_policy.rules import RULES
-from edgepick_simulator.episode import Episode, draw_episode
-from edgepick_simulator.evaluation import BOUND, evaluate
-from edgepick_simulator.fleet import rosters
-from edgepick_simulator.players import names_own_rule, player_named
-from edgepick_simulator.scenario import Scenario, load_scenario
-from edgepick_simulator.scores import Score
-from edgepick_simulator.simulation import Outcome
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scenario.loading import Scenario, load_scenario
+from edgepick_simulator.scoring.evaluation import BOUND, evaluate
+from edgepick_simulator.scoring.runners import names_own_rule, player_named
+from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.jobs import Job, local_copy
+from edgepick_simulator.workload.episode import Episode, draw_episode
+from edgepick_simulator.workload.fleet import rosters
 
 OnOutcome = Callable[[str, int, Outcome], None]
 

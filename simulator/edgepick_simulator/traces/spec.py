@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from edgepick_simulator.settings import Settings
+from edgepick_simulator.scenario.settings import Settings
 
 NANOSECONDS_PER_UNIT = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
 # Letter case matters, and "Mb" and "mb" are left out, because people use both for bits and for bytes.

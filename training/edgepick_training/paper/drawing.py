@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edgepick_simulator.evaluation import BOUND
+from edgepick_simulator.scoring.evaluation import BOUND
 from edgepick_training.paper.tables import BEST_RULE, Row
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from edgepick_policy.learned.file import Model
 from edgepick_policy.policy import learned_policy, load_policy
-from edgepick_policy.policy_file import Model
-from edgepick_simulator.episode import Episode, draw_episode
-from edgepick_simulator.evaluation import BOUND, Player, evaluate, in_process, rule_players
-from edgepick_simulator.scenario import Scenario, load_scenario
-from edgepick_simulator.scores import Score
+from edgepick_simulator.scenario.loading import Scenario, load_scenario
+from edgepick_simulator.scoring.evaluation import BOUND, Player, evaluate, in_process, rule_players
+from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.jobs import Job, local_copy
+from edgepick_simulator.workload.episode import Episode, draw_episode
 from edgepick_training.paper.design import Point
 from edgepick_training.settings import Settings
 from edgepick_training.trainer import Syllabus, train

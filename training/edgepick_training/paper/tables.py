@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from edgepick_policy.rules import RULES
-from edgepick_simulator.evaluation import BOUND
-from edgepick_simulator.scores import student_95
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.scoring.evaluation import BOUND
+from edgepick_simulator.scoring.scores import student_95
 from edgepick_training.paper.design import Point
 from edgepick_training.paper.experiments import Findings, Trial
 from edgepick_training.paper.runs import MEASURES, Result

@@ -1,0 +1,75 @@
+"""The `check` command."""
+
+from collections.abc import Iterator
+from json import dumps
+from typing import Any
+
+from edgepick_cli.commands.options import Changes
+
+
+def check(scenario: str, /, *, changes: Changes = None, json: bool = False) -> None:
+    """Show what is read from a scenario and its traces, and the load that its tasks offer.
+
+    Parameters
+    ----------
+    scenario
+        A TOML file, or a built-in name such as standard.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
+    json
+        Print one JSON object in place of the text.
+    """
+    from edgepick_cli.commands.inputs import open_scenario
+    from edgepick_simulator.workload.overview import overview
+
+    found = overview(open_scenario(scenario, changes))
+    print(dumps(found, indent=2) if json else "\n".join(_lines(found)))
+
+
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    time = f"slots of {found['slot_seconds']:g} s" if found["slot_seconds"] else "continuous time"
+    tasks, seconds = _count(found["tasks"], "task"), _figure(found["duration_seconds"])
+    yield f"{found['scenario']}: {tasks} over {seconds} s, in {time}"
+    yield ""
+    for i, group in enumerate(found["devices"]):
+        uplink = f"uplinks of {_figure(group['mean_uplink_bits_per_second'] / 1e6)} Mbit/s on average"
+        yield f"devices[{i}] {group['name']!r}: {_count(group['count'], 'device')}, {uplink}"
+        if trace := group["uplink_trace"]:
+            yield f"  {_extent(trace)}, {_figure(trace['outage_seconds'])} s of outage"
+    for i, group in enumerate(found["edges"]):
+        workers = f"{_count(group['workers'], 'worker')} each, sharing {group['sharing']!r}"
+        yield f"edges[{i}] {group['name']!r}: {_count(group['count'], 'edge')}, {workers}"
+    for i, kind in enumerate(found["kinds"]):
+        yield from _kind_lines(i, kind)
+    yield ""
+    yield "Offered load, if each got every task that it can take. Over 100%, it cannot keep up alone."
+    load = {key: "n/a" if share is None else f"{share:.1%}" for key, share in found["offered_load"].items()}
+    yield f"  CPUs    {load['cpus']:>8}   busiest {load['busiest_cpu']}"
+    yield f"  uplinks {load['uplinks']:>8}   busiest {load['busiest_uplink']}"
+    yield f"  edges   {load['edges']:>8}"
+
+
+def _kind_lines(number: int, kind: dict[str, Any]) -> Iterator[str]:
+    name = f" {kind['name']!r}" if kind["name"] else ""
+    rate = f", {_figure(kind['rate_per_second'])} a second" if kind["rate_per_second"] else ""
+    peak = f"at most {kind['most_in_a_second']:,} in one second"
+    yield f"tasks[{number}]{name}: {_count(kind['tasks'], 'task')}{rate}, {peak}"
+    if kind["tasks"]:
+        size, deadline = _figure(kind["mean_size_bits"] / 1e6), _figure(kind["mean_deadline_seconds"])
+        yield f"  mean size {size} Mbit, mean deadline {deadline} s"
+    if trace := kind["trace"]:
+        devices = _count(trace["devices"], "device") if trace["devices"] else "no device column"
+        yield f"  {_extent(trace)}, {devices}"
+
+
+def _extent(trace: dict[str, Any]) -> str:
+    span, gap = _figure(trace["span_seconds"]), _figure(trace["longest_gap_seconds"])
+    return f"{trace['path']}: {_count(trace['rows'], 'row')} over {span} s, longest gap {gap} s"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

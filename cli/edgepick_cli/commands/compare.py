@@ -1,0 +1,137 @@
+"""The `evaluate` and `replay` commands."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from edgepick_cli.commands.options import Changes, Count, Seed
+from edgepick_policy.errors import UserError
+
+
+def evaluate(
+    scenario: str,
+    /,
+    *,
+    policy: list[str] | None = None,
+    episodes: Count = None,
+    seed: Seed = 0,
+    changes: Changes = None,
+    json: bool = False,
+    tasks_out: Path | None = None,
+    report: Path | None = None,
+) -> None:
+    """Score policies side by side on a scenario, in this process.
+
+    Parameters
+    ----------
+    scenario
+        A TOML file, or a built-in name such as standard.
+    policy
+        A policy file, a rule's name, default, bound, or your own function as my_module:my_rule. Repeat it for
+        several. Without it, default, every rule and the bound are shown.
+    episodes
+        How many episodes to play. By default 20, or fewer if they are long.
+    seed
+        The same seed gives every policy the same tasks.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
+    json
+        Print one JSON object in place of the table.
+    tasks_out
+        A CSV file to get a row for each task.
+    report
+        An HTML file to get a page of charts.
+    """
+    from edgepick_cli.commands.comparison import Comparison, players_named
+    from edgepick_policy.rules.catalogue import RULES
+    from edgepick_simulator.scoring.evaluation import BOUND
+
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
+    comparison.show(comparison.run(players_named(policy or ["default", *RULES, BOUND])), json)
+
+
+def replay(
+    scenario: str,
+    /,
+    *,
+    target: str | None = None,
+    policy: str | None = None,
+    beside_rules: bool = False,
+    episodes: Count = None,
+    seed: Seed = 0,
+    changes: Changes = None,
+    json: bool = False,
+    tasks_out: Path | None = None,
+    report: Path | None = None,
+    site: str = "",
+    token_file: Path | None = None,
+    tls: bool = False,
+    tls_ca: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+) -> None:
+    """Play a scenario against a live server, whose answers drive the queues.
+
+    Parameters
+    ----------
+    scenario
+        A TOML file, or a built-in name such as standard.
+    target
+        HOST:PORT of a running server. Without it, one is started on loopback.
+    policy
+        What that server serves: a policy file, a rule's name, or default.
+    beside_rules
+        Also show every rule and the bound, played in this process on the same episodes.
+    episodes
+        How many episodes to play. By default 20, or fewer if they are long.
+    seed
+        The same seed gives the same tasks as in evaluate.
+    changes
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
+    json
+        Print one JSON object in place of the table.
+    tasks_out
+        A CSV file to get a row for each task.
+    report
+        An HTML file to get a page of charts.
+    site
+        The site to ask as, which must be the token's. Its live state is not touched.
+    token_file
+        A file that holds a device's token alone.
+    tls
+        Use TLS, and trust the public authorities.
+    tls_ca
+        Use TLS, and trust the authority in this PEM file.
+    tls_cert
+        This client's certificate, for mutual TLS.
+    tls_key
+        Its key.
+    """
+    if target is not None and policy is not None:
+        raise UserError("give --target or --policy, not both: a running server has its own policy")
+    if target is None and (token_file or tls or tls_ca or tls_cert or tls_key):
+        raise UserError("--token-file and the TLS options need --target")
+
+    from edgepick_cli.commands.comparison import Comparison, players_named
+    from edgepick_cli.local_server import local_server
+    from edgepick_cli.replay.replayer import Replayer
+    from edgepick_client import Credentials
+    from edgepick_policy.rules.catalogue import RULES
+    from edgepick_simulator.scoring.evaluation import BOUND
+    from edgepick_simulator.scoring.runners import names_own_rule
+    from edgepick_simulator.scoring.scores import percentiles
+
+    if policy and names_own_rule(policy):
+        raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
+    name = policy or target or "default"
+    others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
+    credentials = Credentials(
+        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
+    )
+    with (
+        nullcontext(target) if target else local_server(name) as address,
+        Replayer(address, credentials=credentials, site_id=site) as replayer,
+    ):
+        scores = comparison.run({name: replayer.play, **others})
+    latencies = percentiles(replayer.latencies_seconds, "query_latency")
+    comparison.show(scores, json, {**latencies, "policy_version": replayer.policy_version})

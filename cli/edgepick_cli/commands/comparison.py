@@ -1,0 +1,90 @@
+"""Plays some policies on a scenario, and shows how they did."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from edgepick_cli.commands.inputs import check_output, open_scenario
+from edgepick_cli.output.display import extent, latency_note, note_first_run, print_results, progress_bar
+from edgepick_cli.output.report import Recorder, write_comparison_report
+from edgepick_cli.output.tasks_csv import writing_tasks
+from edgepick_policy.errors import UserError
+from edgepick_simulator.api import usual_episodes
+from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scoring.evaluation import (
+    Player,
+    check_tasks_arrived,
+    evaluate,
+    result_of,
+    without_episodes,
+)
+from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.scores import Score
+from edgepick_simulator.workload.episode import draw_episode
+
+
+def players_named(names: Iterable[str]) -> dict[str, Player | None]:
+    return {name: player_named(name) for name in names}
+
+
+class Comparison:
+    def __init__(
+        self,
+        scenario: str,
+        changes: list[str] | None,
+        episodes: int | None,
+        seed: int,
+        tasks_out: Path | None,
+        report: Path | None,
+    ) -> None:
+        self._scenario, self._changes, self._seed = open_scenario(scenario, changes), changes or [], seed
+        self._tasks_out, self._report, self._recorder = tasks_out, report, Recorder()
+        for output in filter(None, (tasks_out, report)):
+            check_output(output, [self._scenario])
+        if tasks_out and report and tasks_out.resolve() == report.resolve():
+            raise UserError("--tasks-out and --report name the same file")
+        self._episodes = episodes or usual_episodes(self._scenario)
+        note_first_run()
+
+    def run(self, players: Mapping[str, Player | None]) -> list[Score]:
+        with (
+            writing_tasks(self._tasks_out) if self._tasks_out else nullcontext() as write,
+            progress_bar() as bar,
+        ):
+
+            def collect(policy: str, number: int, outcome: Outcome) -> None:
+                if write:
+                    write(policy, number, outcome)
+                if self._report:
+                    self._recorder(policy, number, outcome)
+
+            numbers = bar.track(range(self._episodes), description="Playing episodes")
+            episodes = (draw_episode(self._scenario, self._seed, i) for i in numbers)
+            scores = list(evaluate(episodes, players, collect).values())
+            check_tasks_arrived(self._scenario.name, sum(scores[0].tasks))
+        return scores
+
+    def show(self, scores: list[Score], as_json: bool, served: Mapping[str, Any] | None = None) -> None:
+        """`served` is what a replay adds to the first result."""
+        name, results = self._scenario.name, list(map(result_of, scores))
+        results[0].update(served or {})
+        if self._report:  # first, since the reader of standard output may stop early
+            facts = [
+                f"{extent(results[0])}, with seed {self._seed}",
+                *self._changes,
+                *latency_note(results[0]),
+            ]
+            write_comparison_report(
+                self._report,
+                title=name,
+                results=results,
+                details=self._recorder.details(),
+                notes=facts,
+            )
+        if as_json:
+            shown = list(map(without_episodes, results))
+            print(json.dumps({"scenario": name, "seed": self._seed, "results": shown}, indent=2))
+        else:
+            print_results(name, results)

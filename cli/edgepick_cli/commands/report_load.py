@@ -1,0 +1,89 @@
+"""The `report-load` command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from edgepick_policy.errors import UserError
+
+
+def report_load(
+    url: str,
+    /,
+    *,
+    edge: str,
+    gauge: list[str],
+    label: list[str] | None = None,
+    queued_seconds_gauge: str | None = None,
+    target: str = "127.0.0.1:50051",
+    site: str = "",
+    workers: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
+    cpu_hz: float | None = None,
+    sharing: Literal["fifo", "equal"] = "fifo",
+    period_seconds: Annotated[float, Parameter(validator=Number(gte=0.01, lte=60))] = 0.2,
+    token_file: Path | None = None,
+    tls: bool = False,
+    tls_ca: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+) -> None:
+    """Report an edge's load from a gauge on its Prometheus page, until SIGTERM or Ctrl-C.
+
+    Parameters
+    ----------
+    url
+        The edge's metrics page, such as http://127.0.0.1:8000/metrics.
+    edge
+        The id that devices give this edge.
+    gauge
+        The gauge that counts its tasks. Repeat it to add several, such as running and waiting.
+    label
+        NAME=VALUE, to read only the series with that label. Repeat it for several. Those left are added up.
+    queued_seconds_gauge
+        A gauge of the seconds of one worker's work that the edge holds.
+    target
+        HOST:PORT of the service.
+    site
+        The edge's site.
+    workers
+        How many tasks the edge runs at full speed at once.
+    cpu_hz
+        One worker's cycles a second, for queries that leave it out.
+    sharing
+        Whether further tasks wait their turn, or all slow down equally.
+    period_seconds
+        Time between reports.
+    token_file
+        A file that holds the edge's token alone.
+    tls
+        Use TLS, and trust the public authorities.
+    tls_ca
+        Use TLS, and trust the authority in this PEM file.
+    tls_cert
+        This client's certificate, for mutual TLS.
+    tls_key
+        Its key.
+    """
+    from edgepick.v1 import offloading_pb2 as pb
+    from edgepick_cli.gauges import GaugeError, Gauges, relay
+    from edgepick_client import Credentials, EdgepickError
+    from edgepick_client.edge.load_sender import LoadSender
+
+    credentials = Credentials(
+        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
+    )
+    fixed = pb.ReportLoadRequest(
+        site_id=site,
+        edge_id=edge,
+        workers=workers,
+        cpu_hz=cpu_hz,
+        sharing=pb.SHARING_FIFO if sharing == "fifo" else pb.SHARING_EQUAL,
+        period_seconds=period_seconds,
+    )
+    try:
+        gauges = Gauges(url, gauge, queued_seconds_gauge, label or [])
+        relay(gauges, LoadSender(target, credentials, fixed), period_seconds)
+    except (EdgepickError, GaugeError) as error:
+        raise UserError(str(error)) from None

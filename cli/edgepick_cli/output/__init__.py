@@ -1,0 +1,1 @@
+"""What the commands show and write: tables, JSON, CSV and HTML reports."""

@@ -1,0 +1,83 @@
+"""What the commands show: results on standard output, and progress on standard error."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+from edgepick_policy.jit.code_cache import is_first_run
+
+messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def note_first_run() -> None:
+    if is_first_run():
+        messages.print("Compiling for this machine. It takes about a minute, once.")
+
+
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TaskProgressColumn())
+    return Progress(
+        *columns, TimeRemainingColumn(), console=messages, transient=True, disable=not messages.is_terminal
+    )
+
+
+def seconds_format(typical: float) -> tuple[str, Callable[[float], str]]:
+    """A unit, and a format that shows a value like `typical` to four figures."""
+    unit, scale = ("s", 1.0) if typical >= 1 else ("ms", 1e3)
+    decimals = max(0, 3 - math.floor(math.log10(typical * scale))) if typical > 0 else 0
+    return unit, lambda seconds: f"{seconds * scale:.{decimals}f}"
+
+
+def extent(result: dict[str, Any]) -> str:
+    episodes = f"{result['episodes']:,} episodes" if result["episodes"] > 1 else "one episode"
+    return f"{result['tasks']:,} tasks in {episodes}"
+
+
+def latency_note(result: dict[str, Any]) -> list[str]:
+    """A line for a result that came from a server, or else none."""
+    if not result.get("p50_query_latency_seconds"):
+        return []
+    latencies = (f"p{rank} {result[f'p{rank}_query_latency_seconds'] * 1e3:.2f} ms" for rank in (50, 95, 99))
+    return [f"Query latency over gRPC: {', '.join(latencies)}"]
+
+
+def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
+    lowest = min((r["mean_cost_seconds"] for r in results if r["dropped"] is not None), default=None)
+    unit, time = seconds_format(lowest or results[0]["mean_cost_seconds"])
+    columns: dict[str, tuple[str, Callable[[float], str]]] = {
+        "mean_cost_seconds": (f"cost\n{unit}", time),
+        "mean_cost_margin_seconds": ("±", time),
+        "drop_rate": ("dropped", "{:.2%}".format),
+        "mean_delay_seconds": ("delay\nmean", time),
+        "p50_delay_seconds": ("p50", time),
+        "p95_delay_seconds": ("p95", time),
+        "p99_delay_seconds": ("p99", time),
+        "offloaded_rate": ("sent to\nedges", "{:.0%}".format),
+    }
+    headings = (Column(heading, justify="right", no_wrap=True) for heading, _ in columns.values())
+    table = Table(
+        Column("policy", overflow="fold"),
+        *headings,
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for result in results:
+        cells = ("" if result[key] is None else show(result[key]) for key, (_, show) in columns.items())
+        table.add_row(
+            result["policy"], *cells, style="bold" if result["mean_cost_seconds"] == lowest else None
+        )
+
+    console, first = Console(markup=False, highlight=False, emoji=False), results[0]
+    console.print(f"{scenario}: {extent(first)}", soft_wrap=True)
+    console.print(table)
+    console.print(
+        "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
+    )
+    for note in latency_note(first):
+        console.print(note)

@@ -1,0 +1,89 @@
+"""Fills the templates, which escape every name, and writes the page."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from edgepick_cli.output.report import axes, charts, standings
+from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
+from edgepick_cli.output.report.standings import Result
+from edgepick_cli.output.report.study import Point, study_charts
+from edgepick_policy.files import replacing
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.scoring.evaluation import BOUND
+
+# What a study's page holds at most. It says when it leaves something out.
+MOST_CHART_GROUPS, MOST_DETAILED_POINTS, MOST_LISTED_POINTS = 24, 12, 200
+
+
+def write_comparison_report(
+    path: Path, *, title: str, results: Sequence[Result], details: Details, notes: Sequence[str] = ()
+) -> None:
+    """The page of `evaluate` and `replay`. `results` has a `result_of` for each policy."""
+    _write(path, "comparison.html", results, title=title, notes=notes, results=results, details=details)
+
+
+def write_study_report(
+    path: Path,
+    *,
+    title: str,
+    points: Sequence[Point],
+    goal: Mapping[str, float] | None = None,
+    verdicts: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> None:
+    """The page of `sweep` and `plan`. All strings are plain text.
+
+    Parameters
+    ----------
+    points
+        Listed in this order. They are drawn against the key with the most values, and other keys get a set of
+        charts for each of their settings. The first 12 that have details are also shown in full.
+    goal
+        Upper limits by a result's key, such as `{"drop_rate": 0.01}`. Each is drawn as a line.
+    verdicts
+        The answer, a sentence each, for the top of the page.
+    notes
+        Small print under the title, such as the seed and the keys that were changed.
+    """
+    _write(
+        path,
+        "study.html",
+        (result for point in points for result in point.results),
+        title=title,
+        notes=notes,
+        verdicts=verdicts,
+        points=points,
+        groups=list(study_charts(points, goal or {}).items()),
+    )
+
+
+def _write(path: Path, template: str, shown: Iterable[Result], /, **values: Any) -> None:
+    policies = dict.fromkeys(result["policy"] for result in shown)
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=axes.number, duration=axes.duration, percent=axes.percent)
+    environment.globals.update(
+        charts=charts,
+        standings=standings,
+        series={policy: f"s{i}" for i, policy in enumerate(policies)},  # names never become CSS
+        version=version("edgepick"),
+        BOUND=BOUND,
+        DROP_PLACES=DROP_PLACES,
+        RULES=RULES,
+        STAGES=STAGES,
+        MOST_CHART_GROUPS=MOST_CHART_GROUPS,
+        MOST_DETAILED_POINTS=MOST_DETAILED_POINTS,
+        MOST_LISTED_POINTS=MOST_LISTED_POINTS,
+    )
+    page = environment.get_template(template).render(values)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be UTF-8

@@ -1,0 +1,167 @@
+"""Boils outcomes down to what a report shows, in space that does not grow with the tasks."""
+
+from typing import Any
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.query import LOCAL
+from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.workload.episode import Episode
+
+Details = dict[str, dict[str, Any]]  # by policy
+
+STAGES = ("device wait", "local run", "uplink wait", "upload", "at the edge", "way back", "drops")
+DROP_PLACES = ("on the device", "on the uplink", "at or after the edge", "nowhere to run")
+WORST_DEVICES = 10
+
+_TASKS_AT_A_TIME = 250_000
+_BINS_IN_A_DECADE, _FIRST_DECADE, _DECADES = 200, -9, 20  # a nanosecond to past the longest deadline
+_DELAY_POINTS = 200
+_LOAD_STEPS, _LOAD_CELLS = 120, 6144  # with many edges, each gets fewer steps
+
+
+class Recorder:
+    """An `on_outcome` for `evaluation.evaluate`. Use one for each scenario."""
+
+    def __init__(self) -> None:
+        self._tallies: dict[str, _Tally] = {}
+
+    def __call__(self, policy: str, number: int, outcome: Outcome) -> None:
+        if policy not in self._tallies:
+            self._tallies[policy] = _Tally(outcome)
+        self._tallies[policy].add(outcome)
+
+    def details(self) -> Details:
+        """Plain JSON, by policy: under 10 kB each for a few edges, and under 100 kB for the most.
+
+        | Key | Holds |
+        | --- | --- |
+        | `tasks` | how many were scored |
+        | `unfinished` | pairs of a delay in seconds and the share of tasks that took longer or were dropped |
+        | `stage_seconds` | the mean cost, split among `STAGES` |
+        | `drops` | how many were dropped, by `DROP_PLACES` |
+        | `load` | `seconds` of the first episode, and for each of `edges` its mean tasks in equal steps |
+        | `worst_devices` | `device`, `tasks`, `mean_cost_seconds`, `drop_rate` and `offloaded_rate` |
+        """
+        return {policy: tally.details() for policy, tally in self._tallies.items()}
+
+
+class _Tally:
+    def __init__(self, first: Outcome) -> None:
+        self._device_ids = first.episode.device_ids
+        self._load = _edge_load(first)  # episodes differ in their edges and failures, so a mean would blur
+        self._delays = np.zeros(_BINS_IN_A_DECADE * _DECADES, int)
+        self._stages = np.zeros(len(STAGES))
+        self._drops = np.zeros(len(DROP_PLACES), int)
+        self._devices = np.zeros((4, len(self._device_ids)))  # tasks, cost, drops, offloaded
+
+    def add(self, outcome: Outcome) -> None:
+        episode = outcome.episode
+        for part in _parts(episode):
+            tasks, results = episode.tasks[part], outcome.tasks[part]
+            asked = episode.fleet.devices["asks"][tasks["device"]]
+            if not asked.all():
+                tasks, results = tasks[asked], results[asked]
+            bins = _delay_bins(results["delay_seconds"][~results["dropped"]])
+            self._delays += np.bincount(bins, minlength=len(self._delays))
+            self._stages += _stage_seconds(tasks, results, episode.tick_seconds)
+            self._drops += _drop_places(results[results["dropped"]])
+            weights = (None, results["cost_seconds"], results["dropped"], results["choice"] >= 0)
+            self._devices += [np.bincount(tasks["device"], each, len(self._device_ids)) for each in weights]
+
+    def details(self) -> dict[str, Any]:
+        tasks = int(self._devices[0].sum())
+        return {
+            "tasks": tasks,
+            "unfinished": _unfinished(self._delays, tasks),
+            "stage_seconds": dict(zip(STAGES, (self._stages / max(tasks, 1)).tolist(), strict=True)),
+            "drops": dict(zip(DROP_PLACES, self._drops.tolist(), strict=True)),
+            "load": self._load,
+            "worst_devices": self._worst_devices(),
+        }
+
+    def _worst_devices(self) -> list[dict[str, Any]]:
+        tasks = self._devices[0]
+        cost, drops, offloaded = self._devices[1:] / np.maximum(tasks, 1)
+        active = np.flatnonzero(tasks)
+        return [
+            {
+                "device": self._device_ids[d],
+                "tasks": int(tasks[d]),
+                "mean_cost_seconds": float(cost[d]),
+                "drop_rate": float(drops[d]),
+                "offloaded_rate": float(offloaded[d]),
+            }
+            for d in active[np.argsort(-cost[active], kind="stable")[:WORST_DEVICES]]
+        ]
+
+
+def _parts(episode: Episode) -> list[slice]:
+    return [slice(i, i + _TASKS_AT_A_TIME) for i in range(0, len(episode.tasks), _TASKS_AT_A_TIME)]
+
+
+def _delay_bins(seconds: Array) -> Array:
+    """Each delay is rounded up to the end of its bin, by at most 1.2%."""
+    decades = np.log10(np.maximum(seconds, 10.0**_FIRST_DECADE)) - _FIRST_DECADE
+    return np.ceil(decades * _BINS_IN_A_DECADE - 1e-6).astype(int)
+
+
+def _unfinished(counts: Array, tasks: int) -> list[list[float]]:
+    bins = np.flatnonzero(counts)
+    if len(bins) > _DELAY_POINTS:
+        bins = bins[np.linspace(0, len(bins) - 1, _DELAY_POINTS).round().astype(int)]
+    seconds = 10 ** (bins / _BINS_IN_A_DECADE + _FIRST_DECADE)
+    return np.column_stack([seconds, (tasks - counts.cumsum()[bins]) / max(tasks, 1)]).tolist()
+
+
+def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
+    dropped = results["dropped"]
+    local, sent = ~dropped & (results["choice"] == LOCAL), ~dropped & (results["choice"] >= 0)
+
+    def between(start: Array, end: Array, which: Array) -> float:
+        return float((end - start)[which].sum() * tick_seconds)
+
+    arrived, started = tasks["time"], results["started"]
+    left_device, left_edge = results["left_device"], results["left_edge"]
+    delay = results["delay_seconds"][sent].sum()
+    way_back = delay - between(arrived, left_edge, sent)
+    return np.array(
+        [
+            between(arrived, started, local),
+            between(started, left_device, local),
+            between(arrived, started, sent),
+            between(started, left_device, sent),
+            between(left_device, left_edge, sent),
+            way_back if way_back > 1e-9 * delay else 0.0,  # less is only rounding
+            results["cost_seconds"][dropped].sum(),
+        ]
+    )
+
+
+def _drop_places(dropped: Array) -> Array:
+    choice, arrived = dropped["choice"], dropped["left_edge"] > 0
+    places = (choice == LOCAL, (choice >= 0) & ~arrived, arrived, choice < LOCAL)
+    return np.count_nonzero(places, axis=1)
+
+
+def _edge_load(outcome: Outcome) -> dict[str, Any]:
+    """The mean number of tasks at each edge in each step, counting those of devices that never ask."""
+    episode = outcome.episode
+    edges = len(episode.edge_ids)
+    if not edges or not len(episode.tasks):
+        return {"seconds": 0.0, "edges": {}}
+    steps, last = min(_LOAD_STEPS, _LOAD_CELLS // edges), episode.tasks[-1]
+    seconds = float(last["time"] * episode.tick_seconds + last["deadline_seconds"])
+    changes = np.zeros(edges * (steps + 2))
+    for part in _parts(episode):
+        results = outcome.tasks[part]
+        results = results[results["left_edge"] > 0]
+        for moment, sign in (("left_device", 1), ("left_edge", -1)):
+            # A task that comes part of the way through a step counts for the rest of it, then in full.
+            into, step = np.modf(np.minimum(results[moment] * episode.tick_seconds / seconds, 1) * steps)
+            cell = results["choice"] * (steps + 2) + step.astype(int)
+            changes += sign * np.bincount(cell, 1 - into, len(changes))
+            changes += sign * np.bincount(cell + 1, into, len(changes))
+    loads = np.abs(changes.reshape(edges, -1).cumsum(axis=1)[:, :steps].round(6))
+    return {"seconds": seconds, "edges": dict(zip(episode.edge_ids, loads.tolist(), strict=True))}

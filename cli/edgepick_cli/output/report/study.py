@@ -1,0 +1,79 @@
+"""Draws the results of a sweep or a plan against the key that was varied."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from edgepick_cli.output.report.axes import Axis, categories, key_axis, share_axis, time_axis
+from edgepick_cli.output.report.charts import Chart, Line
+from edgepick_cli.output.report.recorder import Details
+from edgepick_cli.output.report.standings import Result
+
+_FIGURES = {
+    "mean_cost_seconds": "Mean cost",
+    "drop_rate": "Dropped",
+    "mean_delay_seconds": "Mean delay",
+    "p50_delay_seconds": "Median delay",
+    "p95_delay_seconds": "95th percentile of delay",
+    "p99_delay_seconds": "99th percentile of delay",
+    "offloaded_rate": "Sent to edges",
+}
+_ALWAYS_DRAWN = ("mean_cost_seconds", "drop_rate", "mean_delay_seconds", "p95_delay_seconds")
+
+
+class Point(NamedTuple):
+    """One setting of the varied keys."""
+
+    values: Mapping[str, Any]  # by key, such as {"edges.count": 3}; every point has the same keys
+    results: Sequence[Result]  # a `result_of` for each policy played here; points may differ in these
+    details: Details | None = None  # `Recorder.details()` of any of them, if the point is to be shown in full
+
+    def label(self, without: str | None = None) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in self.values.items() if key != without)
+
+
+def study_charts(points: Sequence[Point], goal: Mapping[str, float]) -> dict[str, list[Chart]]:
+    """Charts against the key that has the most values, for each setting of the other keys."""
+    if not points or not points[0].values:
+        return {}
+    key = max(points[0].values, key=lambda key: len({str(point.values[key]) for point in points}))
+    x, places = _lay_out([point.values[key] for point in points])
+    groups: dict[str, list[tuple[float, Result]]] = {}
+    for place, point in zip(places, points, strict=True):
+        groups.setdefault(point.label(without=key), []).extend((place, result) for result in point.results)
+
+    charts: dict[str, list[Chart]] = {label: [] for label in groups}
+    for figure, title in _FIGURES.items():
+        if figure in _ALWAYS_DRAWN or figure in goal:
+            lines = {label: _lines(group, figure) for label, group in groups.items()}
+            y = _figure_axis(figure, [line for some in lines.values() for line in some], goal.get(figure))
+            for label in groups:
+                charts[label].append(Chart(title, key, x, y, lines[label], goal.get(figure), dots=True))
+    return charts
+
+
+def _lay_out(values: list[Any]) -> tuple[Axis, list[float]]:
+    """The axis, and each value as a number on it."""
+    if all(type(value) in (int, float) for value in values):
+        return key_axis(values), values
+    labels = list(dict.fromkeys(map(str, values)))
+    return categories(labels), [labels.index(str(value)) for value in values]
+
+
+def _lines(group: list[tuple[float, Result]], figure: str) -> list[Line]:
+    by_policy: dict[str, list[tuple[float, float, float]]] = {}
+    for x, result in group:
+        if result[figure] is not None:
+            margin = result["mean_cost_margin_seconds"] if figure == "mean_cost_seconds" else None
+            by_policy.setdefault(result["policy"], []).append((x, result[figure], margin or 0.0))
+    lines = []
+    for policy, found in by_policy.items():
+        found.sort()
+        above = [(x, y + margin) for x, y, margin in found if margin]
+        below = [(x, y - margin) for x, y, margin in reversed(found) if margin]
+        lines.append(Line(policy, [(x, y) for x, y, _ in found], above + below))
+    return lines
+
+
+def _figure_axis(figure: str, lines: list[Line], goal: float | None) -> Axis:
+    values = [y for line in lines for _, y in line.points] + ([] if goal is None else [goal])
+    return time_axis(values) if figure.endswith("_seconds") else share_axis(values)

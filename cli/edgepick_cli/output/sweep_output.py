@@ -1,0 +1,84 @@
+"""Shows a sweep's results: as a table, as JSON and as CSV."""
+
+import csv
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from edgepick_cli.output.display import seconds_format
+from edgepick_cli.output.report import Point
+from edgepick_cli.output.report.pages import MOST_DETAILED_POINTS
+from edgepick_cli.output.report.standings import leaders
+from edgepick_cli.output.tasks_csv import as_text
+from edgepick_policy.files import replacing
+from edgepick_simulator.scoring.evaluation import BOUND, without_episodes
+from edgepick_simulator.studies.jobs import Job
+
+
+def jobs_to_detail(jobs: Sequence[Job], policies: int) -> list[tuple[int, Job]]:
+    """Those of as many points as a report shows in full, evenly spread, each with its point's number."""
+    points = set(np.linspace(0, len(jobs) // policies - 1, MOST_DETAILED_POINTS).round().tolist())
+    numbered = ((number // policies, job) for number, job in enumerate(jobs))
+    return [(point, job) for point, job in numbered if point in points and job["policy"]["name"] != BOUND]
+
+
+def _rows(points: Sequence[Point]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    return ((dict(point.values), without_episodes(result)) for point in points for result in point.results)
+
+
+def print_json(scenario: str, seed: int, points: Sequence[Point]) -> None:
+    results = [{"point": values, **result} for values, result in _rows(points)]
+    print(json.dumps({"scenario": scenario, "seed": seed, "results": results}, indent=2))
+
+
+def _spelt(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def write_csv(path: Path, points: Sequence[Point]) -> None:
+    def cell(value: Any) -> Any:
+        return value if value is None or type(value) in (int, float) else as_text(_spelt(value))
+
+    rows = [values | result for values, result in _rows(points)]
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerows(map(cell, row) for row in (rows[0], *(row.values() for row in rows)))
+
+
+def print_table(title: str, points: Sequence[Point], best_rule_only: bool) -> None:
+    costs = (result["mean_cost_seconds"] for point in points for result in point.results)
+    unit, time = seconds_format(min(filter(None, costs), default=0.0))
+    columns: dict[str, tuple[str, Any]] = {
+        "mean_cost_seconds": (f"cost\n{unit}", time),
+        "mean_cost_margin_seconds": ("±", time),
+        "drop_rate": ("dropped", "{:.2%}".format),
+        "mean_delay_seconds": ("delay\nmean", time),
+        "p95_delay_seconds": ("p95", time),
+    }
+    table = Table(
+        *(Column(key.replace(".", ".\n", 1), justify="right", overflow="fold") for key in points[0].values),
+        Column("policy", overflow="fold"),
+        *(Column(heading, justify="right", no_wrap=True) for heading, _ in columns.values()),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for point in points:
+        results = [r for r in point.results if not best_rule_only or r["policy"] in leaders(point.results)]
+        for result in results:
+            values = (_spelt(value) if result is results[0] else "" for value in point.values.values())
+            cells = ("" if result[key] is None else show(result[key]) for key, (_, show) in columns.items())
+            table.add_row(*values, result["policy"], *cells)
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(title, soft_wrap=True)
+    console.print(table)
+    console.print("Cost counts a drop as twice its deadline. Delays are of finished tasks.", soft_wrap=True)
+    if best_rule_only:
+        console.print("Each point shows its best rule. --out and --json have them all.", soft_wrap=True)

@@ -1,0 +1,151 @@
+"""The edge's side: counts the tasks in a worker's handler, and reports them."""
+
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from inspect import iscoroutinefunction
+from threading import Event, Lock, Thread
+from time import monotonic
+from typing import Any, ParamSpec, Self, overload
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.device.estimates import Pace
+from edgepick_client.edge.load_sender import LoadSender
+from edgepick_client.errors import EdgepickError
+from edgepick_client.semaphore import Gate
+from edgepick_client.transport.credentials import Credentials
+from edgepick_client.values import Timed, Value
+
+Arguments = ParamSpec("Arguments")
+_log = logging.getLogger("edgepick")
+
+
+@dataclass(eq=False, slots=True)
+class _Visit:
+    pace: Pace  # of its handler
+    arrived_at: float
+    began_at: float | None = None
+
+
+class Reporter:
+    """Runs at most `workers` tasks at once, in order of arrival, and reports from a thread of its own."""
+
+    def __init__(
+        self,
+        target: str,
+        edge_id: str,
+        *,
+        workers: int,
+        site_id: str = "",
+        credentials: Credentials | None = None,
+        period_seconds: float = 0.1,
+        cpu_hz: float | None = None,
+    ) -> None:
+        """`cpu_hz` is one worker's speed, for queries that leave it out. The SDK's never do."""
+        edge = pb.ReportLoadRequest(
+            site_id=site_id,
+            edge_id=edge_id,
+            workers=workers,
+            cpu_hz=cpu_hz,
+            sharing=pb.SHARING_FIFO,
+            period_seconds=period_seconds,
+        )
+        self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
+        self._sender = LoadSender(target, credentials, edge)
+        self._workers = Gate(workers)
+        self._visits: set[_Visit] = set()
+        self._lock = Lock()
+        self._closing = Event()
+        self._thread = Thread(target=self._report, args=[period_seconds], name="edgepick-load", daemon=True)
+        self._thread.start()
+
+    def wrap(self, handler: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+        """The handler, plain or `async def`, with its tasks counted."""
+        return self._wrap(handler, lambda timed: timed.value)
+
+    @overload
+    def timed(  # type: ignore[overload-overlap]
+        self, handler: Callable[Arguments, Coroutine[Any, Any, Value]]
+    ) -> Callable[Arguments, Awaitable[Timed[Value]]]: ...
+    @overload
+    def timed(self, handler: Callable[Arguments, Value]) -> Callable[Arguments, Timed[Value]]: ...
+    def timed(self, handler: Callable[..., Any]) -> Callable[..., Any]:
+        """As `wrap`, but each value comes in a Timed, whose two numbers are worth sending to the device."""
+        return self._wrap(handler, lambda timed: timed)
+
+    def close(self) -> None:
+        """Tells the service that the edge is draining. Wrapped handlers go on working."""
+        self._closing.set()
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _wrap(self, handler: Callable[..., Any], give: Callable[[Timed[Any]], Any]) -> Callable[..., Any]:
+        pace = Pace()
+
+        def blocking(*args: Any, **kwargs: Any) -> Any:
+            with self._visit(pace) as visit, self._workers.turn():
+                visit.began_at = monotonic()
+                return give(self._time(visit, handler(*args, **kwargs)))
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            with self._visit(pace) as visit:
+                async with self._workers.turn():
+                    visit.began_at = monotonic()
+                    return give(self._time(visit, await handler(*args, **kwargs)))
+
+        is_async = iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
+        return wraps(handler)(awaiting if is_async else blocking)
+
+    @contextmanager
+    def _visit(self, pace: Pace) -> Iterator[_Visit]:
+        visit = _Visit(pace, monotonic())
+        with self._lock:
+            self._visits.add(visit)
+        try:
+            yield visit
+        finally:
+            with self._lock:
+                self._visits.remove(visit)
+
+    def _time(self, visit: _Visit, value: Value) -> Timed[Value]:
+        assert visit.began_at is not None
+        timed = Timed(value, monotonic() - visit.began_at, visit.began_at - visit.arrived_at)
+        with self._lock:
+            visit.pace.add(timed.run_seconds)
+        return timed
+
+    def _measure(self) -> tuple[int, float | None]:
+        """The load, and the queued seconds if every task's handler has been timed."""
+        with self._lock:
+            visits = list(self._visits)
+        now, queued = monotonic(), 0.0
+        for visit in visits:
+            if (usual := visit.pace.seconds) is None:
+                return len(visits), None
+            ran = now - (visit.began_at or now)
+            queued += abs(usual - ran)  # a task that is overdue is taken to need as long again
+        return len(visits), queued
+
+    def _report(self, period_seconds: float) -> None:
+        due = monotonic()
+        while not self._closing.wait(due - monotonic()):
+            self._send(draining=False)
+            due = max(due + period_seconds, monotonic())
+        self._send(draining=True)
+        self._sender.close()
+
+    def _send(self, draining: bool) -> None:
+        try:
+            self._sender.send(*self._measure(), draining)
+            self.error = None
+        except EdgepickError as error:
+            if self.error is None:
+                _log.error("%s", error)
+            self.error = error

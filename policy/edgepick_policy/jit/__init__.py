@@ -1,0 +1,1 @@
+"""How hot loops are compiled and cached, and the hashing and tables that they stand on."""

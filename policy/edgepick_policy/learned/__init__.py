@@ -1,0 +1,1 @@
+"""The learned policies: forecast, options, ruling out, features, network and policy file."""

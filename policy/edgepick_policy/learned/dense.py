@@ -1,0 +1,77 @@
+"""One fully connected layer."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from edgepick_policy.jit.compiled import Array, compiled_for_vectors
+
+BLOCK = 64  # outputs that are summed together in vector registers
+_CACHE_LINE = 64
+
+
+def aligned(array: Array) -> Array:
+    """A copy that starts on a cache line. Vector loads that straddle two take twice as long."""
+    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _dense_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, first: Any) -> Any:
+    """`outputs[block] = biases[block] + inputs @ weights[:, block]`, for the BLOCK columns from `first`.
+
+    Written with LLVM's portable vectors: a plain loop keeps its sums in memory, and is three times slower.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        x, w, b, out = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(4)
+        )
+        vector = ir.VectorType(ir.FloatType(), BLOCK)
+
+        def block_of(array: Any, start: Any) -> Any:
+            return builder.bitcast(
+                builder.gep(array.data, [builder.add(start, arguments[4])]), vector.as_pointer()
+            )
+
+        zero, lanes = arguments[4].type(0), ir.VectorType(ir.IntType(32), BLOCK)([0] * BLOCK)
+        sums = cgutils.alloca_once_value(builder, builder.load(block_of(b, zero), align=4))
+        with cgutils.for_range(builder, x.nitems) as loop:
+            value = builder.insert_element(
+                vector(None), builder.load(builder.gep(x.data, [loop.index])), zero
+            )
+            row = builder.load(block_of(w, builder.mul(loop.index, out.nitems)), align=4)
+            product = builder.fmul(builder.shuffle_vector(value, value, lanes), row, flags=["contract"])
+            builder.store(builder.fadd(builder.load(sums), product, flags=["contract"]), sums)
+        builder.store(builder.load(sums), block_of(out, zero), align=4)
+
+    if all(
+        array.dtype == types.float32 and array.layout == "C" for array in (inputs, weights, biases, outputs)
+    ):
+        return types.void(inputs, weights, biases, outputs, types.intp), generate
+    return None
+
+
+@compiled_for_vectors
+def dense(inputs: Array, weights: Array, biases: Array, outputs: Array) -> None:
+    width = len(outputs)
+    if width == 1:
+        total, column = biases[0], weights.flat
+        for i in range(len(inputs)):
+            total += inputs[i] * column[i]
+        outputs[0] = total
+        return
+    for first in range(0, width - BLOCK + 1, BLOCK):
+        _dense_block(inputs, weights, biases, outputs, first)
+    for j in range(width - width % BLOCK, width):
+        total = biases[j]
+        for i in range(len(inputs)):
+            total += inputs[i] * weights[i, j]
+        outputs[j] = total

@@ -1,0 +1,236 @@
+"""Recipe `fleet`: what the network is told about each option.
+
+Every input is a ratio, and is squashed into a fixed range, so no query can drive the network far
+from where it was trained. Times are in the task's unit of value.
+"""
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.learned.options import edge_options
+from edgepick_policy.ledger.arrival_statistics import cost_to_next_task
+from edgepick_policy.model.time import in_time
+from edgepick_policy.records import Books, Desk
+
+# The value of the device's later tasks is estimated from these two groups alone. They do not say which
+# option was taken, so an error in that estimate is the same for all options and cannot sway the choice.
+HABIT_INPUTS = (
+    "slot",
+    "unit_over_deadline",
+    "task_rate",
+    "site_task_rate",
+    "gap_spread",
+    "site_gap_spread",
+    "last_gap",
+    "gaps_seen",
+    "usual_local_work",
+    "usual_upload",
+    "usual_deadline",
+    "site_deadline",
+    "usually_offloaded",
+    "usual_regret",
+    "site_regret",
+    "site_contention",
+    "edges_in_reach",
+    "mean_utilisation",
+    "mean_edge_slowdown",
+    "mean_surprise",
+    "wait_surprise",
+    "lull",
+    "burstiness",
+)
+AFTERMATH_INPUTS = (
+    "cpu_busy_after",
+    "uplink_busy_after",
+    "cpu_overlap",
+    "uplink_overlap",
+    "cost_to_next_task",
+    "cost_to_later_tasks",
+)
+OPTION_INPUTS = (
+    "delay",
+    "slack",
+    "late",
+    "behind_best",
+    "wait",
+    "work_over_usual",
+    "is_edge",
+    "fifo",
+    "one_over_workers",
+    "upload",
+    "work",
+    "work_per_worker",
+    "stay",
+    "slack_over_stay",
+    "spare",
+    "harm",
+    "drops_caused",
+    "company",
+    "mean_load",
+    "strangers",
+    "surprise",
+    "report_freshness",
+    "utilisation",
+    "lasting_utilisation",
+    "work_over_typical",
+    "backlog",
+    "rough_future_harm",
+    "utilisation_above_mean",
+    "priced_work",
+    "stay_overlap",
+    "overrun",
+)
+FLEET_INPUTS = HABIT_INPUTS + AFTERMATH_INPUTS + OPTION_INPUTS
+INPUT_RECORD = np.dtype([(name, np.float32) for name in FLEET_INPUTS])
+HABIT_SIZE, LATER_SIZE = len(HABIT_INPUTS), len(HABIT_INPUTS + AFTERMATH_INPUTS)
+
+
+@compiled
+def ratio(top: float, bottom: float) -> float:
+    """Close to top / bottom while that is small, and never beyond ±4."""
+    scale = bottom + 0.25 * abs(top)
+    return top / scale if 0 < scale < np.inf else 0.0
+
+
+@compiled
+def describe_device(row: Record, task: Record, device: Record, site: Record) -> None:
+    unit = task.unit
+    row.slot = ratio(4.0 * task.slotted, unit)
+    row.unit_over_deadline = ratio(unit, task.deadline)
+    row.task_rate = ratio(unit, 3 * device.gap) if device.gaps else 0.0
+    row.site_task_rate = ratio(unit, 3 * site.gap) if site.gaps else 0.0
+    row.gap_spread = ratio(device.gap_spread, device.gap)
+    row.site_gap_spread = ratio(site.gap_spread, site.gap)
+    row.last_gap = ratio(device.last_gap, 2 * device.gap)
+    row.gaps_seen = device.gaps / (device.gaps + 4)
+    row.usual_local_work = ratio(device.local_work, unit)
+    row.usual_upload = ratio(device.upload, unit)
+    row.usual_deadline = ratio(device.deadline, 2 * task.deadline)
+    row.site_deadline = ratio(site.deadline, 2 * task.deadline)
+    row.usually_offloaded = device.offloaded
+    row.wait_surprise = site.wait_surprise / (site.wait_surprise + 0.1)
+    row.lull = ratio(site.quick_pace, 2 * site.usual_pace)
+    row.burstiness = ratio(site.pace_spread, site.usual_pace)
+    row.usual_regret = ratio(device.regret, unit)
+    row.site_regret = ratio(site.regret, unit)
+    row.site_contention = ratio(2 * site.contention, unit)
+
+
+@compiled
+def describe_edges(row: Record, task: Record, options: Array, routes: Array) -> None:
+    used = workers = 0.0
+    for i in range(task.route_count):
+        # A far region with many idle workers must not hide how busy the near edges are.
+        weight = min(routes[i].workers, 4.0)
+        used += weight * min(routes[i].utilisation, 4.0)
+        workers += weight
+    slowdown = surprise = 0.0
+    for action in edge_options(task):
+        route = routes[options[action]]
+        slowdown += ratio(max(0.0, route.delay - route.way_back - route.arrival - route.work), task.unit)
+        surprise += route.surprise
+    listed = max(1, len(edge_options(task)))
+    row.edges_in_reach = task.route_count / (task.route_count + 4)
+    row.mean_utilisation = ratio(used, workers)
+    row.mean_edge_slowdown = 2 * slowdown / listed
+    row.mean_surprise = 2 * surprise / listed
+
+
+@compiled
+def describe_aftermath(
+    row: Record, task: Record, device: Record, gap: float, cpu: float, uplink: float
+) -> None:
+    """`cpu` and `uplink` are how long the device's queues are busy once the task is placed."""
+    row.cpu_busy_after = ratio(cpu, task.unit)
+    row.uplink_busy_after = ratio(uplink, task.unit)
+    if gap < 0:
+        return
+    row.cpu_overlap = ratio(cpu, 2 * gap)
+    row.uplink_overlap = ratio(uplink, 2 * gap)
+    row.cost_to_next_task = ratio(2 * cost_to_next_task(device, cpu - gap, uplink - gap), task.unit)
+    # The integral over when a task may come, in two stretches: while both queues are busy, and one is.
+    both, one, integral = min(cpu, uplink), abs(cpu - uplink), 0.0
+    for share in (0.21, 0.79):
+        if both > 0:
+            integral += both * cost_to_next_task(device, cpu - share * both, uplink - share * both) / 2
+        integral += one * cost_to_next_task(device, cpu - both - share * one, uplink - both - share * one) / 2
+    row.cost_to_later_tasks = ratio(integral, task.unit * gap)
+
+
+@compiled
+def describe_delay(row: Record, task: Record, delay: float, wait: float, work: float) -> None:
+    row.delay = ratio(delay, task.unit)
+    row.slack = ratio(task.deadline - delay, 0.5 * task.unit)
+    row.late = not in_time(delay, task.deadline)
+    row.wait = ratio(wait, task.unit)
+    row.work = ratio(2 * work, task.unit)
+
+
+@compiled
+def describe_route(
+    row: Record, task: Record, route: Record, account: Record, site: Record, gap: float
+) -> None:
+    unit, stay = task.unit, max(0.0, route.delay - route.arrival - route.way_back)
+    used = route.utilisation
+    row.is_edge = 1.0
+    row.fifo = route.fifo
+    row.one_over_workers = 1 / route.workers
+    row.upload = ratio(route.upload, unit)
+    row.work_per_worker = ratio(8 * route.work, unit * route.workers)
+    row.stay = ratio(2 * stay, unit)
+    row.slack_over_stay = ratio(task.deadline - route.delay, 2 * stay)
+    row.spare = ratio(route.spare, route.work)
+    row.harm = ratio(2 * route.harm, unit)
+    row.drops_caused = ratio(route.drops_caused, 1.0)
+    row.company = ratio(route.company, 3 * route.workers)
+    row.mean_load = ratio(route.mean_load, 3 * route.workers)
+    row.strangers = ratio(route.strangers, 2 * route.workers)
+    row.surprise = 2 * route.surprise
+    reports = route.load_count > 0 or route.has_queued
+    row.report_freshness = (0.5 + 0.5 * route.age_known) if reports else 0.0
+    row.utilisation = ratio(used, 1.0)
+    row.lasting_utilisation = ratio(route.lasting_utilisation, 1.0)
+    row.work_over_typical = ratio(route.work, 2 * route.typical_work)
+    row.backlog = ratio(2 * route.backlog, unit)
+    row.rough_future_harm = ratio(4 * stay * used, unit)
+    row.utilisation_above_mean = row.utilisation - row.mean_utilisation
+    row.priced_work = ratio(site.contention * route.work / route.workers, unit * site.edge_time)
+    row.stay_overlap = ratio(stay, 2 * gap) if gap >= 0 else 0.0
+    row.overrun = ratio(account.overrun, 1.0)
+
+
+@compiled_inline
+def write_fleet_inputs(desk: Desk, books: Books, device: Record) -> None:
+    task, site, inputs = desk.task[0], books.site[0], desk.inputs
+    rows = desk.named_inputs
+    inputs[:] = 0.0
+    describe_device(rows[0], task, device, site)
+    describe_edges(rows[0], task, desk.options, desk.routes)
+    # A device's own rate is noisy at first, so the site's counts as a few more gaps.
+    gap = (device.gap * device.gaps + site.gap * 4) / (device.gaps + 4) if site.gaps else -1.0
+    best, last_action, last_uplink = -np.inf, 0, -1.0
+    for action in range(len(desk.base)):
+        best = max(best, desk.base[action])
+    for action in range(len(desk.base)):
+        if desk.base[action] == -np.inf:
+            continue
+        row = rows[action]
+        for i in range(HABIT_SIZE):
+            inputs[action, i] = inputs[0, i]
+        row.work_over_usual = ratio(task.local_work, device.local_work) if task.runs_locally else 0.0
+        row.behind_best = ratio(best - desk.base[action], 0.5)
+        if action == 0:
+            cpu = max(task.compute_wait, min(task.local_delay, task.deadline))
+            describe_aftermath(row, task, device, gap, cpu, task.uplink_wait)
+            describe_delay(row, task, task.local_delay, task.compute_wait, task.local_work)
+            continue
+        route = desk.routes[desk.options[action]]
+        uplink = max(task.uplink_wait, min(route.arrival, task.deadline))
+        if uplink == last_uplink:
+            for i in range(HABIT_SIZE, LATER_SIZE):
+                inputs[action, i] = inputs[last_action, i]
+        else:
+            describe_aftermath(row, task, device, gap, task.compute_wait, uplink)
+        last_action, last_uplink = action, uplink
+        describe_delay(row, task, route.delay, task.uplink_wait, route.work)
+        describe_route(row, task, route, books.accounts[route.account], site, gap)

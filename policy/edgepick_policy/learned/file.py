@@ -1,0 +1,123 @@
+"""The policy file: one safetensors file with all that serving needs. docs/training.md has the format."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from edgepick_policy.errors import UserError
+from edgepick_policy.files import replacing
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.learned.features import FLEET_INPUTS
+from edgepick_policy.learned.network import Networks
+from edgepick_policy.learned.paper_recipe import paper_inputs
+from edgepick_policy.query import MAX_EDGES
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 << 20
+Recipe = Literal["fleet", "paper"]
+_TENSORS = (*Networks._fields[:-1], "scaling")  # a served policy has no uncertainty networks
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: Recipe
+    networks: Networks
+    scaling: Array
+    keeps_ledger: bool = True
+    training: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return FLEET_INPUTS if self.recipe == "fleet" else paper_inputs(self.networks.biases_3.shape[1] - 1)
+
+
+class _Header(BaseModel):
+    format_version: int
+    recipe: Recipe
+    inputs: tuple[str, ...]
+    keeps_ledger: bool
+    checksum: int
+    training: dict[str, Any]
+
+
+def _checksum(tensors: dict[str, Array]) -> int:
+    return zlib.crc32(b"".join(tensors[name].tobytes() for name in _TENSORS))
+
+
+def write_model(model: Model, path: Path) -> None:
+    tensors = dict(zip(_TENSORS, (*model.networks[:-1], model.scaling), strict=True))
+    header = _Header(
+        format_version=FORMAT_VERSION,
+        recipe=model.recipe,
+        inputs=model.inputs,
+        keeps_ledger=model.keeps_ledger,
+        checksum=_checksum(tensors),
+        training=model.training,
+    )
+    with replacing(path) as draft:
+        # One key, because safetensors writes several in no fixed order.
+        draft.write_bytes(save(tensors, metadata={"edgepick": header.model_dump_json()}))
+
+
+def read_model(path: Path) -> Model:
+    try:
+        return _checked_model(*_read(path))
+    except OSError as error:
+        raise UserError(f"cannot read the policy file {path}: {error.strerror or error}") from None
+    except SafetensorError as error:
+        raise UserError(f"{path} is not a whole safetensors file: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{path} has a damaged header: {first['loc']}: {first['msg']}") from None
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is not a usable policy file: {error}") from None
+
+
+def _read(path: Path) -> tuple[_Header, dict[str, Array]]:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise ValueError("it is not a regular file")
+    if not 0 < size <= MAX_FILE_BYTES:
+        raise ValueError("it is empty" if size == 0 else f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
+    with safe_open(path, framework="numpy") as file:
+        text = (file.metadata() or {}).get("edgepick")
+        if text is None:
+            raise ValueError("edgepick did not write it")
+        fields = json.loads(text)
+        version = fields.get("format_version") if isinstance(fields, dict) else None
+        if version != FORMAT_VERSION:
+            raise ValueError(f"its format version is {version}, and this edgepick reads {FORMAT_VERSION}")
+        if set(file.keys()) != set(_TENSORS):
+            raise ValueError(f"its tensors are not {', '.join(_TENSORS)}")
+        return _Header.model_validate(fields), {name: np.array(file.get_tensor(name)) for name in _TENSORS}
+
+
+def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
+    """Compiled code checks no bounds, so every shape is checked here."""
+    count, inputs = tensors["gains"].size, len(header.inputs)
+    width = tensors["biases_1"].size // max(count, 1)
+    outputs = tensors["biases_3"].size // max(count, 1) if header.recipe == "paper" else 1
+    layers = [(inputs, width), (width,), (width, width), (width,), (width, outputs), (outputs,), ()]
+    for name, shape in zip(_TENSORS, [*((count, *layer) for layer in layers), (inputs,)], strict=True):
+        tensor = tensors[name]
+        if tensor.dtype != np.float32 or tensor.shape != shape or tensor.size == 0:
+            raise ValueError(f"{name} is {tensor.dtype} {tensor.shape}, and not float32 {shape}")
+        if not np.isfinite(tensor).all():
+            raise ValueError(f"{name} holds NaN or infinite weights")
+    if _checksum(tensors) != header.checksum:
+        raise ValueError("its weights do not match their checksum")
+    scaling_fits = tensors["scaling"] == 1 if header.recipe == "fleet" else tensors["scaling"] > 0
+    if outputs > MAX_EDGES + 1 or not scaling_fits.all():
+        raise ValueError("its outputs or its scaling are out of range")
+    networks = Networks._make([*(tensors[name] for name in _TENSORS[:-1]), np.zeros(count, bool)])
+    model = Model(header.recipe, networks, tensors["scaling"], header.keeps_ledger, header.training)
+    if header.inputs != model.inputs:
+        raise ValueError(f"its inputs are not those of recipe {header.recipe}")
+    return model

@@ -1,0 +1,1 @@
+"""What a site remembers: its bookings at each edge, checked against load reports and outcomes."""

@@ -1,0 +1,1 @@
+"""The words of the problem: time, the objective, placements, and a query as routes."""

@@ -1,0 +1,1 @@
+"""The policies that need no learning."""

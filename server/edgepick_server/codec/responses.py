@@ -1,0 +1,75 @@
+"""Writes a DecideResponse, and wraps it for a stream or a batch."""
+
+import secrets
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.offloading_pb2 import PLACEMENT_EDGE, PLACEMENT_LOCAL, PLACEMENT_NONE
+from edgepick_policy.jit.compiled import Array, compiled, compiled_inline
+from edgepick_policy.query import LOCAL
+from edgepick_server.codec.parse_buffer import IN_REQUEST, Form
+from edgepick_server.codec.requests import REQUEST
+from edgepick_server.codec.wire import (
+    SIZED,
+    VARINT,
+    field_numbers,
+    size_with_head,
+    write_bytes,
+    write_double,
+    write_head,
+    write_text,
+)
+
+RESPONSE, RESULT, BATCH = map(field_numbers, (pb.DecideResponse, pb.DecideResult, pb.BatchDecideResponse))
+UNARY, STREAMED, BATCHED = range(3)
+_SERIAL_DIGITS, _ZERO = 14, ord("0")
+
+
+class Stamp(NamedTuple):
+    decision_id: Array  # the latest
+    policy_version: Array
+
+
+class DecisionIds:
+    """Each is a prefix, which tells servers and restarts apart, and a serial number."""
+
+    def __init__(self) -> None:
+        self._prefix = secrets.token_hex(8)
+        self.latest = np.array(bytearray(f"{self._prefix}-{0:0{_SERIAL_DIGITS}}".encode()))
+
+    def serial_of(self, decision_id: str) -> int:
+        """0 if it is not one of this server's."""
+        prefix, _, serial = decision_id.partition("-")
+        is_ours = prefix == self._prefix and len(serial) == _SERIAL_DIGITS and serial.isdecimal()
+        return int(serial) if is_ours else 0
+
+
+@compiled
+def placement_of(choice: int) -> int:
+    return PLACEMENT_EDGE if choice >= 0 else PLACEMENT_LOCAL if choice == LOCAL else PLACEMENT_NONE
+
+
+@compiled_inline
+def write_response(out: Array, at: int, form: Form, data: Array, stamp: Stamp, serial: int) -> int:
+    query, task_id = form.queries[0], form.fields[IN_REQUEST, REQUEST.task_id]
+    at = write_head(out, at, RESPONSE.placement, VARINT, placement_of(query.choice))
+    if query.choice >= 0:
+        edge = form.edge_extras[query.choice]
+        at = write_text(out, at, RESPONSE.edge_id, data[edge.id_start : edge.id_end])
+    at = write_double(out, at, RESPONSE.expected_delay_seconds, query.expected_delay_seconds)
+    at = write_text(out, at, RESPONSE.task_id, data[task_id.start : task_id.end])
+    for place in range(1, _SERIAL_DIGITS + 1):
+        stamp.decision_id[-place], serial = _ZERO + serial % 10, serial // 10
+    at = write_text(out, at, RESPONSE.decision_id, stamp.decision_id)
+    return write_text(out, at, RESPONSE.policy_version, stamp.policy_version)
+
+
+@compiled
+def write_wrapped(out: Array, at: int, call: int, response: Array) -> int:
+    if call == BATCHED:
+        at = write_head(out, at, BATCH.results, SIZED, size_with_head(len(response)))
+    if call != UNARY:
+        at = write_head(out, at, RESULT.decision, SIZED, len(response))
+    return write_bytes(out, at, response)

@@ -1,0 +1,1 @@
+"""What a server remembers: ledgers, load reports and recent decisions."""

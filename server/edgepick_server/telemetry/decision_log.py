@@ -1,0 +1,122 @@
+"""The decision log. Callers only queue a record: a thread formats and writes it, or counts it as lost."""
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import monotonic, time
+from typing import Any
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.errors import UserError
+from edgepick_policy.query import Edge
+from edgepick_server.limits import MAX_ID_LENGTH
+from edgepick_server.telemetry.log_files import LogFiles
+from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
+
+MAX_QUEUE_BYTES = 32 << 20
+MAX_REFUSED_QUERY_BYTES = 16 << 10  # of a larger one, only the ids are kept
+_RECORD_BYTES, _EDGE_BYTES = 500, 900  # Python's memory for each, on top of the messages
+_WRITE_PERIOD_SECONDS = 0.05
+_WARNING_PERIOD_SECONDS = 60.0
+_CLOSE_SECONDS = 3.0
+_FEW_LINES = 16
+
+_logger = logging.getLogger(__name__)
+
+
+class DecisionLog:
+    """Call it from one thread. Each counter has one writer, so nothing needs a lock.
+
+    Messages are queued as bytes, because one item of a batch would keep the whole batch in memory.
+    """
+
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        """Raises UserError if the folder cannot be written to."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"cannot make the decision log's folder {folder}: {error.strerror}") from None
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            raise UserError(f"cannot write the decision log in {folder}: permission denied")
+        self._folder = folder
+        self._files = LogFiles(folder, max_bytes)
+        self._queue: deque[tuple[int, Callable[..., bytes], float, tuple[Any, ...]]] = deque()
+        self._bytes_in = self._bytes_out = 0
+        self._not_queued = self._not_written = 0
+        self._next_warning = 0.0
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="decision-log", daemon=True)
+        self._thread.start()
+
+    @property
+    def written_lines(self) -> int:
+        return self._files.written_lines
+
+    @property
+    def lost_lines(self) -> int:
+        return self._not_queued + self._not_written
+
+    def decision(self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge]) -> None:
+        """The edges must not change afterwards."""
+        query = request.SerializeToString()
+        self._put(
+            len(query) + len(response) + _EDGE_BYTES * len(edges), decision_line, query, response, edges
+        )
+
+    def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:
+        query = None if request is None else _abridged(request)
+        reason = error.SerializeToString()
+        self._put(len(query or b"") + len(reason), refusal_line, query, reason)
+
+    def outcome(self, site_id: str, outcome: pb.Outcome) -> None:
+        report = outcome.SerializeToString()
+        self._put(len(site_id) + len(report), outcome_line, site_id, report)
+
+    def close(self) -> None:
+        """Writes what is queued, but does not wait long for a disk that hangs."""
+        self._closing.set()
+        self._thread.join(_CLOSE_SECONDS)
+
+    def _put(self, size: int, format_line: Callable[..., bytes], *parts: Any) -> None:
+        size += _RECORD_BYTES
+        if self._bytes_in - self._bytes_out + size > MAX_QUEUE_BYTES or self._closing.is_set():
+            self._not_queued += 1
+        else:
+            self._bytes_in += size
+            self._queue.append((size, format_line, time(), parts))
+
+    def _run(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_WRITE_PERIOD_SECONDS)
+            while self._queue:
+                # Each write hands the GIL back, so short turns keep decisions quick. They grow with the
+                # backlog, since a busy server is slow to give the next turn.
+                self._write(min(len(self._queue), max(_FEW_LINES, len(self._queue) // 8)))
+        self._files.close()
+
+    def _write(self, count: int) -> None:
+        records = [self._queue.popleft() for _ in range(count)]
+        before = self.written_lines
+        try:
+            lines = [format_line(when, *parts) for _, format_line, when, parts in records]
+            self._files.append([line for line in lines if len(line) <= self._files.file_bytes])
+        except OSError as error:
+            if monotonic() >= self._next_warning:
+                self._next_warning = monotonic() + _WARNING_PERIOD_SECONDS
+                _logger.warning("The decision log in %s is losing lines: %s", self._folder, error.strerror)
+        self._not_written += count - (self.written_lines - before)
+        self._bytes_out += sum(record[0] for record in records)
+
+
+def _abridged(request: pb.DecideRequest) -> bytes:
+    whole = request.SerializeToString()
+    if len(whole) <= MAX_REFUSED_QUERY_BYTES:
+        return whole
+    ids = pb.DecideRequest(
+        site_id=request.site_id[:MAX_ID_LENGTH], device_id=request.device_id[:MAX_ID_LENGTH]
+    )
+    return ids.SerializeToString()

@@ -1,0 +1,190 @@
+"""What /metrics shows.
+
+The hot path only adds to plain numbers, which costs far less than prometheus-client's locked metrics.
+One thread writes them and no container changes size, so the scraping thread can read them at any time.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from time import monotonic
+
+import numpy as np
+from grpc import StatusCode
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.policy import Policy
+from edgepick_server.answers import TALLY
+from edgepick_server.refusals import Refusal
+from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.decision_log import DecisionLog
+
+SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["OffloadingService"].full_name
+
+PLACEMENTS = {pb.PLACEMENT_LOCAL: "local", pb.PLACEMENT_EDGE: "edge", pb.PLACEMENT_NONE: "none"}
+# Whose decision an outcome is of. The last is one that this server does not know, or no longer knows.
+SOURCES = SERVICE, FALLBACK, FORGOTTEN = "service", "fallback", "forgotten"
+
+_CALL_BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0)
+_TASK_BUCKETS = (1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
+
+# The statuses that our handlers can end with, as the usual grpc_code label spells them.
+OK = StatusCode.OK.name
+CANCELLED = StatusCode.CANCELLED.name
+UNAVAILABLE = StatusCode.UNAVAILABLE.name
+UNKNOWN = StatusCode.UNKNOWN.name
+_CODES = (OK, CANCELLED, UNAVAILABLE, UNKNOWN, *(kind.code.name for kind in Refusal.__subclasses__()))
+
+
+class Histogram:
+    def __init__(self, bounds: Sequence[float] = _CALL_BUCKETS) -> None:
+        self._bounds = bounds
+        self._counts = [0] * (len(bounds) + 1)
+        self.sum = 0.0
+
+    def observe(self, seconds: float, times: int = 1) -> None:
+        self._counts[bisect_left(self._bounds, seconds)] += times
+        self.sum += seconds * times
+
+    def buckets(self) -> list[tuple[str, float]]:
+        bounds = [*map(floatToGoString, self._bounds), "+Inf"]
+        return list(zip(bounds, accumulate(self._counts), strict=True))
+
+    def family(self, name: str, meaning: str) -> Metric:
+        return HistogramMetricFamily(name, meaning, buckets=self.buckets(), sum_value=self.sum)
+
+
+class MethodMetrics:
+    """The calls of one RPC method."""
+
+    def __init__(self, name: str, grpc_type: str) -> None:
+        self.labels = [grpc_type, SERVICE_NAME, name]
+        self.started = 0
+        self.handled = dict.fromkeys(_CODES, 0)
+        self.handling_seconds = Histogram()
+
+    def start(self) -> float:
+        self.started += 1
+        return monotonic()
+
+    def finish(self, started_at: float, code: str) -> None:
+        self.handled[code] += 1
+        self.handling_seconds.observe(monotonic() - started_at)
+
+
+class Metrics(Collector):
+    policy: Policy  # set by the Decider
+
+    def __init__(self, state: State, log: DecisionLog | None = None) -> None:
+        self._state = state
+        self._log = log
+        self._methods: list[MethodMetrics] = []
+        self.tally = np.zeros(1, TALLY)
+        self.decision_seconds = Histogram()
+        self.refused_queries = 0
+        self.shed = dict.fromkeys(("overload", "abandoned"), 0)
+        self.outcomes = dict.fromkeys(SOURCES, 0)
+        self.missed_deadlines = dict.fromkeys(SOURCES, 0)
+        self.refused_outcomes = 0
+        self.task_delay_seconds = {placement: Histogram(_TASK_BUCKETS) for placement in PLACEMENTS}
+        self.prediction_error_seconds = Histogram(_TASK_BUCKETS)
+        self.policy_reloads = dict.fromkeys(("loaded", "refused"), 0)
+
+    def add_method(self, name: str, grpc_type: str) -> MethodMetrics:
+        self._methods.append(MethodMetrics(name, grpc_type))
+        return self._methods[-1]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._collect_calls()
+        yield from self._collect_decisions()
+        yield from self._collect_outcomes()
+        yield from self._collect_state()
+
+    def _collect_calls(self) -> Iterator[Metric]:
+        labels = ["grpc_type", "grpc_service", "grpc_method"]
+        started = CounterMetricFamily("grpc_server_started", "Calls started.", labels=labels)
+        handled = CounterMetricFamily("grpc_server_handled", "Calls ended.", labels=[*labels, "grpc_code"])
+        seconds = HistogramMetricFamily("grpc_server_handling_seconds", "Time in a call.", labels=labels)
+        for method in self._methods:
+            started.add_metric(method.labels, method.started)
+            for code, calls in method.handled.items():
+                handled.add_metric([*method.labels, code], calls)
+            seconds.add_metric(method.labels, method.handling_seconds.buckets(), method.handling_seconds.sum)
+        yield from (started, handled, seconds)
+
+    def _collect_decisions(self) -> Iterator[Metric]:
+        tally = self.tally[0]
+        placed = {label: int(tally["placements"][placement]) for placement, label in PLACEMENTS.items()}
+        yield _counters("edgepick_decisions", "Tasks placed.", "placement", placed)
+        yield self.decision_seconds.family(
+            "edgepick_decision_seconds",
+            "Time to check, decide and answer one query. A batch's time is shared among its decisions.",
+        )
+        yield CounterMetricFamily(
+            "edgepick_retries", "Queries given an earlier answer.", int(tally["retries"])
+        )
+        yield CounterMetricFamily(
+            "edgepick_refused_queries", "Queries with a bad field or a forbidden site.", self.refused_queries
+        )
+        yield _counters("edgepick_shed", "Calls and stream items left undone.", "reason", self.shed)
+
+    def _collect_outcomes(self) -> Iterator[Metric]:
+        yield _counters("edgepick_outcomes", "Tasks reported as ended.", "source", self.outcomes)
+        yield _counters(
+            "edgepick_missed_deadlines", "Tasks reported as late or failed.", "source", self.missed_deadlines
+        )
+        yield CounterMetricFamily(
+            "edgepick_refused_outcomes", "Outcomes with a bad field.", self.refused_outcomes
+        )
+        delays = HistogramMetricFamily(
+            "edgepick_task_delay_seconds", "Real delay of tasks that gave a result.", labels=["placement"]
+        )
+        for placement, histogram in self.task_delay_seconds.items():
+            delays.add_metric([PLACEMENTS[placement]], histogram.buckets(), histogram.sum)
+        yield delays
+        yield self.prediction_error_seconds.family(
+            "edgepick_prediction_error_seconds", "Distance between a task's real and expected delays."
+        )
+
+    def _collect_state(self) -> Iterator[Metric]:
+        state, policy = self._state, self.policy
+        kinds = {"site": state.sites, "run": state.runs}
+        yield _gauges("edgepick_ledgers", "Ledgers held.", "kind", {k: len(v) for k, v in kinds.items()})
+        sizes = {kind: ledgers.size_bytes for kind, ledgers in kinds.items()}
+        yield _gauges("edgepick_ledger_bytes", "Memory counted for ledgers.", "kind", sizes)
+        evictions = {kind: ledgers.evictions for kind, ledgers in kinds.items()}
+        yield _counters("edgepick_ledger_evictions", "Ledgers dropped or halved for room.", "kind", evictions)
+        counts = state.reports.count_states(state.now())
+        yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
+        yield InfoMetricFamily(
+            "edgepick_policy", "The policy being served.", {"name": policy.name, "version": policy.version}
+        )
+        yield _counters(
+            "edgepick_policy_reloads", "Changes of the policy file.", "result", self.policy_reloads
+        )
+        if self._log:
+            lines = {"written": self._log.written_lines, "lost": self._log.lost_lines}
+            yield _counters("edgepick_decision_log_lines", "Lines of the decision log.", "result", lines)
+
+
+def _counters(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    return _filled(CounterMetricFamily(name, meaning, labels=[label]), values)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    return _filled(GaugeMetricFamily(name, meaning, labels=[label]), values)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[str, int]) -> Metric:
+    for label, value in values.items():
+        family.add_metric([label], value)
+    return family

@@ -1,0 +1,1 @@
+"""Plays an episode through the queues of its devices and edges."""

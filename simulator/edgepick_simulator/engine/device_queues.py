@@ -1,0 +1,58 @@
+"""A device's compute and uplink queues: first in, first out, so a task's end is known as it joins."""
+
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.model.time import service_time
+from edgepick_simulator.engine.state import COMPUTE, NONE, State
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.links import bits_left, is_steady, rate_at
+from edgepick_simulator.workload.tasks import due_time, local_time
+
+MAX_ESTIMATED = 64  # tasks; behind them a device's estimate takes the true times, to stay quick
+
+
+@compiled
+def join(queue: Record, progress: Array, result: Record, index: int, start: float, end: float) -> None:
+    result.started, result.left_device = start, end
+    queue.free_at = end
+    progress[index].next_on_device = NONE
+    if queue.first == NONE:
+        queue.first = index
+    else:
+        progress[queue.last].next_on_device = index
+    queue.last = index
+
+
+@compiled_inline
+def _estimated_time_left(state: State, fleet: Fleet, index: int, line: int, now: float) -> float:
+    conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
+    if line == COMPUTE:
+        return max(0.0, local_time(conditions, fleet, task, task.cycles) - max(0.0, now - result.started))
+    bits = bits_left(conditions, fleet, task.device, result.choice, task.size_bits, result.started, now)
+    rate = rate_at(conditions, fleet, task.device, result.choice, now)
+    # In an outage this is infinite, so the task is taken to hold the uplink until it is due.
+    return service_time(bits / rate / conditions.tick_seconds if bits else 0.0, conditions.slotted)
+
+
+@compiled
+def _estimated_wait(state: State, fleet: Fleet, queue: Record, line: int, now: float) -> float:
+    while state.results[queue.first].left_device <= now:
+        queue.first = state.progress[queue.first].next_on_device
+    index, free_at = queue.first, now
+    for _ in range(MAX_ESTIMATED):
+        due = due_time(state.conditions[0], state.tasks[index])
+        free_at = max(free_at, min(free_at + _estimated_time_left(state, fleet, index, line, now), due))
+        index = state.progress[index].next_on_device
+        if index == NONE:
+            return free_at - now
+    return free_at - now + queue.free_at - state.results[index].started
+
+
+@compiled_inline
+def believed_wait(state: State, fleet: Fleet, device: int, line: int, now: float) -> float:
+    """The wait as the device can know it: by the stated work, and at the latest rates."""
+    queue = state.device_queues[device, line]
+    if queue.free_at <= now:
+        queue.first = NONE
+        return 0.0
+    exact = state.conditions[0].work_is_exact if line == COMPUTE else is_steady(fleet.devices[device])
+    return queue.free_at - now if exact else _estimated_wait(state, fleet, queue, line, now)

@@ -1,0 +1,101 @@
+"""Everything that changes while an episode is played. Times are in ticks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.records import EDGE, QUERY, record
+from edgepick_simulator.engine.heap import NONE as NONE
+from edgepick_simulator.engine.heap import node_pool
+from edgepick_simulator.workload.episode import Episode
+
+ON_DEVICE, WAITING, RUNNING, GONE = range(4)  # a task's stages, as an edge sees them
+COMPUTE, UPLINK = 0, 1
+
+RESULT = record(
+    choice=np.int32,  # an edge's number, LOCAL or NOWHERE
+    dropped=bool,
+    delay_seconds=float,  # NaN for a drop
+    cost_seconds=float,
+    expected_delay_seconds=float,
+    started=float,  # on the device's CPU or uplink
+    left_device=float,
+    left_edge=float,  # 0 if it never got there
+)
+PROGRESS = record(
+    served_before=float,  # its edge's `served` when it started to run there, and 0 until then
+    next_at_edge=np.int32,
+    next_on_device=np.int32,
+    stage=np.int8,
+    overran=bool,
+)
+DEVICE_QUEUE = record(free_at=float, first=np.int32, last=np.int32)
+
+# Some tasks at an edge: one device's, or all. Their stated work left is `work - pace * served`.
+LANE = record(work=float, pace=float, tasks=np.int32, first=np.int32, last=np.int32)
+
+EDGE_STATE = record(
+    now=float,
+    served=float,  # the work that any task would have got by running since the edge was last idle
+    speed=float,
+    running=int,
+    timers=int,  # roots of its heaps: arrivals and deadlines by time, finishes by `served`
+    finishes=int,
+    overruns=int,  # tasks that will outlast their stated work, by the `served` at which they do
+    next_change=float,  # of speed
+    quiet_until=float,
+    next_sample=int,
+)
+
+
+class State(NamedTuple):
+    conditions: Array
+    tasks: Array
+    cursor: Array  # the next task to place
+    results: Array
+    progress: Array
+    heaps: Array
+    device_queues: Array
+    lanes: Array  # [device, edge]
+    totals: Array  # a lane of all tasks at each edge
+    edges: Array
+    loads: Array  # for each edge a ring of samples, written twice so that any history is one stretch
+    queued: Array  # [edge, ring]
+    query: Array
+    query_edges: Array
+
+
+def _lines(shape: int | tuple[int, ...], dtype: np.dtype[np.void]) -> Array:
+    lines = np.zeros(shape, dtype)
+    lines["first"] = NONE
+    return lines
+
+
+def start_state(episode: Episode) -> State:
+    fleet, conditions = episode.fleet, episode.conditions[0]
+    tasks, (devices, edges) = len(episode.tasks), fleet.links.shape
+    ring = int(conditions["load_samples"] + conditions["load_lag"]) + 2
+    edge_states = np.zeros(edges, EDGE_STATE)
+    edge_states["timers"] = edge_states["finishes"] = edge_states["overruns"] = NONE
+    edge_states["speed"] = 1.0
+    query_edges = np.zeros(edges, EDGE)
+    query_edges["account"] = np.arange(edges)
+    for name in ("key", "rank", "workers", "fifo", "round_trip_seconds"):
+        query_edges[name] = fleet.edges[name]
+    return State(
+        conditions=episode.conditions,
+        tasks=episode.tasks,
+        cursor=np.zeros(1, int),
+        results=np.zeros(tasks, RESULT),
+        progress=np.zeros(tasks, PROGRESS),
+        heaps=node_pool(3 * tasks),  # a task may be in all three heaps of its edge
+        device_queues=_lines((devices, 2), DEVICE_QUEUE),
+        lanes=_lines((devices, edges), LANE),
+        totals=_lines(edges, LANE),
+        edges=edge_states,
+        loads=np.zeros(edges * 2 * ring),
+        queued=np.zeros((edges, ring)),
+        query=np.zeros(1, QUERY),
+        query_edges=query_edges,
+    )

@@ -1,0 +1,1 @@
+"""Scenario files: their keys, their checks and the built-in ones."""

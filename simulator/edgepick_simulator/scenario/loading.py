@@ -1,0 +1,127 @@
+"""Loads a scenario: a TOML file or a built-in name, with its traces."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.scenario.changes import change
+from edgepick_simulator.scenario.checks import check_fleet, check_tasks
+from edgepick_simulator.scenario.labels import match_labels
+from edgepick_simulator.scenario.schema import ScenarioSpec
+from edgepick_simulator.traces.rates import STEP, RateTrace, read_rates
+from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
+
+MAX_FILE_BYTES = 16 << 20
+MAX_RATE_STEPS = 20_000_000  # over all groups of devices
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    name: str
+    spec: ScenarioSpec
+    traces: tuple[TaskTrace | None, ...]  # one for each kind of task
+    duration_seconds: float
+    labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
+    uplinks: dict[int, RateTrace] = field(default_factory=dict)  # by the number of the group of devices
+
+    @property
+    def file(self) -> Path:
+        return BUILT_IN.get(self.name, Path(self.name)).absolute()
+
+    @property
+    def trace_files(self) -> dict[str, Path]:
+        """Of tasks and of uplinks, by the key that names each."""
+        traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in enumerate(self.spec.tasks)} | {
+            f"devices.{i}.uplink_trace.path": group.uplink_trace for i, group in enumerate(self.spec.devices)
+        }
+        return {key: self.file.parent / trace.path for key, trace in traces.items() if trace}
+
+    @cached_property
+    def rate_steps(self) -> NDArray[np.void]:
+        """The steps of all `uplinks` in one array, which episodes share."""
+        return np.concatenate(
+            [np.zeros(0, STEP), *(trace.steps for trace in self.uplinks.values())], dtype=STEP
+        )
+
+
+def load_scenario(name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Scenario:
+    name = str(name_or_path)
+    path = BUILT_IN.get(name, Path(name))
+    if not path.is_file():
+        hint = f": {suggestion(name, BUILT_IN)}" if path.name == name and not path.suffix else ""
+        raise UserError(f"there is no scenario file or built-in scenario named {name!r}{hint}")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{name}: a scenario file may have at most {MAX_FILE_BYTES >> 20} MiB")
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{name} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{name} is not valid TOML: {error}") from None
+    for key, value in (changes or {}).items():
+        try:
+            change(tables, key, value)
+        except ValueError as error:
+            raise UserError(f"{name}: {error}") from None
+    return make_scenario(tables, name, path.parent)
+
+
+def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path = Path()) -> Scenario:
+    """A scenario from the tables of a scenario file. Traces are found relative to `folder`."""
+    try:
+        spec = ScenarioSpec.model_validate(tables)
+        check_fleet(spec)
+        uplinks = _read_uplinks(spec, folder)
+        traces = tuple(read_tasks(kind.trace, folder) if kind.trace else None for kind in spec.tasks)
+        duration = spec.duration_seconds or _span_of(traces)
+        check_tasks(spec, traces, duration)
+        labels = match_labels(spec, traces)
+    except ValidationError as error:
+        raise UserError(f"{name}: {_first_mistake(error)}") from None
+    except (ValueError, UserError) as error:
+        raise UserError(f"{name}: {error}") from None
+    return Scenario(name, spec, traces, duration, labels, uplinks)
+
+
+def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
+    uplinks, steps = {}, 0
+    for i, group in enumerate(spec.devices):
+        if group.uplink_trace:
+            uplinks[i] = read_rates(group.uplink_trace, folder)
+            if (steps := steps + len(uplinks[i].steps)) > MAX_RATE_STEPS:
+                raise ValueError(
+                    f"devices[{i}].uplink_trace: all such traces may have {MAX_RATE_STEPS:,} steps together"
+                )
+    return uplinks
+
+
+def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:
+    ends = [float(trace.seconds[-1]) for trace in traces if trace is not None]
+    if not ends:
+        raise ValueError("duration_seconds is missing")
+    return max(ends)
+
+
+def _first_mistake(error: ValidationError) -> str:
+    mistake = error.errors()[0]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in mistake["loc"]).lstrip(".")
+    if mistake["type"] == "missing":
+        return f"{key} is missing"
+    if mistake["type"] == "tuple_type" and len(mistake["loc"]) == 1:
+        return f"{key}: write [[{key}]], with double brackets, above each group"
+    if mistake["type"] == "value_error":
+        message = mistake["msg"].removeprefix("Value error, ")
+    else:
+        message = f"{mistake['msg'].removeprefix('Input ')}, not {mistake['input']!r:.60}"
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,222 @@
+"""The tables and keys of a scenario file. docs/scenarios.md describes each."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
+
+from edgepick_policy.errors import suggestion
+from edgepick_policy.query import HISTORY, MAX_EDGES
+from edgepick_simulator.scenario.settings import Settings
+from edgepick_simulator.traces.spec import RateColumn, TimeColumn, TraceSpec
+
+MAX_DEVICES = 100_000
+MAX_KINDS = 64
+MAX_LOAD_SAMPLES = 1000
+LARGEST = 1e18
+
+
+class Span(NamedTuple):
+    """A quantity: drawn uniformly between its ends, which are equal for a plain number."""
+
+    low: float
+    high: float
+
+    @property
+    def mean(self) -> float:
+        return (self.low + self.high) / 2
+
+
+def _span(value: Any) -> Span:
+    ends = value if isinstance(value, list | tuple) else (value, value)
+    if len(ends) != 2 or any(isinstance(end, bool) or not isinstance(end, int | float) for end in ends):
+        raise ValueError(f"should be a number or [low, high], not {value!r}")
+    if not all(abs(end) <= LARGEST for end in ends):
+        raise ValueError(f"should be finite, and at most {LARGEST:g}")
+    if ends[0] > ends[1]:
+        raise ValueError(f"should be [low, high], with the lower end first, not {value!r}")
+    return Span(float(ends[0]), float(ends[1]))
+
+
+def _within(low: float, high: float = LARGEST) -> AfterValidator:
+    def check(span: Span) -> Span:
+        if span.low < low:
+            raise ValueError(
+                "should be above 0" if span.low <= 0 < low < 1e-6 else f"should be at least {low:g}"
+            )
+        if span.high > high:
+            raise ValueError(f"should be at most {high:g}")
+        return span
+
+    return AfterValidator(check)
+
+
+def _one_of(*words: str) -> BeforeValidator:
+    def check(word: Any) -> str:
+        if str(word).strip().lower() not in words:
+            raise ValueError(f"unknown value {word!r}: {suggestion(str(word), words)}")
+        return str(word).strip().lower()
+
+    return BeforeValidator(check)
+
+
+Quantity = Annotated[Span, PlainValidator(_span)]
+Positive = Annotated[Quantity, _within(1e-12)]
+NonNegative = Annotated[Quantity, _within(0)]
+Decibels = Annotated[Quantity, _within(-300, 300)]
+Seconds = Annotated[float, Field(strict=True, ge=1e-9, le=1e10)]
+Name = Annotated[str, Field(min_length=1, max_length=100)]
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
+ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)
+
+
+class Radio(Settings):
+    """An uplink by Shannon's formula, eq. 5."""
+
+    place = "under [devices.radio]"
+
+    bandwidth_mhz: Positive
+    power_dbm: Decibels = Span(23.0, 23.0)
+    noise_dbm: Decibels
+    distance_m: Annotated[Quantity, _within(1)]
+    path_loss_at_1m_db: Decibels = Span(40.0, 40.0)
+    path_loss_exponent: Annotated[Quantity, _within(0, 10)] = Span(3.0, 3.0)
+    fading: Annotated[Literal["rayleigh", "none"], _one_of("rayleigh", "none")] = "rayleigh"
+    coherence_seconds: Seconds = 0.1
+
+
+class UplinkTrace(Settings):
+    """An uplink that follows a table of times and rates, or else a Mahimahi file."""
+
+    path: Annotated[str, Field(min_length=1)]  # relative to the scenario file
+    time: TimeColumn | None = None
+    rate: RateColumn | None = None
+    decimal: Literal[".", ","] | None = None
+    gap_seconds: Seconds | None = None  # rows further apart have missing samples between them
+    step_ms: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 100  # packets are counted over this
+    offset_seconds: NonNegative | None = None  # by default, anywhere in the trace
+
+    @model_validator(mode="after")
+    def _is_of_one_format(self) -> Self:
+        if bool(self.time) != bool(self.rate):
+            raise ValueError("give time and rate for a table, or neither for a Mahimahi file")
+        if self.rate and "step_ms" in self.model_fields_set:
+            raise ValueError("step_ms is for Mahimahi files, which have no time and rate")
+        if not self.rate and (self.decimal or self.gap_seconds):
+            raise ValueError("decimal and gap_seconds are for tables, which have time and rate")
+        return self
+
+
+class DeviceGroup(Settings):
+    place = "under [[devices]]"
+
+    name: Name = "device"
+    count: Annotated[int, Field(strict=True, ge=1, le=MAX_DEVICES)] = 1
+    cpu_ghz: Positive | None = None
+    uplink_mbps: NonNegative | None = None
+    radio: Radio | None = None
+    uplink_trace: UplinkTrace | None = None
+    downlink_mbps: NonNegative | None = None
+    edges: Names | None = None
+    edges_in_reach: Annotated[int, Field(strict=True, ge=0)] | None = None
+    asks: StrictBool = True
+
+    @model_validator(mode="after")
+    def _has_one_uplink(self) -> Self:
+        given = [key for key in ("uplink_mbps", "radio", "uplink_trace") if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+
+class EdgeGroup(Settings):
+    place = "under [[edges]]"
+
+    name: Name = "edge"
+    count: Annotated[int, Field(strict=True, ge=0, le=MAX_EDGES)] = 1
+    cpu_ghz: Positive | None = None
+    workers: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 1
+    sharing: Annotated[Literal["equal", "fifo", "none"], _one_of("equal", "fifo", "none")] = "equal"
+    round_trip_ms: NonNegative = ZERO
+    reports_queued_seconds: StrictBool | None = None  # by default, FIFO edges do
+    fails_at_seconds: NonNegative | None = None
+    slows_at_seconds: NonNegative | None = None
+    slows_to: Annotated[Quantity, _within(1e-6, 1)] = Span(0.5, 0.5)
+    recovers_after_seconds: Positive | None = None
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_trouble(self) -> Self:
+        if self.fails_at_seconds and self.slows_at_seconds:
+            raise ValueError("give fails_at_seconds or slows_at_seconds, not both")
+        if "slows_to" in self.model_fields_set and not self.slows_at_seconds:
+            raise ValueError("slows_to needs slows_at_seconds")
+        if self.recovers_after_seconds and not (self.fails_at_seconds or self.slows_at_seconds):
+            raise ValueError("recovers_after_seconds needs fails_at_seconds or slows_at_seconds")
+        return self
+
+
+class TaskKind(Settings):
+    place = "under [[tasks]]"
+
+    name: Name | None = None
+    devices: Names | None = None
+    arrivals: Annotated[
+        Literal["poisson", "bernoulli", "periodic", "bursts"],
+        _one_of("poisson", "bernoulli", "periodic", "bursts"),
+    ] = "poisson"
+    rate_per_second: NonNegative | None = None
+    burst_size: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 5
+    burst_seconds: NonNegative = ZERO
+    jitter_seconds: NonNegative = ZERO
+    in_step: StrictBool = False
+    trace: TraceSpec | None = None
+    size_mbit: NonNegative | None = None
+    result_mbit: NonNegative = ZERO
+    deadline_seconds: Annotated[Quantity, _within(1e-9, 1e10)] | None = None
+    cycles_per_bit: NonNegative | None = None
+    cycles: NonNegative | None = None
+    run_ms: dict[Name, Positive] | None = None
+    run_scale: Positive = ONE
+    runs_on: Names | None = None
+    work_noise: Annotated[float, Field(strict=True, ge=1, le=1000)] = 1.0
+    work_bias: Annotated[float, Field(strict=True, ge=0.001, le=1000)] = 1.0
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        trace = self.trace
+        for key, column in (
+            ("rate_per_second", "time"),
+            ("size_mbit", "size"),
+            ("deadline_seconds", "deadline"),
+        ):
+            if getattr(self, key) is None and getattr(trace, column, None) is None:
+                raise ValueError(f"{key} is missing")
+        stated = [key for key in ("cycles_per_bit", "cycles", "run_ms") if getattr(self, key) is not None]
+        traced = trace is not None and (trace.cycles is not None or trace.cycles_per_bit is not None)
+        if len(stated) > 1 or not (stated or traced) or (traced and self.run_ms is not None):
+            raise ValueError("give the work in one way: cycles_per_bit, cycles or run_ms")
+        needs = {
+            "burst_size": ("bursts",),
+            "burst_seconds": ("bursts",),
+            "jitter_seconds": ("periodic",),
+            "in_step": ("periodic", "bursts"),
+        }
+        for key, arrivals in needs.items():
+            if key in self.model_fields_set and self.arrivals not in arrivals:
+                raise ValueError(f"{key} needs arrivals = {' or '.join(map(repr, arrivals))}")
+        return self
+
+
+class ScenarioSpec(Settings):
+    place = "at the top of the file"
+
+    slot_seconds: Seconds | None = None
+    duration_seconds: Seconds | None = None
+    load_period_seconds: Seconds | None = None
+    load_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = HISTORY
+    load_lag_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = 0
+    load_age_known: StrictBool = True
+    devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1)]
+    edges: tuple[EdgeGroup, ...] = ()
+    tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS)]

@@ -1,0 +1,1 @@
+"""Runs policies side by side, and scores them beside the bound."""

@@ -1,0 +1,69 @@
+"""Scores policies side by side, on the same episodes."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from edgepick_policy.errors import UserError
+from edgepick_policy.policy import Policy, rule_policy
+from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.engine.simulation import Outcome, simulate
+from edgepick_simulator.scoring.bound import bound_seconds
+from edgepick_simulator.scoring.scores import Score
+from edgepick_simulator.workload.episode import Episode
+
+BOUND = "bound"
+Player = Callable[[Episode], Outcome]
+
+
+def in_process(policy: Policy) -> Player:
+    return partial(simulate, policy=policy)
+
+
+def rule_players() -> dict[str, Player]:
+    return {name: in_process(rule_policy(name)) for name in RULES}
+
+
+def evaluate(
+    episodes: Iterable[Episode],
+    players: Mapping[str, Player | None],
+    on_outcome: Callable[[str, int, Outcome], None] | None = None,
+) -> dict[str, Score]:
+    """A score for each name in `players`, in that order. None in place of a player stands for the bound."""
+    scores = {name: Score(name) for name in players}
+    for number, episode in enumerate(episodes):
+        for name, player in players.items():
+            if player is None:
+                scores[name].tasks.append(int(episode.asked.sum()))
+                scores[name].costs.append(bound_seconds(episode))
+                continue
+            outcome = player(episode)
+            scores[name].add(outcome)
+            if on_outcome:
+                on_outcome(name, number, outcome)
+            del outcome  # or it would stay in memory while the next is played
+    return scores
+
+
+def best_rule(scores: Mapping[str, Score]) -> Score:
+    return min((scores[name] for name in RULES), key=lambda score: score.mean_cost_seconds)
+
+
+def result_of(score: Score) -> dict[str, Any]:
+    """The summary, and the counts by episode that pair it with another policy's. It is plain JSON."""
+    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
+
+
+def paired_margin(result: Mapping[str, Any], other: Mapping[str, Any]) -> float | None:
+    """Half the 95% interval of the difference in mean cost, between two of `result_of`'s results."""
+    scores = (Score(one["policy"], one["episode_tasks"], one["episode_costs"]) for one in (result, other))
+    return Score.cost_margin(*scores)
+
+
+def without_episodes(result: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in result.items() if not key.startswith("episode_")}
+
+
+def check_tasks_arrived(scenario: str, tasks: int) -> None:
+    if not tasks:
+        raise UserError(f"{scenario}: no task arrived; raise rate_per_second or duration_seconds")

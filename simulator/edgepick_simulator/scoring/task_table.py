@@ -1,0 +1,40 @@
+"""An outcome as a table, with a row for each task."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array
+from edgepick_simulator.engine.simulation import Outcome
+
+COLUMNS = (
+    "device",
+    "kind",
+    "arrival_seconds",
+    "size_bits",
+    "cycles",
+    "deadline_seconds",
+    "placement",
+    "expected_delay_seconds",
+    "delay_seconds",
+    "dropped",
+    "cost_seconds",
+)
+
+
+def task_columns(outcome: Outcome, rows: Array, spell: Callable[[str], str] = str) -> dict[str, Array]:
+    """`placement` is an edge's id, "local" or "none". Every name goes through `spell`."""
+    episode, tasks, results = outcome.episode, outcome.episode.tasks[rows], outcome.tasks[rows]
+
+    def named(names: list[str], numbers: Array) -> Array:
+        return np.array([spell(name) for name in names], object)[numbers]
+
+    columns = {name: tasks[name] for name in tasks.dtype.names} | {
+        name: results[name] for name in results.dtype.names
+    }
+    columns["device"] = named(episode.device_ids, tasks["device"])
+    columns["arrival_seconds"] = (tasks["time"] * episode.tick_seconds).round(12)
+    columns["placement"] = named(
+        [*episode.edge_ids, "none", "local"], results["choice"]
+    )  # NOWHERE is -2, LOCAL -1
+    return {name: columns[name] for name in COLUMNS}

@@ -1,0 +1,1 @@
+"""Draws an episode from a scenario: its fleet, links and tasks."""

@@ -1,0 +1,186 @@
+"""Draws the devices, edges and links of one episode."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array
+from edgepick_policy.jit.draws import id_key
+from edgepick_policy.records import record
+from edgepick_simulator.scenario.checks import can_run
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, Span, TaskKind
+from edgepick_simulator.traces.rates import STEP, RateTrace
+
+UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
+NOMINAL_CYCLES = 1e9  # the work of a task that is given as measured times
+MAX_LABEL_LENGTH = 256  # the service refuses longer ids
+
+DEVICE = record(
+    key=int,
+    asks=bool,
+    downlink_bits_per_second=float,
+    fading_hz=float,  # the bandwidth where the uplink fades, or else 0
+    coherence_seconds=float,
+    first_step=np.int32,  # where the uplink follows a trace, its stretch of Fleet.rate_steps; or else both 0
+    closing_step=np.int32,
+    offset_seconds=float,  # how far into that trace the episode starts
+)
+EDGE_SERVER = record(
+    key=int,
+    rank=int,
+    workers=float,
+    fifo=bool,
+    reports_queued=bool,
+    round_trip_seconds=float,
+    trouble_from_seconds=float,
+    trouble_until_seconds=float,
+    speed_in_trouble=float,  # 0 for a failure
+)
+
+
+class Fleet(NamedTuple):
+    devices: Array
+    edges: Array
+    links: Array  # [device, edge]: mean bits a second, or signal to noise where it fades; 0: out of reach
+    device_hz: Array  # [kind, device]; 0 cannot run it
+    edge_hz: Array  # [kind, edge]
+    rate_steps: Array = np.zeros(0, STEP)  # of all traced uplinks, end to end
+
+
+class Roster(NamedTuple):
+    """The ids of a scenario's devices or edges, the same in every episode."""
+
+    ids: list[str]
+    keys: Array
+    ranks: Array
+    groups: list[slice]
+
+
+def draw(span: Span, rng: np.random.Generator, shape: int | tuple[int, ...]) -> Array:
+    return span.low if span.low == span.high else rng.uniform(span.low, span.high, shape)
+
+
+def _roster(groups: Sequence[DeviceGroup | EdgeGroup], labels: Iterable[tuple[str, int]] = ()) -> Roster:
+    ids: list[str] = []
+    slices, numbered = [], Counter[str]()
+    for group in groups:
+        slices.append(slice(len(ids), len(ids) + group.count))
+        ids += (f"{group.name}-{numbered[group.name] + i}" for i in range(group.count))
+        numbered[group.name] += group.count
+    taken = set(ids)
+    for label, number in labels:
+        if label not in taken and len(label) <= MAX_LABEL_LENGTH:
+            ids[number] = label
+            taken.add(label)
+    ranks = np.argsort(np.array(sorted(range(len(ids)), key=ids.__getitem__), int))
+    return Roster(ids, np.array([id_key(name) for name in ids], int), ranks, slices)
+
+
+@lru_cache(maxsize=64)
+def rosters(scenario: Scenario) -> tuple[Roster, Roster]:
+    labels = (match for matches in scenario.labels for match in matches.items())
+    return _roster(scenario.spec.devices, labels), _roster(scenario.spec.edges)
+
+
+def members(groups: Sequence[DeviceGroup | EdgeGroup], names: Sequence[str] | None) -> Array:
+    """For each device or edge, whether its group is named. No names means all."""
+    named = np.array([names is None or group.name in names for group in groups], bool)
+    return named.repeat([group.count for group in groups])
+
+
+def _signal_to_noise(radio: Radio, rng: np.random.Generator, devices: int, edges: int) -> Array:
+    each = (devices, 1)
+    distance = draw(radio.distance_m, rng, (devices, edges))
+    loss = draw(radio.path_loss_at_1m_db, rng, each) + 10 * draw(
+        radio.path_loss_exponent, rng, each
+    ) * np.log10(distance)
+    return 10 ** ((draw(radio.power_dbm, rng, each) - loss - draw(radio.noise_dbm, rng, each)) / 10)
+
+
+def _draw_devices(
+    group: DeviceGroup,
+    trace: RateTrace | None,
+    edge_groups: Sequence[EdgeGroup],
+    devices: Array,
+    links: Array,
+    rng: np.random.Generator,
+) -> None:
+    count, edges = links.shape
+    devices["asks"] = group.asks
+    downlink = draw(group.downlink_mbps, rng, count) * 1e6 if group.downlink_mbps else np.inf
+    devices["downlink_bits_per_second"] = downlink
+    if group.uplink_mbps:
+        links[:] = draw(group.uplink_mbps, rng, links.shape) * 1e6
+    elif trace and group.uplink_trace:
+        links[:] = trace.mean_bits_per_second
+        offsets = group.uplink_trace.offset_seconds or Span(0.0, trace.period_seconds)
+        devices["offset_seconds"] = draw(offsets, rng, count) % trace.period_seconds
+    elif group.radio:
+        bandwidth = np.broadcast_to(draw(group.radio.bandwidth_mhz, rng, count) * 1e6, count)
+        links[:] = _signal_to_noise(group.radio, rng, count, edges)
+        if group.radio.fading == "none":
+            links[:] = bandwidth[:, None] * np.log2(1 + links)
+        else:
+            devices["fading_hz"], devices["coherence_seconds"] = bandwidth, group.radio.coherence_seconds
+    if group.edges is not None:
+        links[:, ~members(edge_groups, group.edges)] = 0
+    if group.edges_in_reach is not None:
+        order = np.where(links > 0, rng.random(links.shape), 2).argsort(axis=1)
+        np.put_along_axis(links, order[:, group.edges_in_reach :], 0, axis=1)
+
+
+def _draw_edges(group: EdgeGroup, edges: Array, rng: np.random.Generator) -> None:
+    count, fifo = len(edges), group.sharing == "fifo"
+    edges["workers"] = UNSHARED_WORKERS if group.sharing == "none" else group.workers
+    edges["fifo"] = fifo
+    edges["reports_queued"] = fifo if group.reports_queued_seconds is None else group.reports_queued_seconds
+    edges["round_trip_seconds"] = draw(group.round_trip_ms, rng, count) / 1e3
+    starts = group.fails_at_seconds or group.slows_at_seconds
+    edges["trouble_from_seconds"] = draw(starts, rng, count) if starts else np.inf
+    lasts = draw(group.recovers_after_seconds, rng, count) if group.recovers_after_seconds else np.inf
+    edges["trouble_until_seconds"] = edges["trouble_from_seconds"] + lasts
+    if group.slows_at_seconds:
+        edges["speed_in_trouble"] = draw(group.slows_to, rng, count)
+
+
+def _draw_speeds(
+    groups: Sequence[DeviceGroup | EdgeGroup],
+    roster: Roster,
+    kinds: Sequence[TaskKind],
+    rng: np.random.Generator,
+) -> Array:
+    hz = np.zeros((len(kinds), len(roster.ids)))
+    for group, rows in zip(groups, roster.groups, strict=True):
+        cpu_hz = draw(group.cpu_ghz, rng, group.count) * 1e9 if group.cpu_ghz else 0.0
+        for k, kind in enumerate(kinds):
+            if not can_run(kind, group):
+                continue
+            if kind.run_ms is None:
+                hz[k, rows] = cpu_hz
+            else:
+                hz[k, rows] = NOMINAL_CYCLES * 1e3 / draw(kind.run_ms[group.name], rng, group.count)
+    return hz
+
+
+def draw_fleet(scenario: Scenario, rng: np.random.Generator) -> Fleet:
+    spec = scenario.spec
+    device_roster, edge_roster = rosters(scenario)
+    devices, edges = np.zeros(len(device_roster.ids), DEVICE), np.zeros(len(edge_roster.ids), EDGE_SERVER)
+    devices["key"], edges["key"], edges["rank"] = device_roster.keys, edge_roster.keys, edge_roster.ranks
+    links = np.zeros((len(devices), len(edges)))
+    steps = 0
+    for number, (device_group, rows) in enumerate(zip(spec.devices, device_roster.groups, strict=True)):
+        trace = scenario.uplinks.get(number)
+        _draw_devices(device_group, trace, spec.edges, devices[rows], links[rows], rng)
+        if trace:
+            devices["first_step"][rows], devices["closing_step"][rows] = steps, steps + len(trace.steps) - 1
+            steps += len(trace.steps)
+    for edge_group, rows in zip(spec.edges, edge_roster.groups, strict=True):
+        _draw_edges(edge_group, edges[rows], rng)
+    device_hz = _draw_speeds(spec.devices, device_roster, spec.tasks, rng)
+    edge_hz = _draw_speeds(spec.edges, edge_roster, spec.tasks, rng)
+    return Fleet(devices, edges, links, device_hz, edge_hz, scenario.rate_steps)
