@@ -43,8 +43,8 @@ policy: $(READY)
 	$(BIN)/edgepick train --random-fleets --from-scratch --out policy/edgepick_policy/default.safetensors
 
 bench: $(READY)
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed
 
 results: $(READY)
 	rm -rf build/ablations
-	$(BIN)/python benchmarks/results.py
+	$(BIN)/python -m benchmarks.quality

@@ -1,1 +1,1 @@
-"""What the speed benchmarks share: queries, servers on loopback, callers and tables."""
+"""What the benchmarks share: queries, servers on loopback, callers and tables."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import grpc
 
-from harness.calls import Call
-from harness.servers import Server
+from benchmarks.harness.calls import Call
+from benchmarks.harness.servers import Server
 
 CALLERS = 32
 CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]

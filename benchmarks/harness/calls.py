@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from benchmarks.harness.queries import Queries
 from edgepick.v1 import offloading_pb2 as pb
-from harness.queries import Queries
 
 _SERVICE = "/edgepick.v1.OffloadingService/"
 

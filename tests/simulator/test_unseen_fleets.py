@@ -3,11 +3,17 @@
 import numpy as np
 import pytest
 
+from benchmarks.quality.unseen_fleets import (
+    background_load_fleets,
+    basic_fleet,
+    hardware_fleet,
+    with_background_load,
+    with_wrong_work,
+)
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
-from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_strangers, with_wrong_work
 
 
 def episode(scenario):
@@ -88,7 +94,7 @@ def test_a_twentieth_of_the_devices_send_a_third_of_the_tasks_where_some_are_hot
 
 
 def test_a_third_of_the_devices_never_ask_and_pile_onto_a_few_edges():
-    for scenario in stranger_fleets():
+    for scenario in background_load_fleets():
         drawn = episode(scenario)
         assert (~drawn.fleet.devices["asks"]).sum() == len(drawn.device_ids) // 3
         choices = simulate(drawn, rule_policy("local")).tasks["choice"][~drawn.asked]
@@ -96,8 +102,8 @@ def test_a_third_of_the_devices_never_ask_and_pile_onto_a_few_edges():
         assert choices.max() < min(3, len(drawn.edge_ids) / 4)
 
 
-def test_strangers_leave_the_tasks_and_the_edges_as_they_were():
-    plain, changed = episode(load_scenario("uneven")), episode(with_strangers(load_scenario("uneven")))
+def test_background_load_leaves_the_tasks_and_the_edges_as_they_were():
+    plain, changed = episode(load_scenario("uneven")), episode(with_background_load(load_scenario("uneven")))
     assert np.array_equal(plain.tasks, changed.tasks)
     assert np.array_equal(plain.fleet.edge_hz, changed.fleet.edge_hz)
 

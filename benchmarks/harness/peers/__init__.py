@@ -15,17 +15,17 @@ import grpc
 import numpy as np
 from safetensors.numpy import load_file
 
+from benchmarks.harness.calls import Call
+from benchmarks.harness.peers.network import values
+from benchmarks.harness.servers import BUILD, Server, listening
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
-from harness.calls import Call
-from harness.peers.network import values
-from harness.servers import BUILD, Server, listening
 
 PEERS = {"KServe": ["kserve==0.21.0", "uvloop"], "MLServer": ["mlserver==1.7.1", "uvloop==0.21.0"]}
 OPTIONS = 6  # the device and five edges
 _HERE, _FOLDER = Path(__file__).parent, BUILD / "peers"
 _WEIGHTS = load_file(DEFAULT_POLICY_FILE)
 
-pb, pb_grpc = grpc.protos_and_services("harness/peers/inference.proto")
+pb, pb_grpc = grpc.protos_and_services("benchmarks/harness/peers/inference.proto")
 
 
 @contextmanager

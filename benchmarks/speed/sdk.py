@@ -20,12 +20,12 @@ from typing import NamedTuple
 import grpc
 from cyclopts import App
 
+from benchmarks.harness import calls, peers, servers
+from benchmarks.harness.callers import CALLERS, CHANNEL_OPTIONS, open_channel
+from benchmarks.harness.queries import Queries
+from benchmarks.harness.servers import HERE, Server
+from benchmarks.harness.tables import at_most, table
 from edgepick_client import AsyncDevice, Device, Edge, NoPlacement, Task, Timed
-from harness import calls, peers, servers
-from harness.callers import CALLERS, CHANNEL_OPTIONS, open_channel
-from harness.queries import Queries
-from harness.servers import HERE, Server
-from harness.tables import at_most, table
 
 TARGET = 0.5
 EDGE_IDS = [f"edge-{number}" for number in range(5)]

@@ -426,7 +426,7 @@ def with_wrong_work(scenario: Scenario) -> Scenario:
     return replace(scenario, name=f"{scenario.name}, work wrong by up to 2", spec=spec)
 
 
-def with_strangers(scenario: Scenario) -> Scenario:
+def with_background_load(scenario: Scenario) -> Scenario:
     """A third of the devices never ask, and send every task to the first quarter of the edges, or first 3."""
     spec = scenario.spec
     left = min(3, max(1, sum(group.count for group in spec.edges) // 4))
@@ -444,10 +444,15 @@ def with_strangers(scenario: Scenario) -> Scenario:
 
     devices, before = list[DeviceGroup](), 0
     for device in spec.devices:
-        strangers = (before + device.count) // 3 - before // 3
+        not_asking = (before + device.count) // 3 - before // 3
         before += device.count
-        asking = {"count": device.count - strangers, "edges": with_aliases(device.edges)}
-        silent = {"count": strangers, "asks": False, "edges": tuple(aliases.values()), "edges_in_reach": None}
+        asking = {"count": device.count - not_asking, "edges": with_aliases(device.edges)}
+        silent = {
+            "count": not_asking,
+            "asks": False,
+            "edges": tuple(aliases.values()),
+            "edges_in_reach": None,
+        }
         devices += [device.model_copy(update=part) for part in (asking, silent) if part["count"]]
 
     tasks = []
@@ -457,11 +462,11 @@ def with_strangers(scenario: Scenario) -> Scenario:
         }
         tasks.append(kind.model_copy(update={"run_ms": run_ms, "runs_on": with_aliases(kind.runs_on)}))
     spec = spec.model_copy(update={"devices": tuple(devices), "edges": tuple(edges), "tasks": tuple(tasks)})
-    return replace(scenario, name=f"{scenario.name}, with strangers", spec=spec)
+    return replace(scenario, name=f"{scenario.name}, with background load", spec=spec)
 
 
-def stranger_fleets() -> list[Scenario]:
-    """Two built-in scenarios, and the first three of each family with room for strangers and load reports."""
+def background_load_fleets() -> list[Scenario]:
+    """Two built-in scenarios, and the first three of each family that are large enough and report load."""
 
     def suits(scenario: Scenario) -> bool:
         spec = scenario.spec
@@ -471,4 +476,4 @@ def stranger_fleets() -> list[Scenario]:
     fleets = [load_scenario("standard"), load_scenario("uneven")]
     for family in (basic_fleet, hardware_fleet):
         fleets += islice(filter(suits, map(family, count())), 3)
-    return [with_strangers(fleet) for fleet in fleets]
+    return [with_background_load(fleet) for fleet in fleets]

@@ -6,12 +6,12 @@ from statistics import median
 from time import process_time
 from typing import NamedTuple
 
+from benchmarks.harness.tables import at_most, table
+from benchmarks.quality.baselines import matches
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_training.settings import FLEET
 from edgepick_training.trainer import Syllabus, train
-from harness.tables import at_most, table
-from yardsticks import matches
 
 SEEDS = range(1, 6)
 EPISODES = 50

@@ -12,15 +12,15 @@ import trustme
 import uvloop
 from cyclopts import App
 
+from benchmarks.harness import calls, servers
+from benchmarks.harness.callers import CHANNEL_OPTIONS, Case, interleaved, middle
+from benchmarks.harness.queries import Queries
+from benchmarks.harness.servers import Server
+from benchmarks.harness.tables import table
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_client import Credentials
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
-from harness import calls, servers
-from harness.callers import CHANNEL_OPTIONS, Case, interleaved, middle
-from harness.queries import Queries
-from harness.servers import Server
-from harness.tables import table
 
 SITES = {
     "5 edges, 1,000 devices": {},

@@ -9,10 +9,10 @@ from time import monotonic
 import numpy as np
 from cyclopts import App
 
-from harness import calls, peers, servers
-from harness.callers import Ask, Case, connected, interleaved, middle, on_schedule
-from harness.queries import Queries
-from harness.tables import at_most, table
+from benchmarks.harness import calls, peers, servers
+from benchmarks.harness.callers import Ask, Case, connected, interleaved, middle, on_schedule
+from benchmarks.harness.queries import Queries
+from benchmarks.harness.tables import at_most, table
 
 TARGET = 0.5
 UNARY, STREAM = "edgepick, unary", "edgepick, stream"

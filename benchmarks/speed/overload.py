@@ -11,13 +11,13 @@ import grpc
 import uvloop
 from cyclopts import App
 
+from benchmarks.harness import calls, servers
+from benchmarks.harness.callers import CHANNEL_OPTIONS, on_schedule, open_channel
+from benchmarks.harness.queries import Queries, draw_query
+from benchmarks.harness.servers import Server
+from benchmarks.harness.tables import at_least, at_most, table
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
-from harness import calls, servers
-from harness.callers import CHANNEL_OPTIONS, on_schedule, open_channel
-from harness.queries import Queries, draw_query
-from harness.servers import Server
-from harness.tables import at_least, at_most, table
 
 OVERLOAD, LEAST_OVERLOAD = 3, 2.9  # times the peak: what is aimed at, and what must be offered
 GOODPUT_TARGET_PERCENT = 80

@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from benchmarks.quality.baselines import Match, matches
 from edgepick_policy.policy import load_policy
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.scenario.loading import load_scenario
-from yardsticks import Match, matches
 
-PICTURE = Path(__file__).parent.parent / "docs" / "why.png"
+PICTURE = Path(__file__).parents[2] / "docs" / "why.png"
 SCENARIOS = ("paper", "standard", "busy", "crowded", "uneven", "warehouse", "headsets", "cellular")
 EPISODES = 20
 BLUE, GREY, INK = "#0b6bcb", "#b4bcc6", "#1c2128"

@@ -7,8 +7,8 @@ from functools import partial
 from statistics import median
 from time import perf_counter
 
-from harness import servers
-from harness.tables import at_most, table
+from benchmarks.harness import servers
+from benchmarks.harness.tables import at_most, table
 
 RUNS = 5
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from benchmarks.harness.tables import table
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_cli.commands.check import check
 from edgepick_cli.output.report import Recorder, write_comparison_report
@@ -21,7 +22,6 @@ from edgepick_simulator.scoring.runners import player_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.sweep import score_trial, sweep_jobs
 from edgepick_simulator.workload.episode import draw_episode
-from harness.tables import table
 
 SITE = """
 duration_seconds = {seconds}

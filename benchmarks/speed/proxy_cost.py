@@ -1,6 +1,6 @@
 """What a call and a connection cost behind the chart's proxy, with TLS on both hops. Needs helm and haproxy.
 
-PYTHONPATH=tests python benchmarks/proxy_cost.py
+PYTHONPATH=tests python -m benchmarks.speed.proxy_cost
 """
 
 from collections.abc import Callable

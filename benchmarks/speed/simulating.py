@@ -3,11 +3,11 @@
 from statistics import median
 from time import process_time
 
+from benchmarks.harness.tables import at_least, table
 from edgepick_policy.policy import load_policy
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import evaluate, in_process
 from edgepick_simulator.workload.episode import draw_episode
-from harness.tables import at_least, table
 
 RUNS = 5
 PEER_RATE = 3700

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import uvloop
 from cyclopts import App
 
-from harness import calls, peers, servers
-from harness.callers import Case, interleaved, middle
-from harness.queries import Queries
-from harness.tables import at_most, table
+from benchmarks.harness import calls, peers, servers
+from benchmarks.harness.callers import Case, interleaved, middle
+from benchmarks.harness.queries import Queries
+from benchmarks.harness.tables import at_most, table
 
 FLOOR = "no work, unary (the floor)"
 CALLS = {"unary": calls.unary, "stream": calls.stream, "batch of 64": calls.batch}

@@ -9,17 +9,22 @@ from string import Template
 
 import numpy as np
 
-from ablations import BRIEF, SEEDS, ablated_policies
+from benchmarks.harness.tables import table
+from benchmarks.quality.ablations import BRIEF, SEEDS, ablated_policies
+from benchmarks.quality.baselines import SEED, Match, geometric_mean, matches, resampled, with_interval
+from benchmarks.quality.unseen_fleets import (
+    background_load_fleets,
+    basic_fleet,
+    hardware_fleet,
+    with_wrong_work,
+)
 from edgepick_policy.files import replacing
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import load_policy
 from edgepick_policy.query import Edge, Query
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
-from harness.tables import table
-from unseen_fleets import basic_fleet, hardware_fleet, stranger_fleets, with_wrong_work
-from yardsticks import SEED, Match, geometric_mean, matches, resampled, with_interval
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SLOTTED = ("paper", "standard", "crowded", "uneven", "busy")
 HARDWARE = ("warehouse", "headsets", "cellular")
 FLEETS, FLEET_EPISODES = 200, 4
@@ -48,8 +53,8 @@ def crowd_table() -> str:
     )
 
 
-def among_strangers(number: int) -> Scenario:
-    return stranger_fleets()[number]
+def among_background_load(number: int) -> Scenario:
+    return background_load_fleets()[number]
 
 
 def _measure(make: Callable, episodes: int, policies: Sequence[str], key: object) -> list[Match]:
@@ -205,7 +210,7 @@ def main() -> None:
         )
         basic_fleets = measure(pool, basic_fleet, range(FLEETS), FLEET_EPISODES)
         hardware_fleets = measure(pool, hardware_fleet, range(FLEETS), FLEET_EPISODES)
-        strangers = measure(pool, among_strangers, range(len(stranger_fleets())), 20)
+        background = measure(pool, among_background_load, range(len(background_load_fleets())), 20)
         unknown_age = measure(pool, undated, HARDWARE, 30)
         guesses = measure(pool, guessed, SLOTTED + HARDWARE, 30)
     families = {
@@ -230,7 +235,7 @@ def main() -> None:
         fleet_episodes=FLEET_EPISODES,
         fleets=fleet_table(families),
         losses=losses(basic_fleets + hardware_fleets),
-        strangers=scenario_table(strangers),
+        background=scenario_table(background),
         crowds=crowd_table(),
         undated=scenario_table(unknown_age),
         guesses=scenario_table(guesses),
@@ -242,7 +247,3 @@ def main() -> None:
     )
     with replacing(ROOT / "docs" / "results.md") as draft:
         draft.write_text(page)
-
-
-if __name__ == "__main__":
-    main()

@@ -12,32 +12,33 @@ from string import Template
 import psutil
 from cyclopts import App
 
+from benchmarks.harness.servers import BUILD
+from benchmarks.harness.tables import MISSED
 from edgepick_policy.files import replacing
-from harness.servers import BUILD
-from harness.tables import MISSED
 
 HERE = Path(__file__).parent
-CACHE, PAGE = BUILD / "speed", HERE.parent / "docs" / "speed.md"
+CACHE, PAGE = BUILD / "speed", HERE.parents[1] / "docs" / "speed.md"
 # Each prints Markdown, and has a process to itself so that none is billed for another's threads.
 SECTIONS = {
-    "serving": "serving.py --with-peers --seconds=1.5",
-    "latency": "latency.py",
-    "sdk": "sdk.py",
-    "wide_service": "wide_service.py",
-    "goodput": "overload.py goodput",
-    "memory": "overload.py memory",
-    "starting": "starting.py",
-    "simulating": "simulating.py",
-    "learning": "learning.py",
-    "wide_offline": "wide_offline.py",
+    "serving": "serving --with-peers --seconds=1.5",
+    "latency": "latency",
+    "sdk": "sdk",
+    "wide_service": "wide_service",
+    "goodput": "overload goodput",
+    "memory": "overload memory",
+    "starting": "starting",
+    "simulating": "simulating",
+    "learning": "learning",
+    "wide_offline": "wide_offline",
 }
 
 
 def measure(section: str) -> None:
-    script, *arguments = SECTIONS[section].split()
+    module, *arguments = SECTIONS[section].split()
     print(f"\n{section}", flush=True)
     busy_percent = psutil.cpu_percent(interval=1)
-    text = subprocess.check_output([sys.executable, HERE / script, *arguments], text=True).strip()
+    command = [sys.executable, "-m", f"benchmarks.speed.{module}", *arguments]
+    text = subprocess.check_output(command, text=True).strip()
     print(text, flush=True)
     CACHE.mkdir(parents=True, exist_ok=True)
     with replacing(CACHE / f"{section}.json") as draft:

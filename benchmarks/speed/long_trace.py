@@ -1,4 +1,4 @@
-"""The time and memory that `edgepick evaluate` takes on long traces: `long_trace.py [ROWS...]`."""
+"""The time and memory that `edgepick evaluate` takes on long traces: its arguments are numbers of rows."""
 
 import json
 import os

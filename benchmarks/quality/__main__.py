@@ -1,0 +1,3 @@
+from benchmarks.quality.results import main
+
+main()

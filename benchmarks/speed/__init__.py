@@ -1,0 +1,1 @@
+"""How fast edgepick serves, simulates and trains. Each module also runs alone."""
