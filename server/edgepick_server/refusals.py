@@ -1,9 +1,23 @@
 """Why a call, or one item of it, is refused."""
 
-from grpc import StatusCode
+from enum import IntEnum
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_server.limits import MAX_ID_LENGTH
+
+
+class StatusCode(IntEnum):
+    """How a call can end, by gRPC's names and numbers."""
+
+    OK = 0
+    CANCELLED = 1
+    UNKNOWN = 2
+    INVALID_ARGUMENT = 3
+    DEADLINE_EXCEEDED = 4
+    PERMISSION_DENIED = 7
+    RESOURCE_EXHAUSTED = 8
+    UNAVAILABLE = 14
+    UNAUTHENTICATED = 16
 
 
 class Refusal(Exception):
@@ -21,8 +35,7 @@ class Refusal(Exception):
 
     def as_error(self, task_id: str = "") -> pb.Error:
         """As an item of a batch or a stream."""
-        number, _ = self.code.value
-        return pb.Error(code=number, message=str(self), field=self.field, task_id=task_id[:MAX_ID_LENGTH])
+        return pb.Error(code=self.code, message=str(self), field=self.field, task_id=task_id[:MAX_ID_LENGTH])
 
 
 class BadRequest(Refusal):

@@ -7,6 +7,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_server.refusals import StatusCode
 from servers import make_request
 
 SERVICE = "edgepick.v1.OffloadingService"
@@ -73,6 +74,12 @@ def test_metrics_count_calls_by_status_and_decisions_by_placement(greedy):
         "refused": 3,
         "sites": 1,
     }
+
+
+@pytest.mark.parametrize("code", StatusCode, ids=lambda code: code.name)
+def test_each_status_has_grpcs_name_and_number_and_a_series_from_the_start(greedy, code):
+    assert code == grpc.StatusCode[code.name].value[0]
+    assert greedy.metric("grpc_server_handled_total", grpc_method="ReportLoad", grpc_code=code.name) >= 0
 
 
 def test_metrics_name_the_policy_that_answers(greedy):

@@ -14,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from edgepick_cli.local_server import local_server
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
-from edgepick_server.rpc.addresses import Address, check_bindable, parse_address
+from edgepick_server.addresses import Address, check_bindable, parse_address
 from servers import ANY_PORT, SERVE, make_request, running_server
 
 

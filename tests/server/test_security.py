@@ -1,5 +1,3 @@
-import os
-import subprocess
 from contextlib import contextmanager
 
 import grpc
@@ -12,15 +10,17 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
 from edgepick_policy.errors import UserError
+from edgepick_server.addresses import Address
 from edgepick_server.auth.credentials import Security
 from edgepick_server.auth.tokens import digest, parse_tokens
-from servers import SERVE, make_request
+from edgepick_server.server import Server, Settings
+from servers import make_request
 
 DEVICE, EDGE, OTHER, WRONG = (f"secret-{name}-0123456789" for name in ("device", "edge", "other", "wrong"))
 TOKENS = f"device north {DEVICE}\nedge north {EDGE}\ndevice south {OTHER}\n"
 DENIED, UNAUTHENTICATED = grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNAUTHENTICATED
 DIRECT = [("grpc.enable_http_proxy", 0)]
-BEYOND_LOOPBACK = "192.0.2.1"  # reserved for documentation, so that even a broken guard could not bind it
+BEYOND_LOOPBACK = "192.0.2.1"  # reserved for documentation
 
 QUERY = make_request(site_id="north", task_id="")
 LOAD = pb.ReportLoadRequest(site_id="north", edge_id="reporter", load=0)
@@ -155,13 +155,21 @@ def test_a_certificate_does_not_replace_a_token_and_no_secret_is_logged(tls, tok
     assert tls.key.read_text().splitlines()[1] not in logged
 
 
-def test_serve_refuses_an_open_address_before_it_tries_to_bind():
-    command = [*SERVE, f"--listen={BEYOND_LOOPBACK}:0", "--metrics-listen=127.0.0.1:0"]
-    no_options = {name: value for name, value in os.environ.items() if not name.startswith("EDGEPICK_")}
-    done = subprocess.run(command, env=no_options, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 2
-    assert "beyond loopback" in done.stderr  # a failed bind would say "cannot listen"
-    assert "--allow-unauthenticated" in done.stderr
+def test_a_server_for_an_open_address_is_refused_before_it_can_be_started():
+    """It is never started, so even a broken guard binds nothing."""
+    settings = Settings(
+        policy="greedy",
+        policy_poll_seconds=1,
+        listen=Address(BEYOND_LOOPBACK, 0),
+        metrics_listen=Address("127.0.0.1", 0),
+        security=security(),
+        decision_log=None,
+        decision_log_max_bytes=0,
+        max_streams=1,
+        quiet_seconds=1,
+    )
+    with pytest.raises(UserError, match=r"beyond loopback.*--allow-unauthenticated"):
+        Server(settings)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0", BEYOND_LOOPBACK])

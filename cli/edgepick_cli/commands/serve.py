@@ -58,9 +58,9 @@ def serve(
     stop_with_stdin
         Also stop when standard input closes, so that a child server cannot outlive a killed parent.
     """
+    from edgepick_server.addresses import parse_address
     from edgepick_server.auth.credentials import Security
     from edgepick_server.limits import MAX_STREAMS, QUIET_SECONDS
-    from edgepick_server.rpc.addresses import parse_address
     from edgepick_server.run import run
     from edgepick_server.server import Settings
 

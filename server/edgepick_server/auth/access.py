@@ -1,8 +1,10 @@
 """Holds each call, and each item in it, to the caller's grant and to the site that its header names."""
 
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from edgepick_server.auth.credentials import Grant
+from edgepick_server.auth.credentials import Headers, Security
+from edgepick_server.auth.tokens import Grant
 from edgepick_server.refusals import BadRequest, Forbidden
 
 DEVICE, EDGE = "device", "edge"
@@ -10,8 +12,19 @@ SITE_HEADER = "edgepick-site"
 
 
 class Caller(NamedTuple):
-    grant: Grant | None = None  # None if the server asks for no credentials
+    grant: Grant | None = None  # None if the server asks for no token: any role, at any site
     site_id: str | None = None  # None if there is no header
+
+
+def identify(headers: Headers, security: Security) -> Caller:
+    """Raises a Refusal, which ends the whole call."""
+    site_id = None
+    for key, value in headers:
+        if key == SITE_HEADER:
+            if site_id is not None:  # a proxy might have routed by either
+                raise BadRequest("site_id", f"the {SITE_HEADER} header is given twice")
+            site_id = unquote(value)
+    return Caller(security.authenticate(headers), site_id)
 
 
 def check_access(caller: Caller, role: str, site_id: str) -> None:

@@ -2,34 +2,33 @@
 
 import socket
 import ssl
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-import grpc
-
 from edgepick_policy.errors import UserError
 from edgepick_server.auth.tokens import Grant, digest, parse_tokens
+from edgepick_server.refusals import Unidentified
 
-__all__ = ["Grant", "Security", "Unauthenticated"]
-
-_ANYONE = Grant("anyone")
-_CERTIFIED = Grant("a client certificate")
+Headers = Iterable[tuple[str, Any]]  # a call's, with keys in lower case; read more than once
 
 
-class Unauthenticated(Exception):
-    """The call has no valid token. The message is safe to send back."""
+@dataclass(frozen=True)
+class Tls:
+    """The contents of PEM files, once checked."""
+
+    certificate_chain: bytes
+    private_key: bytes = field(repr=False)
+    client_authorities: bytes | None  # with these, every client must show a certificate
 
 
 @dataclass(frozen=True)
 class Security:
-    """With no arguments: no TLS and no credentials, on loopback only."""
-
-    server_credentials: grpc.ServerCredentials | None = None
-    mutual_tls: bool = False
-    grants: dict[bytes, Grant] | None = field(default=None, repr=False)
-    allow_unauthenticated: bool = False
+    tls: Tls | None
+    grants: dict[bytes, Grant] | None = field(repr=False)  # by each token's digest
+    allow_unauthenticated: bool
 
     @classmethod
     def from_options(
@@ -40,23 +39,19 @@ class Security:
         token_file: Path | None,
         allow_unauthenticated: bool,
     ) -> Self:
-        credentials = grants = None
+        tls = grants = None
         if tls_cert and tls_key:
-            credentials = _tls(tls_cert, tls_key, tls_client_ca)
+            tls = _read_tls(tls_cert, tls_key, tls_client_ca)
         elif tls_cert or tls_key or tls_client_ca:
             raise UserError("TLS needs both --tls-cert and --tls-key")
         if token_file:
             grants = parse_tokens(_read(token_file, "--token-file"), f"--token-file {token_file}")
-        return cls(credentials, tls_client_ca is not None, grants, allow_unauthenticated)
-
-    @property
-    def is_open(self) -> bool:
-        """Whether whoever reaches the port may do anything."""
-        return self.grants is None and not self.mutual_tls
+        return cls(tls, grants, allow_unauthenticated)
 
     def check_listen(self, host: str) -> None:
         """Raises UserError if listening there would expose the service or its tokens."""
-        if self.allow_unauthenticated or (self.server_credentials and not self.is_open) or _is_loopback(host):
+        is_protected = self.tls and (self.grants or self.tls.client_authorities)
+        if self.allow_unauthenticated or is_protected or _is_loopback(host):
             return
         raise UserError(
             f"will not listen on {host}, which is beyond loopback, without TLS and a credential: give "
@@ -64,19 +59,22 @@ class Security:
             "give --allow-unauthenticated."
         )
 
-    def authenticate(self, context: grpc.aio.ServicerContext[Any, Any]) -> Grant:
-        """Raises Unauthenticated. A client certificate has already been checked, in the handshake."""
+    def authenticate(self, headers: Headers) -> Grant | None:
+        """None if no token is needed. Raises Unidentified.
+
+        A client certificate has already been checked, in the handshake, and limits neither role nor site.
+        """
         if self.grants is None:
-            return _CERTIFIED if self.mutual_tls else _ANYONE
-        for key, value in context.invocation_metadata() or ():
+            return None
+        for key, value in headers:
             if key == "authorization":
                 scheme, _, token = str(value).partition(" ")
                 if scheme.lower() != "bearer":
                     break
                 if grant := self.grants.get(digest(token.strip())):
                     return grant
-                raise Unauthenticated("the token is not in the server's token file")
-        raise Unauthenticated("this server needs a token: send the metadata 'authorization: Bearer TOKEN'")
+                raise Unidentified("", "the token is not in the server's token file")
+        raise Unidentified("", "this server needs a token: send the metadata 'authorization: Bearer TOKEN'")
 
 
 def _is_loopback(host: str) -> bool:
@@ -98,7 +96,7 @@ def _read(path: Path, option: str) -> str:
         raise UserError(f"{option} {path} is not UTF-8 text") from None
 
 
-def _tls(cert: Path, key: Path, client_ca: Path | None) -> grpc.ServerCredentials:
+def _read_tls(cert: Path, key: Path, client_ca: Path | None) -> Tls:
     """gRPC takes any bytes, and later fails to bind without saying why. So `ssl` checks them first."""
     chain = _certificates(cert, "--tls-cert")
     private_key = _read(key, "--tls-key").encode()
@@ -112,10 +110,7 @@ def _tls(cert: Path, key: Path, client_ca: Path | None) -> grpc.ServerCredential
         if getattr(error, "reason", None) == "EE_KEY_TOO_SMALL":
             raise UserError(f"--tls-cert {cert} has a key that is too short to be safe") from None
         raise UserError(f"--tls-key {key} is not the PEM private key of --tls-cert {cert}") from None
-    authorities = _certificates(client_ca, "--tls-client-ca") if client_ca else None
-    return grpc.ssl_server_credentials(
-        [(private_key, chain)], authorities, require_client_auth=authorities is not None
-    )
+    return Tls(chain, private_key, _certificates(client_ca, "--tls-client-ca") if client_ca else None)
 
 
 def _certificates(path: Path, option: str) -> bytes:

@@ -18,11 +18,11 @@ class Grant(NamedTuple):
     """What a caller may do."""
 
     name: str  # safe to show
-    role: str | None = None  # None: any role, at any site
-    site_id: str = ""
+    role: str
+    site_id: str
 
     def allows(self, role: str, site_id: str) -> bool:
-        return self.role is None or (role == self.role and site_id == self.site_id)
+        return role == self.role and site_id == self.site_id
 
 
 def digest(token: str) -> bytes:

@@ -1,1 +1,1 @@
-"""The transport: the only part of the server that knows of gRPC."""
+"""From the network to the decider. Of the whole server, only `transport` imports grpc."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from grpc import StatusCode
+from edgepick_server.refusals import StatusCode
 
 T = TypeVar("T")
 

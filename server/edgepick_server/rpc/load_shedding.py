@@ -10,10 +10,11 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic, sleep, thread_time
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from edgepick_server.limits import CALL_BYTES, FULL_QUEUE_BYTES, MAX_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
+from edgepick_server.rpc.call import Call
 
 _SLICE_SECONDS = 0.015  # of this thread's CPU time, as gRPC's part of a call is often more than ours
 _IDLE_SECONDS = 0.002  # a gap this long between calls shows that gRPC has no backlog
@@ -22,14 +23,9 @@ _PAUSE_SECONDS = 0.0001
 _MAX_INTAKE_SECONDS = 0.02  # longer would shed more single calls, but each costs about as much as an answer
 
 
-class Caller(Protocol):
-    def peer(self) -> str: ...
-    def time_remaining(self) -> float | None: ...
-
-
 class _Job(NamedTuple):
     work: Callable[[], bytes]
-    caller: Caller
+    call: Call
     size: int
     result: asyncio.Future[bytes]
 
@@ -51,22 +47,22 @@ class Admission:
         self._slice_ends = self._worked_until = 0.0
         self._arrivals = 0
 
-    async def run(self, work: Callable[[], bytes], caller: Caller, message_bytes: int) -> bytes:
+    async def run(self, work: Callable[[], bytes], call: Call, message_bytes: int) -> bytes:
         """Does `work` now or in its turn. Raises Exhausted at once, or Abandoned in its turn."""
         self._arrivals += 1
         if monotonic() - self._worked_until > _IDLE_SECONDS:
             self._slice_ends = thread_time() + _SLICE_SECONDS
         if not self._lines and thread_time() < self._slice_ends:
-            return self._do(work, caller)
+            return self._do(work, call)
 
-        peer = caller.peer()
+        peer = call.peer()
         line = self._lines.get(peer) or _Line()
         has_its_share = line.size * len(self._lines) >= FULL_QUEUE_BYTES
         if (has_its_share and self._size >= FULL_QUEUE_BYTES) or self._size >= MAX_QUEUE_BYTES:
             self._shed["overload"] += 1
             raise Exhausted("", "the server is overloaded")
         size = min(CALL_BYTES + message_bytes, FULL_QUEUE_BYTES)  # so that no one message shuts others out
-        job = _Job(work, caller, size, asyncio.get_running_loop().create_future())
+        job = _Job(work, call, size, asyncio.get_running_loop().create_future())
         line.jobs.append(job)
         line.size += size
         self._size += size
@@ -75,8 +71,8 @@ class Admission:
             self._server = asyncio.create_task(self._serve())
         return await job.result
 
-    def _do(self, work: Callable[[], bytes], caller: Caller) -> bytes:
-        remaining = caller.time_remaining()
+    def _do(self, work: Callable[[], bytes], call: Call) -> bytes:
+        remaining = call.time_remaining()
         if remaining is not None and remaining <= 0:
             self._shed["abandoned"] += 1
             raise Abandoned("", "the call's deadline passed while it waited")
@@ -122,6 +118,6 @@ class Admission:
             self._shed["abandoned"] += 1
             return
         try:
-            job.result.set_result(self._do(job.work, job.caller))
+            job.result.set_result(self._do(job.work, job.call))
         except Exception as error:  # it belongs to the handler that is waiting
             job.result.set_exception(error)

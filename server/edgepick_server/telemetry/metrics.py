@@ -10,7 +10,6 @@ from itertools import accumulate
 from time import monotonic
 
 import numpy as np
-from grpc import StatusCode
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -24,7 +23,7 @@ from prometheus_client.utils import floatToGoString
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import Policy
 from edgepick_server.answers import TALLY
-from edgepick_server.refusals import Refusal
+from edgepick_server.refusals import StatusCode
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
 
@@ -36,13 +35,6 @@ SOURCES = SERVICE, FALLBACK, FORGOTTEN = "service", "fallback", "forgotten"
 
 _CALL_BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0)
 _TASK_BUCKETS = (1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
-
-# The statuses that our handlers can end with, as the usual grpc_code label spells them.
-OK = StatusCode.OK.name
-CANCELLED = StatusCode.CANCELLED.name
-UNAVAILABLE = StatusCode.UNAVAILABLE.name
-UNKNOWN = StatusCode.UNKNOWN.name
-_CODES = (OK, CANCELLED, UNAVAILABLE, UNKNOWN, *(kind.code.name for kind in Refusal.__subclasses__()))
 
 
 class Histogram:
@@ -69,7 +61,7 @@ class MethodMetrics:
     def __init__(self, name: str, grpc_type: str) -> None:
         self.labels = [grpc_type, SERVICE_NAME, name]
         self.started = 0
-        self.handled = dict.fromkeys(_CODES, 0)
+        self.handled = {code.name: 0 for code in StatusCode}
         self.handling_seconds = Histogram()
 
     def start(self) -> float:

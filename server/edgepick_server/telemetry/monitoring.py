@@ -9,7 +9,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
-from edgepick_server.rpc.addresses import Address
+from edgepick_server.addresses import Address
 
 
 class _Handler(WSGIRequestHandler):
