@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from edgepick_policy.errors import UserError
 
+_MAX_PORT = 65535
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^\[\]:]+)):(?P<port>[0-9]{1,5})")
 
 
@@ -20,7 +21,7 @@ class Address(NamedTuple):
 
 def parse_address(text: str, option: str) -> Address:
     match = _HOST_AND_PORT.fullmatch(text)
-    if match is None or int(match["port"]) > 65535:
+    if match is None or int(match["port"]) > _MAX_PORT:
         raise UserError(f"{option} must be HOST:PORT, such as 127.0.0.1:8000 or [::1]:8000, but is {text!r}")
     return Address(match["ipv6"] or match["host"], int(match["port"]))
 

@@ -19,7 +19,7 @@ class PolicyWatch:
     def __init__(self, source: str) -> None:
         """Loads the first policy. Raises UserError if it is bad."""
         self._source = source
-        self._stamp = self._read_stamp()
+        self._fingerprint = self._read_fingerprint()
         self.first_policy = self._load()
 
     async def run(self, period_seconds: float, use: Callable[[Policy], None], metrics: Metrics) -> None:
@@ -39,16 +39,16 @@ class PolicyWatch:
                     logger.info("Swapped to policy %s (%s)", policy.name, policy.version)
 
     def _load_if_changed(self) -> Policy | None:
-        # Stamped before reading, so a file that changes meanwhile is read again.
-        previous, self._stamp = self._stamp, self._read_stamp()
-        return None if self._stamp == previous else self._load()
+        # Taken before loading, so a file that changes meanwhile is read again.
+        previous, self._fingerprint = self._fingerprint, self._read_fingerprint()
+        return None if self._fingerprint == previous else self._load()
 
     def _load(self) -> Policy:
         policy = load_policy(self._source)
         warm_up(policy)
         return policy
 
-    def _read_stamp(self) -> tuple[int, ...]:
+    def _read_fingerprint(self) -> tuple[int, ...]:
         try:
             status = os.stat(self._source)
         except OSError:

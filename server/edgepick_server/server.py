@@ -12,16 +12,16 @@ from edgepick_server.auth.credentials import Security
 from edgepick_server.decider import Decider
 from edgepick_server.feedback import Feedback
 from edgepick_server.policy_watch import PolicyWatch
-from edgepick_server.rpc.load_shedding import Admission
+from edgepick_server.rpc.load_shedding import LoadShedder
 from edgepick_server.rpc.service import Service
-from edgepick_server.rpc.streams import Streams
+from edgepick_server.rpc.streams import StreamLimit
 from edgepick_server.rpc.transport import GrpcTransport
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 from edgepick_server.telemetry.monitoring import Monitoring
 
-_EXPIRY_PERIOD_SECONDS = 10.0
+_EXPIRY_PERIOD_SECONDS = 10.0  # short beside the minutes for which idle state is kept
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Settings:
     decision_log: Path | None
     decision_log_max_bytes: int
     max_streams: int
-    quiet_seconds: float
+    quiet_seconds: float  # how long a stream or a connection may stay idle
 
 
 class Server:
@@ -59,8 +59,8 @@ class Server:
         ProcessCollector(registry=self._registry)
 
         feedback = Feedback(state, metrics, log)
-        streams = Streams(settings.max_streams, settings.quiet_seconds)
-        service = Service(self._decider, feedback, Admission(metrics.shed), streams, log)
+        streams = StreamLimit(settings.max_streams, settings.quiet_seconds)
+        service = Service(self._decider, feedback, LoadShedder(metrics.shed), streams, log)
         self._transport = GrpcTransport(service, settings.security, metrics, settings.quiet_seconds)
 
     @property
@@ -84,14 +84,14 @@ class Server:
         await self._transport.start()
         self._monitoring.is_serving = True
         watching = self._watch.run(self._settings.policy_poll_seconds, self._decider.use, self._metrics)
-        self._chores = [asyncio.create_task(watching), asyncio.create_task(self._expire_state())]
+        self._background_tasks = [asyncio.create_task(watching), asyncio.create_task(self._expire_state())]
 
     async def stop(self) -> None:
         """Refuses new calls, lets running ones finish, and ends each stream after its current query."""
         self._monitoring.is_serving = False
         await self._transport.stop()
-        for chore in self._chores:
-            chore.cancel()
+        for task in self._background_tasks:
+            task.cancel()
         if self._log:
             await asyncio.to_thread(self._log.close)
         await asyncio.to_thread(self._monitoring.stop)

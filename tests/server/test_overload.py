@@ -10,7 +10,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_server.limits import FULL_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
-from edgepick_server.rpc.load_shedding import Admission
+from edgepick_server.rpc.load_shedding import LoadShedder
 from servers import make_edge, make_request, running_server
 
 OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
@@ -34,7 +34,7 @@ def test_a_flood_is_shed_while_other_clients_and_health_checks_are_answered():
         assert flooder.Decide(request).placement
 
 
-class Caller(NamedTuple):
+class Call(NamedTuple):
     name: str
     remaining: float | None = None
 
@@ -50,11 +50,11 @@ def queue_up(callers, message_bytes=0, cancelled=()):
     done = []
 
     async def run():
-        admission = Admission(Counter())
-        admission._worked_until = float("inf")  # in the midst of work, with its slice used up
+        shedder = LoadShedder(Counter())
+        shedder._worked_until = float("inf")  # in the midst of work, with its slice used up
         calls = [
             asyncio.create_task(
-                admission.run(lambda name=caller.name: done.append(name), caller, message_bytes)
+                shedder.run(lambda name=caller.name: done.append(name), caller, message_bytes)
             )
             for caller in callers
         ]
@@ -67,12 +67,12 @@ def queue_up(callers, message_bytes=0, cancelled=()):
 
 
 def test_connections_take_turns_and_only_the_one_past_its_share_is_shed():
-    done, ends = queue_up([Caller("flood")] * 6 + [Caller("other")], message_bytes=FULL_QUEUE_BYTES // 4)
+    done, ends = queue_up([Call("flood")] * 6 + [Call("other")], message_bytes=FULL_QUEUE_BYTES // 4)
     assert done == ["flood", "other", "flood", "flood", "flood"]
     assert [isinstance(end, Exhausted) for end in ends] == [False] * 4 + [True] * 2 + [False]
 
 
 def test_work_whose_caller_has_gone_is_skipped():
-    done, ends = queue_up([Caller("late", remaining=0), Caller("left"), Caller("waiting", 5)], cancelled=[1])
+    done, ends = queue_up([Call("late", remaining=0), Call("left"), Call("waiting", 5)], cancelled=[1])
     assert done == ["waiting"]
     assert isinstance(ends[0], Abandoned)

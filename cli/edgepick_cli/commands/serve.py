@@ -7,6 +7,8 @@ from cyclopts import Parameter
 
 from edgepick_policy.errors import UserError
 
+_BYTES_PER_MB = 1e6
+
 
 def serve(
     *,
@@ -73,7 +75,7 @@ def serve(
         metrics_listen=parse_address(metrics_listen, "--metrics-listen"),
         security=Security.from_options(tls_cert, tls_key, tls_client_ca, token_file, allow_unauthenticated),
         decision_log=decision_log,
-        decision_log_max_bytes=int(decision_log_max_mb * 1e6),
+        decision_log_max_bytes=int(decision_log_max_mb * _BYTES_PER_MB),
         max_streams=max_streams or MAX_STREAMS,
         quiet_seconds=quiet_seconds or QUIET_SECONDS,
     )

@@ -9,7 +9,7 @@ from edgepick_policy.errors import UserError
 from edgepick_server.limits import MAX_ID_LENGTH
 
 ROLES = ("device", "edge")
-MIN_TOKEN_LENGTH = 16
+MIN_TOKEN_LENGTH = 16  # 64 random bits in hex: too many to guess over a network
 _WORD = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 _BEARER_TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]+")  # RFC 6750's alphabet
 

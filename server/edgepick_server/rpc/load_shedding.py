@@ -19,8 +19,8 @@ from edgepick_server.rpc.call import Call
 _SLICE_SECONDS = 0.015  # of this thread's CPU time, as gRPC's part of a call is often more than ours
 _IDLE_SECONDS = 0.002  # a gap this long between calls shows that gRPC has no backlog
 _LOOP_TURNS = 12  # twice what it takes to get from a new call to its handler
-_PAUSE_SECONDS = 0.0001
-_MAX_INTAKE_SECONDS = 0.02  # longer would shed more single calls, but each costs about as much as an answer
+_PAUSE_SECONDS = 0.0001  # enough for gRPC's threads to get this core and hand over a call
+_MAX_ACCEPT_SECONDS = 0.02  # longer would shed more single calls, but each costs about as much as an answer
 
 
 class _Job(NamedTuple):
@@ -31,19 +31,20 @@ class _Job(NamedTuple):
 
 
 @dataclass
-class _Line:
+class _Queue:
     """What one connection has waiting."""
 
     jobs: deque[_Job] = field(default_factory=deque)
     size: int = 0
 
 
-class Admission:
+class LoadShedder:
     def __init__(self, shed: dict[str, int]) -> None:
+        """`shed` counts the calls left undone, by reason."""
         self._shed = shed
-        self._lines: OrderedDict[str, _Line] = OrderedDict()  # in order of turn
+        self._queues: OrderedDict[str, _Queue] = OrderedDict()  # by connection, in round-robin order
         self._size = 0
-        self._server: asyncio.Task[None] | None = None
+        self._worker: asyncio.Task[None] | None = None
         self._slice_ends = self._worked_until = 0.0
         self._arrivals = 0
 
@@ -52,23 +53,23 @@ class Admission:
         self._arrivals += 1
         if monotonic() - self._worked_until > _IDLE_SECONDS:
             self._slice_ends = thread_time() + _SLICE_SECONDS
-        if not self._lines and thread_time() < self._slice_ends:
+        if not self._queues and thread_time() < self._slice_ends:
             return self._do(work, call)
 
         peer = call.peer()
-        line = self._lines.get(peer) or _Line()
-        has_its_share = line.size * len(self._lines) >= FULL_QUEUE_BYTES
+        queue = self._queues.get(peer) or _Queue()
+        has_its_share = queue.size * len(self._queues) >= FULL_QUEUE_BYTES
         if (has_its_share and self._size >= FULL_QUEUE_BYTES) or self._size >= MAX_QUEUE_BYTES:
             self._shed["overload"] += 1
             raise Exhausted("", "the server is overloaded")
         size = min(CALL_BYTES + message_bytes, FULL_QUEUE_BYTES)  # so that no one message shuts others out
         job = _Job(work, call, size, asyncio.get_running_loop().create_future())
-        line.jobs.append(job)
-        line.size += size
+        queue.jobs.append(job)
+        queue.size += size
         self._size += size
-        self._lines[peer] = line
-        if self._server is None or self._server.done():
-            self._server = asyncio.create_task(self._serve())
+        self._queues[peer] = queue
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work_off_backlog())
         return await job.result
 
     def _do(self, work: Callable[[], bytes], call: Call) -> bytes:
@@ -81,15 +82,15 @@ class Admission:
         finally:
             self._worked_until = monotonic()
 
-    async def _serve(self) -> None:
-        while self._lines:
-            await self._take_in()
+    async def _work_off_backlog(self) -> None:
+        while self._queues:
+            await self._accept_calls()
             self._slice_ends = thread_time() + _SLICE_SECONDS
-            while self._lines and thread_time() < self._slice_ends:
+            while self._queues and thread_time() < self._slice_ends:
                 self._finish(self._next_job())
 
-    async def _take_in(self) -> None:
-        give_up_at = monotonic() + _MAX_INTAKE_SECONDS
+    async def _accept_calls(self) -> None:
+        give_up_at = monotonic() + _MAX_ACCEPT_SECONDS
         while await self._calls_came() and monotonic() < give_up_at:
             pass
 
@@ -105,12 +106,12 @@ class Admission:
         return False
 
     def _next_job(self) -> _Job:
-        peer, line = self._lines.popitem(last=False)
-        job = line.jobs.popleft()
-        line.size -= job.size
+        peer, queue = self._queues.popitem(last=False)
+        job = queue.jobs.popleft()
+        queue.size -= job.size
         self._size -= job.size
-        if line.jobs:
-            self._lines[peer] = line
+        if queue.jobs:
+            self._queues[peer] = queue
         return job
 
     def _finish(self, job: _Job) -> None:

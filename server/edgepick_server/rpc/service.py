@@ -18,8 +18,8 @@ from edgepick_server.feedback import Feedback
 from edgepick_server.refusals import BadRequest, Exhausted, Refusal
 from edgepick_server.rpc.call import Call
 from edgepick_server.rpc.drain import Drain
-from edgepick_server.rpc.load_shedding import Admission
-from edgepick_server.rpc.streams import Streams
+from edgepick_server.rpc.load_shedding import LoadShedder
+from edgepick_server.rpc.streams import StreamLimit
 from edgepick_server.telemetry.decision_log import DecisionLog
 
 Request = TypeVar("Request", bound=Message)
@@ -32,25 +32,25 @@ class Service:
         self,
         decider: Decider,
         feedback: Feedback,
-        admission: Admission,
-        streams: Streams,
+        shedder: LoadShedder,
+        streams: StreamLimit,
         log: DecisionLog | None,
     ) -> None:
         self._decider = decider
         self._feedback = feedback
-        self._admission = admission
+        self._shedder = shedder
         self._streams = streams
         self._log = log
         self.drain = Drain()
         self.unary_methods: dict[str, Handler] = {
-            "Decide": partial(self._in_turn, pb.DecideRequest, decider.decide),
-            "BatchDecide": partial(self._in_turn, pb.BatchDecideRequest, decider.decide_batch),
+            "Decide": partial(self._answer_or_shed, pb.DecideRequest, decider.decide),
+            "BatchDecide": partial(self._answer_or_shed, pb.BatchDecideRequest, decider.decide_batch),
             "ReportLoad": self._report_load,
-            "ReportOutcomes": partial(self._in_turn, pb.ReportOutcomesRequest, self._report_outcomes),
+            "ReportOutcomes": partial(self._answer_or_shed, pb.ReportOutcomesRequest, self._report_outcomes),
         }
         self.stream_methods: dict[str, Handler] = {"StreamDecide": self._stream}
 
-    async def _in_turn(
+    async def _answer_or_shed(
         self,
         request_type: type[Request],
         answer: Callable[[Request, Caller], bytes],
@@ -62,7 +62,7 @@ class Service:
             return answer(self._parse(request_type, data), caller)
 
         try:
-            return await self._admission.run(work, call, len(data))
+            return await self._shedder.run(work, call, len(data))
         except Exhausted as refusal:
             self._log_unread(refusal)
             raise
@@ -72,12 +72,12 @@ class Service:
         return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), caller).SerializeToString()
 
     async def _stream(self, _requests: object, call: Call, caller: Caller) -> None:
-        async with self._streams.place() as renew:
+        async with self._streams.lease() as renew:
             # Only the read is interrupted, so a query that has been booked always gets its answer.
             while isinstance(data := await self.drain.interrupt(call.read), bytes):
                 renew()
                 try:
-                    result = await self._in_turn(
+                    result = await self._answer_or_shed(
                         pb.DecideRequest, self._decider.decide_streamed, data, call, caller
                     )
                 except Refusal as refusal:

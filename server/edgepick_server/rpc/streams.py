@@ -1,4 +1,4 @@
-"""The places for open streams. A device that vanishes never closes its own, so a place must be renewed."""
+"""Limits open streams. A device that vanishes never closes its own, so each holds a lease that expires."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager
 from edgepick_server.refusals import Exhausted, Quiet
 
 
-class Streams:
+class StreamLimit:
     def __init__(self, capacity: int, quiet_seconds: float) -> None:
         self._capacity, self._quiet_seconds = capacity, quiet_seconds
         self._open = 0
 
     @asynccontextmanager
-    async def place(self) -> AsyncIterator[Callable[[], None]]:
-        """Gives the function that renews it. Raises Exhausted if there is none, and Quiet when it lapses."""
+    async def lease(self) -> AsyncIterator[Callable[[], None]]:
+        """Gives the function that renews it. Raises Exhausted at the limit, and Quiet when it expires."""
         if self._open >= self._capacity:
             raise Exhausted("", f"this server already has {self._capacity} open streams: use Decide")
         self._open += 1
@@ -27,17 +27,17 @@ class Streams:
 
         timer: asyncio.TimerHandle
 
-        def review() -> None:
+        def check_expiry() -> None:
             nonlocal timer
             left = renewed_at + self._quiet_seconds - loop.time()
             if left > 0:
-                timer = loop.call_later(left, review)
+                timer = loop.call_later(left, check_expiry)
             else:
-                lease.reschedule(0)
+                timeout.reschedule(0)
 
-        timer = loop.call_later(self._quiet_seconds, review)
+        timer = loop.call_later(self._quiet_seconds, check_expiry)
         try:
-            async with asyncio.timeout(None) as lease:
+            async with asyncio.timeout(None) as timeout:
                 yield renew
         except TimeoutError:
             raise Quiet("", f"the stream was idle for {self._quiet_seconds:g} s") from None

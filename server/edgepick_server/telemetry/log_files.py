@@ -11,8 +11,9 @@ from itertools import accumulate
 from pathlib import Path
 from secrets import token_hex
 
-_FILES_IN_CAP = 8
-_MAX_FILE_BYTES = 64 << 20
+_FILES_IN_CAP = 8  # so that deleting the oldest file loses little of the log
+_MAX_FILE_BYTES = 64 << 20  # small enough to copy or open whole
+_FILE_MODE = 0o640  # the log names devices, so other users may not read it
 _OUR_NAME = re.compile(r"decisions-\d{8}T\d{12}Z-[0-9a-f]{8}\.jsonl")
 
 
@@ -66,7 +67,7 @@ class LogFiles:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._make_room()
         path = self._folder / f"decisions-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z-{token_hex(4)}.jsonl"
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o640)
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, _FILE_MODE)
         self._size = 0
         fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         return self._descriptor

@@ -33,6 +33,7 @@ PLACEMENTS = {pb.PLACEMENT_LOCAL: "local", pb.PLACEMENT_EDGE: "edge", pb.PLACEME
 # Whose decision an outcome is of. The last is one that this server does not know, or no longer knows.
 SOURCES = SERVICE, FALLBACK, FORGOTTEN = "service", "fallback", "forgotten"
 
+# In seconds. A decision takes microseconds, where Prometheus's default buckets start at 5 ms.
 _CALL_BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0)
 _TASK_BUCKETS = (1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
 
