@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 import urllib.request
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from edgepick_server.telemetry.metrics import Metrics
 
 SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
 ANY_PORT = "127.0.0.1:0"
+HANG_SECONDS = 60  # only ends a test that hangs, so it is far more than a busy machine needs
 
 
 class RunningServer(NamedTuple):
@@ -34,7 +36,7 @@ class RunningServer(NamedTuple):
     def metric(self, sample_name, **labels):
         """The value of the one sample that has this name and these labels."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(self.metrics_url, timeout=5) as page:
+        with opener.open(self.metrics_url, timeout=HANG_SECONDS) as page:
             families = text_string_to_metric_families(page.read().decode())
         (value,) = (
             sample.value
@@ -53,6 +55,13 @@ def running_server(policy, *options, listen=ANY_PORT):
         grpc.insecure_channel(child.target, options=[("grpc.enable_http_proxy", 0)]) as channel,
     ):
         yield RunningServer(*child, channel, OffloadingServiceStub(channel))
+
+
+def wait_until(condition):
+    give_up_at = time.monotonic() + HANG_SECONDS
+    while not condition():
+        assert time.monotonic() < give_up_at, "it never happened"
+        time.sleep(0.002)
 
 
 class InProcess:

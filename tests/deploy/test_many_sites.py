@@ -131,7 +131,7 @@ def test_a_killed_replica_moves_only_its_sites_and_gets_them_back_with_no_task_l
         def served(site):
             return sum(result.decision.fallback is None for result in results[site][seen[site] :]) >= 5
 
-        wait_until(lambda: all(map(served, SITES)), "the service decides for every site", 30)
+        wait_until(lambda: all(map(served, SITES)), "the service decides for every site")
 
     with ThreadPoolExecutor(len(SITES)) as pool:
         devices = [pool.submit(keep_busy, site, cluster.proxies[i % 2]) for i, site in enumerate(SITES)]

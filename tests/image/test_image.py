@@ -9,7 +9,6 @@ import re
 import shlex
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,7 +25,6 @@ from policies import random_model
 
 IMAGE, DEBIAN = "localhost/edgepick-test", "localhost/edgepick-base"
 ENGINELESS = os.environ | {"STORAGE_DRIVER": "vfs", "BUILDAH_ISOLATION": "chroot"}
-READY_CPU_SECONDS = 5  # CPU time, as other work on the machine stretches the clock's
 
 
 def buildah(*arguments):
@@ -64,16 +62,13 @@ class Container:
 
     @contextmanager
     def serving(self, arguments, *variables):
-        """Checks that the server is soon ready without compiling, and that SIGTERM ends it cleanly."""
-        started_at = time.monotonic()
+        """Checks that the server is ready without compiling, and that SIGTERM ends it cleanly."""
         with self.start([*self.config["Entrypoint"], *arguments], *self.on_loopback, *variables) as process:
             line = process.stdout.readline()
             server = psutil.Process(process.pid).children(recursive=True)[-1]
             try:
-                cpu_seconds = sum(server.cpu_times()[:2])
-                print(f"ready after {time.monotonic() - started_at:.1f} s, and {cpu_seconds:.1f} s of CPU")
+                # It cannot write to the cache, so after compiling its first line would be a warning.
                 assert line.startswith("Serving policy"), line
-                assert cpu_seconds < READY_CPU_SECONDS
                 assert server.uids().real == 10001
                 yield line
             finally:
@@ -103,6 +98,13 @@ class ReadOnlyContainer(Container):
         apart = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", self.MOUNTS, "sh"]
         inside = ["chroot", f"--userspec={user}:{user}", self.root, "/usr/bin/env", "-i"]
         return [*apart, self.root, self.mounted, *inside, *self.config["Env"], *variables]
+
+
+class OfflineContainer(ReadOnlyContainer):
+    """In a network of its own, so that it can be asked to listen on every address."""
+
+    def launcher(self, variables):
+        return ["unshare", "--net", *super().launcher(variables)]
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +139,8 @@ def test_it_has_no_torch_and_no_compiler(container):
     assert container.run(["sh", "-c", "for c in cc gcc g++ clang as ld; do command -v $c; done"])[1] == ""
 
 
-def test_it_will_not_serve_a_network_without_credentials(container):
+def test_it_will_not_serve_a_network_without_credentials(name, tmp_path):
+    container = OfflineContainer(name, tmp_path)
     status, output = container.run(container.config["Entrypoint"] + container.config["Cmd"])
     assert status == 2
     assert "will not listen on 0.0.0.0" in output

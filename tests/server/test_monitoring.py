@@ -1,4 +1,3 @@
-import time
 from queue import SimpleQueue
 
 import grpc
@@ -8,7 +7,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_server.refusals import StatusCode
-from servers import make_request
+from servers import make_request, wait_until
 
 SERVICE = "edgepick.v1.OffloadingService"
 
@@ -99,7 +98,5 @@ def test_an_abandoned_stream_is_ended_and_is_no_server_error(greedy):
     next(call)
     call.cancel()
     requests.put(None)
-    give_up = time.monotonic() + 5
-    while open_streams():
-        assert time.monotonic() < give_up
+    wait_until(lambda: open_streams() == 0)
     assert greedy.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="UNKNOWN") == 0

@@ -4,12 +4,14 @@ from collections import Counter
 from typing import NamedTuple
 
 import grpc
+import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_server.limits import FULL_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
+from edgepick_server.rpc import load_shedding
 from edgepick_server.rpc.load_shedding import LoadShedder
 from servers import make_edge, make_request, running_server
 
@@ -45,13 +47,19 @@ class Call(NamedTuple):
         return self.remaining
 
 
+@pytest.fixture
+def never_idle(monkeypatch):
+    """With the clocks stopped there is no gap between calls, so every call is queued."""
+    monkeypatch.setattr(load_shedding, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(load_shedding, "thread_time", lambda: 0.0)
+
+
 def queue_up(callers, message_bytes=0, cancelled=()):
     """Gives the order in which a busy server did the callers' work, and how each call ended."""
     done = []
 
     async def run():
         shedder = LoadShedder(Counter())
-        shedder._worked_until = float("inf")  # in the midst of work, with its slice used up
         calls = [
             asyncio.create_task(
                 shedder.run(lambda name=caller.name: done.append(name), caller, message_bytes)
@@ -66,13 +74,13 @@ def queue_up(callers, message_bytes=0, cancelled=()):
     return done, asyncio.run(run())
 
 
-def test_connections_take_turns_and_only_the_one_past_its_share_is_shed():
+def test_connections_take_turns_and_only_the_one_past_its_share_is_shed(never_idle):
     done, ends = queue_up([Call("flood")] * 6 + [Call("other")], message_bytes=FULL_QUEUE_BYTES // 4)
     assert done == ["flood", "other", "flood", "flood", "flood"]
     assert [isinstance(end, Exhausted) for end in ends] == [False] * 4 + [True] * 2 + [False]
 
 
-def test_work_whose_caller_has_gone_is_skipped():
+def test_work_whose_caller_has_gone_is_skipped(never_idle):
     done, ends = queue_up([Call("late", remaining=0), Call("left"), Call("waiting", 5)], cancelled=[1])
     assert done == ["waiting"]
     assert isinstance(ends[0], Abandoned)

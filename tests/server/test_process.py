@@ -15,7 +15,7 @@ from edgepick_cli.local_server import local_server
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
 from edgepick_server.addresses import Address, check_bindable, parse_address
-from servers import ANY_PORT, SERVE, make_request, running_server
+from servers import ANY_PORT, HANG_SECONDS, SERVE, make_request, running_server
 
 
 def failure(*options, **environment):
@@ -70,7 +70,7 @@ def test_an_ipv6_address_is_written_in_brackets():
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])
-def test_a_signal_ends_idle_streams_and_exits_cleanly_at_once(number, capsys):
+def test_a_signal_ends_idle_streams_and_exits_cleanly(number, capsys):
     with running_server("greedy") as server:
         requests = SimpleQueue()
         requests.put(make_request())
@@ -80,7 +80,8 @@ def test_a_signal_ends_idle_streams_and_exits_cleanly_at_once(number, capsys):
         assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
 
         server.process.send_signal(number)
-        assert server.process.wait(timeout=4) == 0  # under the grace period
+        assert server.process.wait(timeout=HANG_SECONDS) == 0
+        # Calls that outlast the grace period are cancelled by gRPC, which gives other details.
         for call in (stream, watch):
             with pytest.raises(grpc.RpcError):
                 list(call)
@@ -95,7 +96,7 @@ def test_a_signal_ends_idle_streams_and_exits_cleanly_at_once(number, capsys):
 def test_a_child_server_stops_when_its_parent_is_gone():
     with running_server("greedy") as server:
         server.process.stdin.close()  # as the parent's death would
-        assert server.process.wait(timeout=4) == 0
+        assert server.process.wait(timeout=HANG_SECONDS) == 0
 
 
 def test_the_server_loads_neither_torch_nor_the_simulator():

@@ -1,6 +1,5 @@
 """Replacing the policy file of a running server."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -9,7 +8,7 @@ import pytest
 from edgepick_policy.learned.file import write_model
 from edgepick_policy.policy import load_policy
 from policies import random_model
-from servers import make_edge, make_request, running_server
+from servers import make_edge, make_request, running_server, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +38,6 @@ def server(folder):
 def point(folder, name):
     (folder / "..new").symlink_to(name)
     (folder / "..new").replace(folder / "..data")
-
-
-def wait_until(condition):
-    give_up = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.002)
 
 
 def swap(server, folder, name):

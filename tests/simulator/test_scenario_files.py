@@ -1,5 +1,5 @@
 import re
-import time
+import sys
 from pathlib import Path
 
 import pytest
@@ -127,10 +127,23 @@ def test_a_trace_is_found_beside_the_scenario_file(path):
     assert draw_episode(load_scenario(path), 0, 0).tasks["time"].tolist() == [0, 2]
 
 
-def test_a_fleet_with_a_group_for_each_device_is_checked_quickly():
-    start = time.process_time()
-    scenario(devices=[{"name": f"robot{i}", "count": 1} for i in range(5000)])
-    assert time.process_time() - start < 2
+def test_the_work_of_checking_a_fleet_grows_in_proportion_to_its_groups():
+    def lines_run(groups):
+        devices, lines, tracer = [{"name": f"robot{i}", "count": 1} for i in range(groups)], 0, sys.gettrace()
+
+        def count(*_):
+            nonlocal lines
+            lines += 1
+            return count
+
+        sys.settrace(count)
+        try:
+            scenario(devices=devices)
+        finally:
+            sys.settrace(tracer)
+        return lines
+
+    assert lines_run(2000) < 5 * lines_run(500)  # comparing every pair would take 16 times as many
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
