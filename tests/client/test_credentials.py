@@ -9,7 +9,7 @@ import pytest
 from certificates import Certificates
 from commands import results
 from edgepick_client import CredentialError, Credentials, Device, Task
-from edgepick_client.transport.credentials import Dialer
+from edgepick_client.transport import make_dialer
 from servers import running_server
 
 TOKEN = "the-right-token-0123456789"
@@ -97,11 +97,11 @@ def test_replay_takes_tls_and_a_token_file(secured, tmp_path):
 
 
 def test_a_token_does_not_leave_loopback_in_the_clear():
-    # A Dialer connects to nothing until it is opened.
+    # A dialer connects to nothing until it dials.
     with pytest.raises(CredentialError, match="in the clear"):
-        Dialer("edgepick.invalid:50051", Credentials(token=TOKEN))
-    Dialer("edgepick.invalid:50051", Credentials(token=TOKEN, tls=True))
-    Dialer("[::1]:50051", Credentials(token=TOKEN))
+        make_dialer("edgepick.invalid:50051", Credentials(token=TOKEN))
+    make_dialer("edgepick.invalid:50051", Credentials(token=TOKEN, tls=True))
+    make_dialer("[::1]:50051", Credentials(token=TOKEN))
 
 
 def test_unusable_credentials_raise_at_once(tmp_path):
@@ -112,5 +112,5 @@ def test_unusable_credentials_raise_at_once(tmp_path):
         {"ca_file": tmp_path / "junk"},
     ):
         with pytest.raises(CredentialError) as raised:
-            Dialer("127.0.0.1:0", Credentials(**settings))
+            make_dialer("127.0.0.1:0", Credentials(**settings))
         assert TOKEN not in str(raised.value)

@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from edgepick_client import Device, Reporter, Task
-from edgepick_client.transport import connection
+from edgepick_client.device import connection
 from scripted_service import eventually
 from servers import make_edge, make_request, running_server
 

@@ -10,7 +10,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client import AsyncDevice, DeadlinePassed, Device, Edge, InvalidQuery, NoPlacement, Task, Timed
-from edgepick_client.transport.connection import MAX_WAITING_OUTCOMES
+from edgepick_client.device.connection import MAX_WAITING_OUTCOMES
 from scripted_service import eventually, refusing_target
 
 TASK = Task("detect", size_bits=1e6, deadline_seconds=10, budget_seconds=10)

@@ -5,14 +5,12 @@ from time import perf_counter
 from typing import Self
 from uuid import uuid4
 
-import grpc
-
-from edgepick.v1 import offloading_pb2 as pb
-from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_cli.replay.stream import DecisionStream
 from edgepick_client.errors import CredentialError
-from edgepick_client.transport.credentials import Credentials, Dialer
+from edgepick_client.transport import make_dialer
+from edgepick_client.transport.credentials import Credentials
+from edgepick_client.transport.interface import CallError
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Answer, Query
 from edgepick_simulator.engine.simulation import Outcome, Simulation
@@ -30,7 +28,7 @@ class Replayer:
         site_id: str = "",
     ) -> None:
         try:
-            self._dialer = Dialer(target, credentials, site_id)
+            self._dialer = make_dialer(target, credentials, site_id)
         except CredentialError as error:
             raise UserError(str(error)) from None
         self._site_id = site_id
@@ -40,16 +38,11 @@ class Replayer:
         self._timeout_seconds = timeout_seconds  # for connecting, and for each answer
 
     def __enter__(self) -> Self:
-        self._channel = self._dialer.open()
+        self._channel = self._dialer.dial()
         try:
-            # An empty batch books nothing, and keeps the cost of connecting out of the latencies.
-            stub = OffloadingServiceStub(self._channel)
-            stub.BatchDecide(
-                pb.BatchDecideRequest(), timeout=self._timeout_seconds, metadata=self._dialer.metadata
-            )
-        except grpc.RpcError as error:
+            self._channel.probe(self._timeout_seconds)  # keeps the cost of connecting out of the latencies
+        except CallError as why:
             self._channel.close()
-            why = self._dialer.diagnose(error)
             if why.is_refusal:
                 raise UserError(f"the credentials for {self.target} failed ({why})") from None
             raise UserError(f"no edgepick server answers at {self.target} ({why})") from None
@@ -61,7 +54,7 @@ class Replayer:
     def play(self, episode: Episode) -> Outcome:
         run_id = uuid4().hex  # so that the server starts an empty ledger
         simulation = Simulation(episode)
-        with closing(DecisionStream(self._channel, self._timeout_seconds, self._dialer.metadata)) as stream:
+        with closing(DecisionStream(self._channel, self._timeout_seconds)) as stream:
             while (query := simulation.next_query()) is not None:
                 simulation.place(self._ask(stream, query, run_id))
         return simulation.outcome()
@@ -76,10 +69,10 @@ class Replayer:
             raise UserError(f"lost the server at {self.target} ({error})") from None
         self.latencies_seconds.append(perf_counter() - asked_at)
 
-        if result.HasField("error"):
-            raise UserError(f"the server at {self.target} refused a query: {result.error.message}")
-        answer = answer_from(result.decision, query)
+        if isinstance(result, CallError):
+            raise UserError(f"the server at {self.target} refused a query: {result.details}")
+        answer = answer_from(result, query)
         if answer is None:
             raise UserError(f"the server at {self.target} chose a place that the query did not offer")
-        self.policy_version = result.decision.policy_version
+        self.policy_version = result.policy_version
         return answer

@@ -1,6 +1,7 @@
 """All of a device but the waiting, which the blocking and asyncio devices each do in their own way."""
 
 from collections.abc import Iterable
+from concurrent.futures import Future
 from itertools import count
 from random import Random
 from secrets import token_hex
@@ -11,14 +12,15 @@ from typing import Self
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import MAX_EDGES, check_id, check_number
+from edgepick_client.concurrency.semaphore import Semaphore
+from edgepick_client.device.connection import Connection
 from edgepick_client.device.estimator import LOCAL, Knowledge
 from edgepick_client.device.fallback import fall_back
 from edgepick_client.device.queues import Queues, Waits
 from edgepick_client.errors import DeadlinePassed, InvalidQuery, NoPlacement
-from edgepick_client.semaphore import Gate
-from edgepick_client.transport.calls import Answer
-from edgepick_client.transport.connection import Connection
-from edgepick_client.transport.credentials import Credentials, Dialer
+from edgepick_client.transport import make_dialer
+from edgepick_client.transport.credentials import Credentials
+from edgepick_client.transport.interface import Answer
 from edgepick_client.values import Decision, Edge, Fallback, Result, Task, Timed, Value
 
 BUDGET_SHARE, LONGEST_BUDGET_SECONDS = 0.1, 0.5
@@ -44,14 +46,14 @@ class DeviceCore:
         self._lock = Lock()  # over the knowledge and the queues
         self._knowledge = Knowledge()
         self._queues = Queues(local_workers)
-        self._processor = Gate(local_workers)
+        self._processor = Semaphore(local_workers)
         # One query at a time, so that each task of a burst sees the waits that those before it caused.
-        self._asking = Gate(1)
+        self._asking = Semaphore(1)
         self._random = Random()
         # The service takes a repeated task id for a retry, so a restarted device must not reuse any.
         self._task_ids = map(f"{token_hex(8)}-{{}}".format, count())
         self.set_edges(edges)
-        self._connection = Connection(Dialer(target, credentials, site_id), site_id)
+        self._connection = Connection(make_dialer(target, credentials, site_id), site_id)
 
     @property
     def lost_outcomes(self) -> int:
@@ -84,7 +86,7 @@ class Job:
         self.start_by = self._called_at + task.deadline_seconds if task.drop_late else None
         self._edge_error: Exception | None = None
 
-    def ask(self, has_turn: bool) -> Answer | None:
+    def ask(self, has_permit: bool) -> Future[Answer] | None:
         """The answer to wait for, if any."""
         device, now = self._device, monotonic()
         with device._lock:
@@ -92,17 +94,17 @@ class Job:
             self._options = device._knowledge.options(self._task, self._runs_locally, self._watched, now)
             waits = device._queues.waits(now)
         self._asked_at = now
-        self._answer: Answer | Fallback = "slow"
-        if has_turn and now < self.decide_by:
-            self._answer = device._connection.ask(self._request(waits), self._budget_seconds, self.decide_by)
-        return None if isinstance(self._answer, str) else self._answer
+        self._asked: Future[Answer] | Fallback = "slow"  # the answer to come, or why none was asked for
+        if has_permit and now < self.decide_by:
+            self._asked = device._connection.ask(self._request(waits), self._budget_seconds, self.decide_by)
+        return None if isinstance(self._asked, str) else self._asked
 
-    def settle(self) -> None:
+    def settle(self, answer: Answer | None) -> None:
         """Takes the service's answer if it has come, and otherwise the fallback's."""
-        device, task, answer, now = self._device, self._task, self._answer, monotonic()
+        device, task, now = self._device, self._task, monotonic()
         response = (
-            answer
-            if isinstance(answer, str)
+            self._asked
+            if isinstance(self._asked, str)
             else device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
         )
         with device._lock:
@@ -172,9 +174,9 @@ class Job:
         self._edge_error = error
         return True
 
-    def begin_locally(self, has_turn: bool) -> None:
+    def begin_locally(self, has_permit: bool) -> None:
         self._entry.began_at = self._began_at = monotonic()
-        if not has_turn or (self.start_by is not None and self._began_at >= self.start_by):
+        if not has_permit or (self.start_by is not None and self._began_at >= self.start_by):
             problem = f"a task of kind {self._task.kind!r} was still waiting at its deadline"
             raise DeadlinePassed(problem) from self._edge_error
 

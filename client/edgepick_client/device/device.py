@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Self
 
+from edgepick_client.concurrency.futures import wait, wait_async
 from edgepick_client.device.core import DeviceCore, Job
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
@@ -29,8 +30,8 @@ class Device(DeviceCore):
                 else:
                     return job.edge_returned(value)
             assert local is not None
-            with self._processor.turn(job.start_by) as has_turn:
-                job.begin_locally(has_turn)
+            with self._processor.permit(job.start_by) as has_permit:
+                job.begin_locally(has_permit)
                 return job.local_returned(local())
 
     def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
@@ -48,10 +49,9 @@ class Device(DeviceCore):
         self.close()
 
     def _place(self, job: Job) -> Job:
-        with self._asking.turn(job.decide_by) as has_turn:
-            if answer := job.ask(has_turn):
-                answer.wait(job.decide_by)
-            job.settle()
+        with self._asking.permit(job.decide_by) as has_permit:
+            pending = job.ask(has_permit)
+            job.settle(wait(pending, job.decide_by) if pending else None)
         return job
 
 
@@ -76,8 +76,8 @@ class AsyncDevice(DeviceCore):
                 else:
                     return job.edge_returned(value)
             assert local is not None
-            async with self._processor.turn(job.start_by) as has_turn:
-                job.begin_locally(has_turn)
+            async with self._processor.permit(job.start_by) as has_permit:
+                job.begin_locally(has_permit)
                 return job.local_returned(await local())
 
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
@@ -95,8 +95,7 @@ class AsyncDevice(DeviceCore):
         await self.close()
 
     async def _place(self, job: Job) -> Job:
-        async with self._asking.turn(job.decide_by) as has_turn:
-            if answer := job.ask(has_turn):
-                await answer.wait_async(job.decide_by)
-            job.settle()
+        async with self._asking.permit(job.decide_by) as has_permit:
+            pending = job.ask(has_permit)
+            job.settle(await wait_async(pending, job.decide_by) if pending else None)
         return job

@@ -11,10 +11,10 @@ from time import monotonic
 from typing import Any, ParamSpec, Self, overload
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.concurrency.semaphore import Semaphore
 from edgepick_client.device.estimates import Pace
 from edgepick_client.edge.load_sender import LoadSender
 from edgepick_client.errors import EdgepickError
-from edgepick_client.semaphore import Gate
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.values import Timed, Value
 
@@ -54,7 +54,7 @@ class Reporter:
         )
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
-        self._workers = Gate(workers)
+        self._workers = Semaphore(workers)
         self._visits: set[_Visit] = set()
         self._lock = Lock()
         self._closing = Event()
@@ -90,13 +90,13 @@ class Reporter:
         pace = Pace()
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
-            with self._visit(pace) as visit, self._workers.turn():
+            with self._visit(pace) as visit, self._workers.permit():
                 visit.began_at = monotonic()
                 return give(self._time(visit, handler(*args, **kwargs)))
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
             with self._visit(pace) as visit:
-                async with self._workers.turn():
+                async with self._workers.permit():
                     visit.began_at = monotonic()
                     return give(self._time(visit, await handler(*args, **kwargs)))
 

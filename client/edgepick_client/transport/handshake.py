@@ -9,7 +9,8 @@ import socket
 import ssl
 from typing import Literal
 
-_TIMEOUT_SECONDS = 1.0
+_TIMEOUT_SECONDS = 1.0  # for each step; the server hung up a moment ago, so it is within reach
+_READ_BYTES = 1 << 16  # room for a whole certificate chain
 
 Progress = Literal["unknown", "rejected", "finished"]
 
@@ -45,7 +46,7 @@ def _converse(context: ssl.SSLContext, host: str, peer: socket.socket) -> Progre
             if flight := outgoing.read():
                 peer.sendall(flight)
                 flights += 1
-            if not (received := peer.recv(1 << 16)):
+            if not (received := peer.recv(_READ_BYTES)):
                 raise ConnectionResetError
             incoming.write(received)
     except (ssl.SSLError, ConnectionError):

@@ -1,25 +1,28 @@
-"""A device's line to the service. No method but `close` waits for the network."""
+"""A device's connection to the service. No method but `close` waits for the network."""
 
 import logging
 from collections import deque
+from concurrent.futures import Future
 from math import inf
 from random import SystemRandom
 from threading import Event, Lock, Thread
 from time import monotonic
 
-import grpc
-
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.device.calls import BUSY_GAP_SECONDS, Calls
 from edgepick_client.errors import CredentialError, InvalidQuery
-from edgepick_client.transport.calls import BUSY_GAP_SECONDS, Answer, Calls
-from edgepick_client.transport.credentials import Dialer, Failure
+from edgepick_client.transport.interface import Answer, CallError, Cause, Dialer
 from edgepick_client.values import Fallback
 
-MAX_WAITING_OUTCOMES = 4096
-_MAX_BATCH = 1024
-_REPORT_PERIOD_SECONDS = 0.5
-_CALL_SECONDS = 2.0
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 1.5
+MAX_WAITING_OUTCOMES = 4096  # bounds the memory that an outage takes
+_MAX_BATCH = 1024  # the most outcomes that the service takes in one call
+_REPORT_PERIOD_SECONDS = 0.5  # so that a busy device's outcomes share a call
+_CALL_SECONDS = 2.0  # for probes and reports, which no task waits for
+# Between probes: short enough to miss few tasks after a blip, and to notice a restart soon.
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.02, 1.5
+_LEAST_JITTER = 0.5  # of the backoff, so that a site's devices do not all probe at once
+_BUDGET_MARGIN = 2.0  # a slow service is asked again with a budget this many times one that was too short
+_FAIR_WAIT_SHARE = 0.5  # of the budget: a service that was given less is not to blame for being slow
 _log = logging.getLogger("edgepick")
 _jitter = SystemRandom()  # an application may seed `random` alike on every device
 
@@ -31,18 +34,20 @@ class Connection:
         self.lost_outcomes = 0
         self._dialer, self._site_id = dialer, site_id
         self._lock = Lock()
-        self._calls = Calls(dialer)
+        self._calls = Calls(dialer.dial())
         self._outcomes: deque[pb.Outcome] = deque(maxlen=MAX_WAITING_OUTCOMES)
-        self._trouble: Fallback | None = None
-        self._too_short_seconds = 0.0  # in trouble, the longest wait that brought no answer
+        self._outage: Fallback | None = None  # why tasks fall back without asking, if they do
+        self._too_short_seconds = 0.0  # in an outage, the longest wait that brought no answer
         self._refusal: str | None = None
-        self._pause_seconds = 0.0  # before the next probe; it grows until a query is answered
+        self._backoff_seconds = 0.0  # before the next probe; it grows until a query is answered
         self._closed = False
         self._wake = Event()
-        self._thread = Thread(target=self._tend, name="edgepick-connection", daemon=True)
+        self._thread = Thread(target=self._probe_and_report, name="edgepick-connection", daemon=True)
         self._thread.start()
 
-    def ask(self, request: pb.DecideRequest, budget_seconds: float, decide_by: float) -> Answer | Fallback:
+    def ask(
+        self, request: pb.DecideRequest, budget_seconds: float, decide_by: float
+    ) -> Future[Answer] | Fallback:
         """The answer to come, or why it is not worth waiting for."""
         with self._lock:
             if self._closed:
@@ -50,31 +55,30 @@ class Connection:
             if self._refusal:
                 raise CredentialError(self._refusal)
             # A service too slow for one kind of task may be quick enough for another.
-            if self._trouble and budget_seconds <= 2 * self._too_short_seconds:
-                return self._trouble
+            if self._outage and budget_seconds <= _BUDGET_MARGIN * self._too_short_seconds:
+                return self._outage
             return self._calls.ask(request, decide_by)
 
     def collect(
-        self, answer: Answer, waited_seconds: float, budget_seconds: float
+        self, answer: Answer | None, waited_seconds: float, budget_seconds: float
     ) -> pb.DecideResponse | Fallback:
-        """Raises if the query or the credentials are at fault."""
-        result = answer.value
-        if isinstance(result, pb.DecideResponse):
-            if self._trouble is None:
-                self._pause_seconds = 0.0
-            return result
+        """`answer` is None if none came in time. Raises if the query or the credentials are at fault."""
+        if isinstance(answer, pb.DecideResponse):
+            if self._outage is None:
+                self._backoff_seconds = 0.0
+            return answer
         if refusal := self._refusal:  # found by a probe meanwhile
             raise CredentialError(refusal)
-        if result is None or result.code == grpc.StatusCode.DEADLINE_EXCEEDED:
-            if waited_seconds < budget_seconds / 2:  # the device itself used the budget up
+        if answer is None or answer.cause is Cause.TIMED_OUT:
+            if waited_seconds < budget_seconds * _FAIR_WAIT_SHARE:  # the device itself used the budget up
                 return "slow"
-            return self._note_trouble("slow", f"no answer in {waited_seconds:.3f} s", budget_seconds)
-        if result.code == grpc.StatusCode.INVALID_ARGUMENT:
-            raise InvalidQuery(result.details)
-        trouble = self._note_failure(result)
-        if result.is_refusal:
-            raise CredentialError(self._describe_refusal(result))
-        return trouble
+            return self._note_outage("slow", f"no answer in {waited_seconds:.3f} s", budget_seconds)
+        if answer.cause is Cause.INVALID_REQUEST:
+            raise InvalidQuery(answer.details)
+        outage = self._note_failure(answer)
+        if answer.is_refusal:
+            raise CredentialError(self._describe_refusal(answer))
+        return outage
 
     def report(self, outcome: pb.Outcome) -> None:
         with self._lock:
@@ -89,49 +93,49 @@ class Connection:
         self._wake.set()
         self._thread.join()
 
-    def _describe_refusal(self, failure: Failure) -> str:
+    def _describe_refusal(self, failure: CallError) -> str:
         return f"the credentials for {self._dialer.target} failed ({failure})"
 
-    def _note_failure(self, failure: Failure) -> Fallback:
+    def _note_failure(self, failure: CallError) -> Fallback:
         refusal = self._describe_refusal(failure) if failure.is_refusal else None
-        trouble: Fallback = "overloaded" if failure.code == grpc.StatusCode.RESOURCE_EXHAUSTED else "down"
-        return self._note_trouble(trouble, str(failure), inf, refusal)
+        outage: Fallback = "overloaded" if failure.cause is Cause.OVERLOADED else "down"
+        return self._note_outage(outage, str(failure), inf, refusal)
 
-    def _note_trouble(
-        self, trouble: Fallback, why: str, too_short_seconds: float, refusal: str | None = None
+    def _note_outage(
+        self, outage: Fallback, why: str, too_short_seconds: float, refusal: str | None = None
     ) -> Fallback:
         with self._lock:
-            is_new = self._trouble is None
+            is_new = self._outage is None
             self._too_short_seconds = max(too_short_seconds, 0.0 if is_new else self._too_short_seconds)
-            self._trouble, self._refusal = trouble, refusal or self._refusal
+            self._outage, self._refusal = outage, refusal or self._refusal
         if is_new:
             self._wake.set()
             if not refusal:  # which is raised instead
                 _log.warning(
-                    "deciding locally: the service at %s is %s (%s)", self._dialer.target, trouble, why
+                    "deciding locally: the service at %s is %s (%s)", self._dialer.target, outage, why
                 )
-        return trouble
+        return outage
 
-    def _tend(self) -> None:
+    def _probe_and_report(self) -> None:
         self._probe()  # connects before the first task needs it
         while not self._closed:
-            if self._trouble:
-                self._pause_seconds = min(
-                    max(2 * self._pause_seconds, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS
+            if self._outage:
+                self._backoff_seconds = min(
+                    max(2 * self._backoff_seconds, _FIRST_BACKOFF_SECONDS), _LONGEST_BACKOFF_SECONDS
                 )
-                self._sleep(self._pause_seconds * _jitter.uniform(0.5, 1))
+                self._sleep(self._backoff_seconds * _jitter.uniform(_LEAST_JITTER, 1))
                 if not self._closed:
                     self._probe()
             else:
                 self._sleep(_REPORT_PERIOD_SECONDS)
             with self._lock:
                 self._calls.end_stream(if_idle_seconds=BUSY_GAP_SECONDS)
-            if self._trouble in (None, "slow"):
+            if self._outage in (None, "slow"):
                 self._send_outcomes()
-        if self._trouble != "down":
+        if self._outage != "down":
             self._send_outcomes()
         self.lost_outcomes += len(self._outcomes)
-        self._calls.close()
+        self._calls.channel.close()
 
     def _sleep(self, seconds: float) -> None:
         self._wake.wait(seconds)
@@ -139,10 +143,9 @@ class Connection:
 
     def _probe(self) -> None:
         began_at = monotonic()
-        try:  # an empty batch books nothing
-            self._calls.stub.BatchDecide(pb.BatchDecideRequest(), _CALL_SECONDS, self._dialer.metadata)
-        except grpc.RpcError as error:
-            failure = self._dialer.diagnose(error)
+        try:
+            self._calls.channel.probe(_CALL_SECONDS)
+        except CallError as failure:
             if not failure.is_refusal:
                 self._refusal = None
             if self._note_failure(failure) == "down":
@@ -151,16 +154,18 @@ class Connection:
         with self._lock:
             self._refusal = None
             if monotonic() - began_at <= self._too_short_seconds:
-                self._trouble = None
+                self._outage = None
             else:
-                self._too_short_seconds = max(self._too_short_seconds, (monotonic() - began_at) / 2)
+                self._too_short_seconds = max(
+                    self._too_short_seconds, (monotonic() - began_at) / _BUDGET_MARGIN
+                )
 
     def _redial(self) -> None:
         """A new channel connects at once, where the old one would back off or trust a dead connection."""
-        calls = Calls(self._dialer)
+        calls = Calls(self._dialer.dial())
         with self._lock:
             old, self._calls = self._calls, calls
-        old.close()
+        old.channel.close()
 
     def _send_outcomes(self) -> None:
         """A batch that fails is kept for later: the service ignores an outcome that it has had before."""
@@ -169,11 +174,11 @@ class Connection:
                 batch = [self._outcomes.popleft() for _ in range(min(len(self._outcomes), _MAX_BATCH))]
             request = pb.ReportOutcomesRequest(site_id=self._site_id, outcomes=batch)
             try:
-                response = self._calls.stub.ReportOutcomes(request, _CALL_SECONDS, self._dialer.metadata)
-            except grpc.RpcError as error:
+                response = self._calls.channel.report_outcomes(request, _CALL_SECONDS)
+            except CallError as failure:
                 self._put_back(batch)
-                if error.code() == grpc.StatusCode.UNAVAILABLE:
-                    self._note_failure(self._dialer.diagnose(error))
+                if failure.is_connection_failure:
+                    self._note_failure(failure)
                 return
             with self._lock:
                 self.lost_outcomes += len(response.errors)

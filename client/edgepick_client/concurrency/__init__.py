@@ -1,0 +1,1 @@
+"""Waiting that threads and asyncio tasks can share, for devices and edges alike."""

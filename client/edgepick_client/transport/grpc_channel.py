@@ -1,0 +1,78 @@
+"""The interface's Channel and Stream, on grpcio."""
+
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import TypeVar
+
+import grpc
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
+from edgepick_client.transport.grpc_errors import ErrorTranslator, from_message, from_status
+from edgepick_client.transport.interface import Answer
+
+Metadata = tuple[tuple[str, str], ...]
+_Request = TypeVar("_Request")
+_Response = TypeVar("_Response")
+
+
+class GrpcStream:
+    def __init__(self, stub: OffloadingServiceStub, metadata: Metadata, errors: ErrorTranslator) -> None:
+        self._requests: SimpleQueue[pb.DecideRequest | None] = SimpleQueue()  # None ends it
+        self._call = stub.StreamDecide(iter(self._requests.get, None), metadata=metadata)
+        self._errors = errors
+
+    def send(self, request: pb.DecideRequest) -> None:
+        self._requests.put(request)
+
+    def receive(self) -> Answer | None:
+        try:
+            result = next(self._call, None)
+        except grpc.RpcError as error:
+            raise self._errors.translate(error) from None
+        if result is None:
+            return None
+        return result.decision if result.HasField("decision") else from_message(result.error)
+
+    def end(self) -> None:
+        self._requests.put(None)
+
+    def cancel(self) -> None:
+        self._call.cancel()
+
+
+class GrpcChannel:
+    def __init__(self, channel: grpc.Channel, metadata: Metadata, errors: ErrorTranslator) -> None:
+        self._channel, self._metadata, self._errors = channel, metadata, errors
+        self._stub = OffloadingServiceStub(channel)
+
+    def decide(self, request: pb.DecideRequest, timeout_seconds: float) -> pb.DecideResponse:
+        try:
+            return self._call(self._stub.Decide, request, timeout_seconds)
+        except ValueError:  # grpcio's error when another thread has closed the channel
+            raise from_status(grpc.StatusCode.UNAVAILABLE, "the channel was closed") from None
+
+    def report_outcomes(
+        self, request: pb.ReportOutcomesRequest, timeout_seconds: float
+    ) -> pb.ReportOutcomesResponse:
+        return self._call(self._stub.ReportOutcomes, request, timeout_seconds)
+
+    def report_load(self, request: pb.ReportLoadRequest, timeout_seconds: float) -> None:
+        self._call(self._stub.ReportLoad, request, timeout_seconds)
+
+    def probe(self, timeout_seconds: float) -> None:
+        self._call(self._stub.BatchDecide, pb.BatchDecideRequest(), timeout_seconds)  # an empty batch
+
+    def open_stream(self) -> GrpcStream:
+        return GrpcStream(self._stub, self._metadata, self._errors)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _call(
+        self, method: Callable[[_Request, float, Metadata], _Response], request: _Request, seconds: float
+    ) -> _Response:
+        try:
+            return method(request, seconds, self._metadata)
+        except grpc.RpcError as error:
+            raise self._errors.diagnose(error) from None  # gRPC's own text may hold the token
