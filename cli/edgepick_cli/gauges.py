@@ -13,8 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from edgepick_client.checks import LARGEST
 from edgepick_client.edge.load_sender import LoadSender
 
-_TIMEOUT_SECONDS = 1.0
-_MAX_PAGE_BYTES = 16 * 1024 * 1024
+_TIMEOUT_SECONDS = 1.0  # a slower reading would be stale
+_MAX_PAGE_BYTES = 16 * 1024 * 1024  # bounds the memory, should the address not be a metrics page
 _log = logging.getLogger("edgepick")
 
 

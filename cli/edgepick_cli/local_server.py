@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 from edgepick_policy.errors import UserError
 
 _READY = re.compile(r"Serving policy .* on (?P<target>\S+), with metrics at (?P<metrics_url>\S+)")
-_USER_ERROR_STATUS = 2
+_USER_ERROR_STATUS = 2  # what `edgepick` exits with after a UserError
 _STOP_SECONDS = 10.0  # longer than the server's own grace period
 
 

@@ -2,8 +2,8 @@
 
 from edgepick_client.errors import InvalidQuery
 
-MAX_ID_LENGTH = 256
-MAX_EDGES = 256
+MAX_ID_LENGTH = 256  # characters
+MAX_EDGES = 256  # in one query
 # Narrower than the service's range, so that rates worked out from these numbers stay inside it.
 SMALLEST, LARGEST = 1e-9, 1e18
 

@@ -14,16 +14,19 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import MAX_EDGES, check_id, check_number
 from edgepick_client.concurrency.semaphore import Semaphore
 from edgepick_client.device.connection import Connection
-from edgepick_client.device.estimator import LOCAL, Knowledge
+from edgepick_client.device.estimator import Estimator
 from edgepick_client.device.fallback import fall_back
-from edgepick_client.device.queues import Queues, Waits
+from edgepick_client.device.option import LOCAL
+from edgepick_client.device.queues import Queues
+from edgepick_client.device.request import make_request
 from edgepick_client.errors import DeadlinePassed, InvalidQuery, NoPlacement
 from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.interface import Answer
 from edgepick_client.values import Decision, Edge, Fallback, Result, Task, Timed, Value
 
-BUDGET_SHARE, LONGEST_BUDGET_SECONDS = 0.1, 0.5
+# The default wait for a decision leaves the fallback most of the deadline, and is enough to connect in.
+_BUDGET_SHARE, _LONGEST_BUDGET_SECONDS = 0.1, 0.5
 
 
 class DeviceCore:
@@ -43,12 +46,12 @@ class DeviceCore:
         check_id("site_id", site_id)
         check_number("local_workers", local_workers, 1)
         self.site_id, self.device_id = site_id, device_id
-        self._lock = Lock()  # over the knowledge and the queues
-        self._knowledge = Knowledge()
+        self._lock = Lock()  # over the estimator and the queues
+        self._estimator = Estimator()
         self._queues = Queues(local_workers)
-        self._processor = Semaphore(local_workers)
+        self._workers = Semaphore(local_workers)
         # One query at a time, so that each task of a burst sees the waits that those before it caused.
-        self._asking = Semaphore(1)
+        self._query_slot = Semaphore(1)
         self._random = Random()
         # The service takes a repeated task id for a retry, so a restarted device must not reuse any.
         self._task_ids = map(f"{token_hex(8)}-{{}}".format, count())
@@ -68,20 +71,20 @@ class DeviceCore:
         if not len({edge.edge_id for edge in listed}) == len(listed) <= MAX_EDGES:
             raise InvalidQuery(f"edges: takes at most {MAX_EDGES}, with no id repeated")
         with self._lock:
-            self._knowledge.set_edges(listed)
+            self._estimator.set_edges(listed)
 
 
 class Job:
-    """One task's way through a device: ask, settle, and then, inside `with`, run."""
+    """One task's path through a device: ask, settle, and then, inside `with`, run."""
 
     decision: Decision  # set by `settle`
 
-    def __init__(self, device: DeviceCore, task: Task, *, runs_locally: bool, watched: bool) -> None:
-        """A task that is not `watched` is run by the application, so nothing can be learned from it."""
+    def __init__(self, device: DeviceCore, task: Task, *, runs_locally: bool, measured: bool) -> None:
+        """A task that is not `measured` is run by the application, so nothing can be learned from it."""
         self._device, self._task = device, task
-        self._runs_locally, self._watched = runs_locally, watched
+        self._runs_locally, self._measured = runs_locally, measured
         self._called_at = monotonic()
-        budget = task.budget_seconds or min(BUDGET_SHARE * task.deadline_seconds, LONGEST_BUDGET_SECONDS)
+        budget = task.budget_seconds or min(_BUDGET_SHARE * task.deadline_seconds, _LONGEST_BUDGET_SECONDS)
         self._budget_seconds, self.decide_by = budget, self._called_at + budget
         self.start_by = self._called_at + task.deadline_seconds if task.drop_late else None
         self._edge_error: Exception | None = None
@@ -91,12 +94,15 @@ class Job:
         device, now = self._device, monotonic()
         with device._lock:
             self._task_id = next(device._task_ids)
-            self._options = device._knowledge.options(self._task, self._runs_locally, self._watched, now)
+            self._options = device._estimator.options(self._task, self._runs_locally, self._measured, now)
             waits = device._queues.waits(now)
         self._asked_at = now
         self._asked: Future[Answer] | Fallback = "slow"  # the answer to come, or why none was asked for
         if has_permit and now < self.decide_by:
-            self._asked = device._connection.ask(self._request(waits), self._budget_seconds, self.decide_by)
+            request = make_request(
+                device.site_id, device.device_id, self._task_id, self._task, self._options, waits
+            )
+            self._asked = device._connection.ask(request, self._budget_seconds, self.decide_by)
         return None if isinstance(self._asked, str) else self._asked
 
     def settle(self, answer: Answer | None) -> None:
@@ -110,7 +116,7 @@ class Job:
         with device._lock:
             if isinstance(response, str):
                 waits = device._queues.waits(now)
-                choice = fall_back(task, self._options, waits, device._knowledge.edges, device._random, now)
+                choice = fall_back(task, self._options, waits, device._estimator.edges, device._random, now)
             elif response.placement == pb.PLACEMENT_NONE:
                 choice = None
             else:
@@ -120,8 +126,8 @@ class Job:
             place, expected = choice
             self._option = self._options[place]
             self._entry = device._queues.add(task, self._option, expected, now)
-            if self._watched:
-                device._knowledge.placed(task, place)
+            if self._measured:
+                device._estimator.placed(task, place)
             else:
                 self._entry.expires_at = now + min(expected, task.deadline_seconds)
         self._placed_at = now
@@ -152,7 +158,7 @@ class Job:
         # The wait for earlier uploads was only a forecast, so this task keeps at least an equal share.
         network = max(network - entry.uplink_wait_seconds, network / (1 + entry.uploads_ahead))
         with self._device._lock:
-            self._device._knowledge.ran_on_edge(self._task, self._option, network + at_edge, timed, now)
+            self._device._estimator.ran_on_edge(self._task, self._option, network + at_edge, timed, now)
         if isinstance(value, Timed):
             # The service sets a running time against the stated one, to correct its bookings for every
             # device. A trial's was made up, and would have it take the whole edge for slow.
@@ -164,12 +170,12 @@ class Job:
         """Whether the task is now to run on the device."""
         device, now = self._device, monotonic()
         with device._lock:
-            if edge := device._knowledge.edges.get(self._option.edge_id):
+            if edge := device._estimator.edges.get(self._option.edge_id):
                 edge.failed(now)
             if not (self._runs_locally and self._task.retry_locally):
                 return False
             device._queues.remove(self._entry)
-            self._option = device._knowledge.options(self._task, True, False, now)[LOCAL]
+            self._option = device._estimator.options(self._task, True, False, now)[LOCAL]
             self._entry = device._queues.add(self._task, self._option, 0.0, now)
         self._edge_error = error
         return True
@@ -183,7 +189,7 @@ class Job:
     def local_returned(self, value: Value) -> Result[Value]:
         seconds = monotonic() - self._began_at
         with self._device._lock:
-            self._device._knowledge.ran_locally(self._task, self._option, seconds)
+            self._device._estimator.ran_locally(self._task, self._option, seconds)
         return self._result(value, self._end(run=seconds))
 
     def _result(self, value: Value, delay: float) -> Result[Value]:
@@ -211,39 +217,3 @@ class Job:
         )
         device._connection.report(outcome)
         return delay
-
-    def _request(self, waits: Waits) -> pb.DecideRequest:
-        """Field by field, which takes a third of the time that keyword arguments do."""
-        task, request = self._task, pb.DecideRequest()
-        request.site_id = self._device.site_id
-        request.device_id = self._device.device_id
-        request.task_id = self._task_id
-
-        described = request.task
-        described.kind = task.kind
-        described.size_bits = task.size_bits
-        described.cycles = task.work
-        described.deadline_seconds = task.deadline_seconds
-        described.result_bits = task.result_bits
-
-        device = request.device
-        device.cannot_run = LOCAL not in self._options
-        device.compute_wait_seconds = waits.compute_seconds
-        device.uplink_wait_seconds = waits.uplink_seconds
-
-        add_edge = request.edges.add
-        for place, option in self._options.items():
-            speed = task.work / option.run_seconds
-            if place == LOCAL:
-                device.cpu_hz = speed
-                continue
-            edge = add_edge()
-            edge.edge_id = place
-            edge.cpu_hz = speed
-            edge.uplink_bits_per_second = option.bits_per_second
-            edge.round_trip_seconds = option.round_trip_seconds
-            if task.result_bits:
-                edge.downlink_bits_per_second = option.bits_per_second
-            if place in waits.backlog_seconds:
-                edge.backlog_cycles = waits.backlog_seconds[place] * speed
-        return request

@@ -20,7 +20,7 @@ class Device(DeviceCore):
         remote: Callable[[str], Value | Timed[Value]],
     ) -> Result[Value]:
         """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run it."""
-        with self._place(Job(self, task, runs_locally=local is not None, watched=True)) as job:
+        with self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
             if job.decision.placement == "edge":
                 try:
                     value = remote(job.decision.edge_id)
@@ -30,13 +30,13 @@ class Device(DeviceCore):
                 else:
                     return job.edge_returned(value)
             assert local is not None
-            with self._processor.permit(job.start_by) as has_permit:
+            with self._workers.permit(job.start_by) as has_permit:
                 job.begin_locally(has_permit)
                 return job.local_returned(local())
 
     def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed, so it rests on the hints and on what `run` has learned."""
-        return self._place(Job(self, task, runs_locally=runs_locally, watched=False)).decision
+        return self._place(Job(self, task, runs_locally=runs_locally, measured=False)).decision
 
     def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
@@ -49,7 +49,7 @@ class Device(DeviceCore):
         self.close()
 
     def _place(self, job: Job) -> Job:
-        with self._asking.permit(job.decide_by) as has_permit:
+        with self._query_slot.permit(job.decide_by) as has_permit:
             pending = job.ask(has_permit)
             job.settle(wait(pending, job.decide_by) if pending else None)
         return job
@@ -66,7 +66,7 @@ class AsyncDevice(DeviceCore):
         remote: Callable[[str], Awaitable[Value | Timed[Value]]],
     ) -> Result[Value]:
         """Awaits `local()` or `remote(edge_id)`. With no `local`, only edges can run it."""
-        with await self._place(Job(self, task, runs_locally=local is not None, watched=True)) as job:
+        with await self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
             if job.decision.placement == "edge":
                 try:
                     value = await remote(job.decision.edge_id)
@@ -76,13 +76,13 @@ class AsyncDevice(DeviceCore):
                 else:
                     return job.edge_returned(value)
             assert local is not None
-            async with self._processor.permit(job.start_by) as has_permit:
+            async with self._workers.permit(job.start_by) as has_permit:
                 job.begin_locally(has_permit)
                 return job.local_returned(await local())
 
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed, so it rests on the hints and on what `run` has learned."""
-        return (await self._place(Job(self, task, runs_locally=runs_locally, watched=False))).decision
+        return (await self._place(Job(self, task, runs_locally=runs_locally, measured=False))).decision
 
     async def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
@@ -95,7 +95,7 @@ class AsyncDevice(DeviceCore):
         await self.close()
 
     async def _place(self, job: Job) -> Job:
-        async with self._asking.permit(job.decide_by) as has_permit:
+        async with self._query_slot.permit(job.decide_by) as has_permit:
             pending = job.ask(has_permit)
             job.settle(await wait_async(pending, job.decide_by) if pending else None)
         return job

@@ -2,89 +2,59 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from math import exp
 
-from edgepick_client.device.estimates import Link, Pace
+from edgepick_client.device.edge_state import EdgeState
+from edgepick_client.device.option import LOCAL, SHORTEST_SECONDS, Option
+from edgepick_client.estimates.service_time import ServiceTime
 from edgepick_client.values import Edge, Task, Timed
 
-LOCAL = ""  # the device, among edge ids
-_MAX_KINDS = 256
-_SHORTEST_SECONDS = 1e-6
-_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 1.0, 16.0
-_QUEUE_MEMORY_SECONDS = 2.0
-
-
-@dataclass(slots=True)
-class Option:
-    """A place for one task, and how long it would take there alone."""
-
-    edge_id: str
-    run_seconds: float
-    bits_per_second: float = 1e30
-    round_trip_seconds: float = 0.0
-    trial: bool = False  # its times are guessed or understated, to have it tried
-
-    def seconds(self, task: Task) -> float:
-        transfer = (task.size_bits + task.result_bits) / self.bits_per_second
-        return self.run_seconds + self.round_trip_seconds + transfer
-
-    def understate(self, factor: float) -> None:
-        self.run_seconds = max(self.run_seconds * factor, _SHORTEST_SECONDS)
-        self.round_trip_seconds *= factor
-        self.bits_per_second = min(self.bits_per_second / factor, 1e30)
-
-
-class EdgeRecord:
-    def __init__(self, edge: Edge) -> None:
-        self.link = Link(edge)
-        self.rests_until = 0.0  # after a failure
-        self._rest_seconds = 0.0
-        self._queue_seconds = self._queue_seen_at = 0.0
-
-    def failed(self, now: float) -> None:
-        if now >= self.rests_until:  # tasks that fail together count once
-            self._rest_seconds = min(max(2 * self._rest_seconds, _FIRST_REST_SECONDS), _LONGEST_REST_SECONDS)
-            self.rests_until = now + self._rest_seconds
-
-    def answered(self, queue_seconds: float, now: float) -> None:
-        self._rest_seconds = 0.0
-        self._queue_seconds, self._queue_seen_at = queue_seconds, now
-
-    def queue_seconds(self, now: float) -> float:
-        """The last wait seen there, fading, so that the fallback comes back to an edge that it left."""
-        return self._queue_seconds * exp((self._queue_seen_at - now) / _QUEUE_MEMORY_SECONDS)
+_MAX_KINDS = 256  # bounds the memory, should an application put an id in each kind
+_LONGEST_SECONDS = 1e9  # keeps the speed that a query states inside the service's limits
+# With no hint or sample, in deadlines: both look in time, and an edge looks worth the upload.
+_LOCAL_GUESS, _EDGE_GUESS = 1 / 2, 1 / 8
+_FIRST_TRIAL_GAP = 4  # tasks for each place, so that trials start as at most 1 task in 4
+_TRIAL_SHARE = 0.5  # of the best other place's time, which is enough for the service to pick the trial
+_RECOVERED_SHARE = 0.5  # of the estimate: a trial that is quicker shows that a slow spell is over
+# Of an edge call that comes without the edge's own timing:
+_UNTIMED_LINK_SHARE = 0.5  # is taken for the link's, if the link's estimate exceeds the whole call
+_LEAST_RUN_SHARE = 0.1  # is always taken for running
 
 
 @dataclass(slots=True)
 class _Kind:
     tasks: int = 0  # how many have been placed: the clock for trials
-    paces: dict[str, Pace] = field(default_factory=dict)
+    service_times: dict[str, ServiceTime] = field(default_factory=dict)
     used_at: dict[str, int] = field(default_factory=dict)
 
-    def pace(self, place: str, task: Task) -> Pace:
-        if place not in self.paces:
+    def service_time(self, place: str, task: Task) -> ServiceTime:
+        if place not in self.service_times:
             hint = task.local_seconds if place == LOCAL else task.edge_seconds
-            self.paces[place] = Pace(hint and hint / task.work)
-        return self.paces[place]
+            self.service_times[place] = ServiceTime(hint and hint / task.work)
+        return self.service_times[place]
 
     def is_due(self, place: str) -> bool:
         """Each sample that bears an estimate out doubles the wait, so trials end up as 1 task in 512."""
-        pace = self.paces[place]
-        if pace.seconds is None and place not in self.used_at:
+        service_time = self.service_times[place]
+        if service_time.seconds is None and place not in self.used_at:
             return True
-        return self.tasks - self.used_at.get(place, 0) >= 4 * len(self.paces) * 2**pace.agreement
+        return (
+            self.tasks - self.used_at.get(place, 0)
+            >= _FIRST_TRIAL_GAP * len(self.service_times) * 2**service_time.agreement
+        )
 
 
-class Knowledge:
+class Estimator:
+    """Gives a task's options, and learns from how long it then took."""
+
     def __init__(self) -> None:
-        self.edges: dict[str, EdgeRecord] = {}
+        self.edges: dict[str, EdgeState] = {}
         self._kinds: OrderedDict[str, _Kind] = OrderedDict()
 
     def set_edges(self, edges: list[Edge]) -> None:
-        self.edges = {edge.edge_id: self.edges.get(edge.edge_id) or EdgeRecord(edge) for edge in edges}
+        self.edges = {edge.edge_id: self.edges.get(edge.edge_id) or EdgeState(edge) for edge in edges}
         for kind in self._kinds.values():
-            for gone in kind.paces.keys() - self.edges.keys() - {LOCAL}:
-                del kind.paces[gone]
+            for gone in kind.service_times.keys() - self.edges.keys() - {LOCAL}:
+                del kind.service_times[gone]
                 kind.used_at.pop(gone, None)
 
     def options(self, task: Task, runs_locally: bool, explore: bool, now: float) -> dict[str, Option]:
@@ -93,12 +63,12 @@ class Knowledge:
         The service still decides, so it books the trial, and keeps it off an edge that is full or gone.
         """
         kind = self._kind(task)
-        places = [edge_id for edge_id, edge in self.edges.items() if now >= edge.rests_until]
+        places = [edge_id for edge_id, edge in self.edges.items() if now >= edge.ejected_until]
         places = [LOCAL, *places] if runs_locally else places or list(self.edges)
         options = {place: self._option(kind, place, task) for place in places}
         if explore and (due := {place: options[place] for place in places if kind.is_due(place)}):
             others = [option.seconds(task) for place, option in options.items() if place not in due]
-            tempting = max(min([task.deadline_seconds, *others]) / 2, _SHORTEST_SECONDS)
+            tempting = max(min([task.deadline_seconds, *others]) * _TRIAL_SHARE, SHORTEST_SECONDS)
             for option in due.values():
                 option.trial = True
                 option.understate(min(1.0, tempting / option.seconds(task)) if others else 1.0)
@@ -110,10 +80,10 @@ class Knowledge:
         kind.used_at[place] = kind.tasks
 
     def ran_locally(self, task: Task, option: Option, seconds: float) -> None:
-        pace = self._kind(task).pace(LOCAL, task)
-        if option.trial and seconds < (pace.seconds or 0) * task.work / 2:
-            pace.forget()  # the slow spell is over
-        pace.add(seconds / task.work)
+        service_time = self._kind(task).service_time(LOCAL, task)
+        if option.trial and seconds < (service_time.seconds or 0) * task.work * _RECOVERED_SHARE:
+            service_time.forget()
+        service_time.add(seconds / task.work)
 
     def ran_on_edge(
         self, task: Task, option: Option, seconds: float, timed: Timed[object] | None, now: float
@@ -121,23 +91,26 @@ class Knowledge:
         """`seconds` is the whole call, less its wait for the device's earlier uploads."""
         if (edge := self.edges.get(option.edge_id)) is None:
             return
-        pace, link = self._kind(task).pace(option.edge_id, task), edge.link
+        service_time, link = self._kind(task).service_time(option.edge_id, task), edge.link
         bits = task.size_bits + task.result_bits
         alone = seconds - (timed.wait_seconds if timed else 0.0)
-        if option.trial and alone < ((pace.seconds or 0) * task.work + link.seconds(bits)) / 2:
-            pace.forget()
+        if (
+            option.trial
+            and alone < ((service_time.seconds or 0) * task.work + link.seconds(bits)) * _RECOVERED_SHARE
+        ):
+            service_time.forget()
             link.forget()
         if timed:
-            pace.add(timed.run_seconds / task.work)
+            service_time.add(timed.run_seconds / task.work)
             link.add(bits, alone - timed.run_seconds)
             edge.answered(timed.wait_seconds, now)
             return
         # What the link is not known to take counts as running. It is safe to overstate an edge's work.
         if link.seconds(bits) > seconds:
-            link.add(bits, seconds / 2)
-        rest = max(seconds - link.seconds(bits), seconds / 10)
-        pace.add(rest / task.work, includes_waits=True)
-        edge.answered(max(0.0, rest - (pace.seconds or 0) * task.work), now)
+            link.add(bits, seconds * _UNTIMED_LINK_SHARE)
+        rest = max(seconds - link.seconds(bits), seconds * _LEAST_RUN_SHARE)
+        service_time.add(rest / task.work, includes_waits=True)
+        edge.answered(max(0.0, rest - (service_time.seconds or 0) * task.work), now)
 
     def _kind(self, task: Task) -> _Kind:
         if task.kind not in self._kinds:
@@ -148,10 +121,14 @@ class Knowledge:
         return self._kinds[task.kind]
 
     def _option(self, kind: _Kind, place: str, task: Task) -> Option:
-        pace = kind.pace(place, task).seconds
-        guess = task.deadline_seconds / (2 if place == LOCAL else 8)
-        run_seconds = min(max(guess if pace is None else pace * task.work, _SHORTEST_SECONDS), 1e9)
+        unit_seconds = kind.service_time(place, task).seconds
+        if unit_seconds is None:
+            seconds = task.deadline_seconds * (_LOCAL_GUESS if place == LOCAL else _EDGE_GUESS)
+        else:
+            seconds = unit_seconds * task.work
+        if not SHORTEST_SECONDS <= seconds <= _LONGEST_SECONDS:
+            seconds = min(max(seconds, SHORTEST_SECONDS), _LONGEST_SECONDS)
         if place == LOCAL:
-            return Option(place, run_seconds, trial=pace is None)
+            return Option(place, seconds, trial=unit_seconds is None)
         link = self.edges[place].link
-        return Option(place, run_seconds, link.bits_per_second, link.round_trip_seconds, trial=pace is None)
+        return Option(place, seconds, link.bits_per_second, link.round_trip_seconds, unit_seconds is None)

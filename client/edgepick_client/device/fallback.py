@@ -2,7 +2,8 @@
 
 from random import Random
 
-from edgepick_client.device.estimator import LOCAL, EdgeRecord, Option
+from edgepick_client.device.edge_state import EdgeState
+from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.device.queues import Waits
 from edgepick_client.values import Task
 
@@ -11,7 +12,7 @@ def fall_back(
     task: Task,
     options: dict[str, Option],
     waits: Waits,
-    edges: dict[str, EdgeRecord],
+    edges: dict[str, EdgeState],
     random: Random,
     now: float,
 ) -> tuple[str, float] | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from edgepick_client.device.estimator import LOCAL, Option
+from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.values import Task
 
 

@@ -1,32 +1,24 @@
 """The edge's side: counts the tasks in a worker's handler, and reports them."""
 
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
 from inspect import iscoroutinefunction
-from threading import Event, Lock, Thread
+from threading import Event, Thread
 from time import monotonic
 from typing import Any, ParamSpec, Self, overload
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.concurrency.semaphore import Semaphore
-from edgepick_client.device.estimates import Pace
+from edgepick_client.edge.load import Load
 from edgepick_client.edge.load_sender import LoadSender
 from edgepick_client.errors import EdgepickError
+from edgepick_client.estimates.service_time import ServiceTime
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.values import Timed, Value
 
 Arguments = ParamSpec("Arguments")
 _log = logging.getLogger("edgepick")
-
-
-@dataclass(eq=False, slots=True)
-class _Visit:
-    pace: Pace  # of its handler
-    arrived_at: float
-    began_at: float | None = None
 
 
 class Reporter:
@@ -55,8 +47,7 @@ class Reporter:
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
         self._workers = Semaphore(workers)
-        self._visits: set[_Visit] = set()
-        self._lock = Lock()
+        self._load = Load()
         self._closing = Event()
         self._thread = Thread(target=self._report, args=[period_seconds], name="edgepick-load", daemon=True)
         self._thread.start()
@@ -87,51 +78,21 @@ class Reporter:
         self.close()
 
     def _wrap(self, handler: Callable[..., Any], give: Callable[[Timed[Any]], Any]) -> Callable[..., Any]:
-        pace = Pace()
+        service_time = ServiceTime()
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
-            with self._visit(pace) as visit, self._workers.permit():
-                visit.began_at = monotonic()
-                return give(self._time(visit, handler(*args, **kwargs)))
+            with self._load.track(service_time) as task, self._workers.permit():
+                task.begin()
+                return give(self._load.finish(task, handler(*args, **kwargs)))
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
-            with self._visit(pace) as visit:
+            with self._load.track(service_time) as task:
                 async with self._workers.permit():
-                    visit.began_at = monotonic()
-                    return give(self._time(visit, await handler(*args, **kwargs)))
+                    task.begin()
+                    return give(self._load.finish(task, await handler(*args, **kwargs)))
 
         is_async = iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
         return wraps(handler)(awaiting if is_async else blocking)
-
-    @contextmanager
-    def _visit(self, pace: Pace) -> Iterator[_Visit]:
-        visit = _Visit(pace, monotonic())
-        with self._lock:
-            self._visits.add(visit)
-        try:
-            yield visit
-        finally:
-            with self._lock:
-                self._visits.remove(visit)
-
-    def _time(self, visit: _Visit, value: Value) -> Timed[Value]:
-        assert visit.began_at is not None
-        timed = Timed(value, monotonic() - visit.began_at, visit.began_at - visit.arrived_at)
-        with self._lock:
-            visit.pace.add(timed.run_seconds)
-        return timed
-
-    def _measure(self) -> tuple[int, float | None]:
-        """The load, and the queued seconds if every task's handler has been timed."""
-        with self._lock:
-            visits = list(self._visits)
-        now, queued = monotonic(), 0.0
-        for visit in visits:
-            if (usual := visit.pace.seconds) is None:
-                return len(visits), None
-            ran = now - (visit.began_at or now)
-            queued += abs(usual - ran)  # a task that is overdue is taken to need as long again
-        return len(visits), queued
 
     def _report(self, period_seconds: float) -> None:
         due = monotonic()
@@ -143,7 +104,7 @@ class Reporter:
 
     def _send(self, draining: bool) -> None:
         try:
-            self._sender.send(*self._measure(), draining)
+            self._sender.send(*self._load.measure(), draining)
             self.error = None
         except EdgepickError as error:
             if self.error is None:
