@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,13 +11,14 @@ from statistics import fmean
 from time import time
 
 import cyclopts
+from command_line import edgepick, serving
 from devices import Record, run_devices
 from edge import run_edge
 from plan import DEADLINE_SECONDS, DEVICE_GROUPS, EDGES, SCENARIO, arrivals
 
-from edgepick_cli.local_server import child_server
-
-CONNECT_SECONDS = 0.5
+CONNECT_SECONDS = 0.5  # for every device to hear when to start
+EXIT_SECONDS = 3  # for a child to send its last report and end
+MISS_COST_SECONDS = 2 * DEADLINE_SECONDS  # as in the simulator
 
 
 def main(
@@ -59,7 +59,7 @@ def main(
 
 
 def best_rule() -> str:
-    from edgepick_policy.rules.catalogue import RULES
+    from edgepick_simulator import RULES  # slow to import, and each child process imports this file
 
     options = [f"--policy={rule}" for rule in RULES]
     results = json.loads(edgepick("evaluate", SCENARIO, "--json", *options))["results"]
@@ -69,13 +69,13 @@ def best_rule() -> str:
 
 
 def run_fleet(policy: str, server_options: list[str], seconds: float, seed: int) -> list[Record]:
-    with child_server(policy, *server_options) as server, ExitStack() as children:
-        edges = {edge.name: children.enter_context(child(run_edge, server.target, edge)) for edge in EDGES}
+    with serving(policy, *server_options) as target, ExitStack() as children:
+        edges = {edge.name: children.enter_context(child(run_edge, target, edge)) for edge in EDGES}
         ports = {name: pipe.recv() for name, pipe in edges.items()}
         groups = []
         for group in DEVICE_GROUPS:
             schedules = {device: arrivals(device, seconds, seed) for device in group}
-            groups.append(children.enter_context(child(run_devices, server.target, ports, schedules)))
+            groups.append(children.enter_context(child(run_devices, target, ports, schedules)))
         for pipe in groups:
             pipe.recv()
         start = time() + CONNECT_SECONDS
@@ -95,7 +95,7 @@ def child(function: Callable[..., None], *arguments: object) -> Iterator[Connect
         yield ours
     finally:
         ours.close()
-        process.join(3)
+        process.join(EXIT_SECONDS)
         process.kill()
 
 
@@ -108,7 +108,7 @@ def row(policy: str, records: list[Record]) -> str:
     if not records:
         return f"{policy:<12} {0:5}"
     missed = fmean(task.delay_seconds is None for task in records)
-    cost = fmean(task.delay_seconds or 2 * DEADLINE_SECONDS for task in records)
+    cost = fmean(task.delay_seconds or MISS_COST_SECONDS for task in records)
     offloaded, fell_back = (
         fmean(task.offloaded for task in records),
         fmean(task.fell_back for task in records),
@@ -128,14 +128,6 @@ def compare_with_calibrated(folder: Path, policy: str, records: list[Record]) ->
         f"\nMean delay of {policy}, warm-up included: measured {1e3 * measured:.0f} ms, "
         f"predicted {1e3 * predicted:.0f} ms ({predicted / measured - 1:+.0%}) by {scenario}"
     )
-
-
-def edgepick(*arguments: object) -> str:
-    command = [sys.executable, "-m", "edgepick_cli", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
 
 
 if __name__ == "__main__":

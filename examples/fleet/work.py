@@ -4,7 +4,8 @@ from time import monotonic, sleep
 
 import numpy as np
 
-WIDTH = 256
+WIDTH = 256  # pixels
+OUTLINE_GRADIENT = 400  # any threshold will do, as the images are noise
 
 
 def find_outlines(image: bytes, seconds: float) -> bytes:
@@ -18,6 +19,6 @@ def find_outlines(image: bytes, seconds: float) -> bytes:
     down = pixels[:-2] + 2 * pixels[1:-1] + pixels[2:]
     across = pixels[:, :-2] + 2 * pixels[:, 1:-1] + pixels[:, 2:]
     gradient = np.abs(down[:, 2:] - down[:, :-2]) + np.abs(across[2:] - across[:-2])
-    counts = (gradient > 400).sum(axis=1, dtype=np.uint8)
+    counts = (gradient > OUTLINE_GRADIENT).sum(axis=1, dtype=np.uint8)
     sleep(max(0.0, done_at - monotonic()))
     return counts.tobytes()

@@ -11,7 +11,6 @@ import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from edgepick_cli.output.display import print_results
 from edgepick_simulator import RULES, evaluate
 from edgepick_simulator.environments import SiteEnv, agent_rule
 
@@ -58,6 +57,15 @@ def trained(scenario, steps, seed):
     return model.learn(steps)
 
 
+def print_table(results):
+    print(f"{'policy':<14} {'cost, ms':>9} {'± (95%)':>8} {'dropped':>8}")
+    for row in results:
+        margin, drop_rate = row["mean_cost_margin_seconds"], row["drop_rate"]
+        margin = "" if margin is None else f"{1e3 * margin:.1f}"  # one episode has none
+        dropped = "" if drop_rate is None else f"{drop_rate:.2%}"  # the bound has none
+        print(f"{row['policy']:<14} {1e3 * row['mean_cost_seconds']:9.1f} {margin:>8} {dropped:>8}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scenario", default="standard")
@@ -76,7 +84,7 @@ def main():
     same = {"episodes": options.episodes, "seed": options.seed}
     rule = min(evaluate(options.scenario, RULES, **same), key=lambda row: row["mean_cost_seconds"])["policy"]
     policies = {"SB3 DQN": agent_rule(act), "default": "default", rule: rule, "bound": "bound"}
-    print_results(options.scenario, evaluate(options.scenario, policies, **same))
+    print_table(evaluate(options.scenario, policies, **same))
 
 
 if __name__ == "__main__":

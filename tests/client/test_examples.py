@@ -1,6 +1,8 @@
+import ast
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from servers import running_server
@@ -16,6 +18,15 @@ def test_the_manuals_examples_run():
         assert done.returncode == 0, done.stderr
         assert server.metric("edgepick_edges", state="draining") == 1
     assert done.stdout.count("EMARF") == 3
+
+
+def test_the_examples_import_only_public_names():
+    public = {"edgepick_client", "edgepick_simulator", "edgepick_simulator.environments", "edgepick_training"}
+    for path in (ROOT / "examples").glob("*/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("edgepick"):
+                assert node.module in public, path
+                assert {alias.name for alias in node.names} <= set(import_module(node.module).__all__), path
 
 
 def test_the_example_fleet_runs_and_calibrates(tmp_path):
