@@ -90,7 +90,8 @@ def refusing_target():
         yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
-def eventually(condition, seconds=15):
+def eventually(condition, seconds=60):
+    """The limit only guards against a hang."""
     give_up_at = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < give_up_at, "it never happened"

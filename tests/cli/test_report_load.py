@@ -1,5 +1,5 @@
+import socket
 import subprocess
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -25,6 +25,13 @@ def metrics_page(port=0):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def hang_up_on_readings(port, count):
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.settimeout(60)
+        for _ in range(count):
+            listener.accept()[0].close()
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +61,7 @@ def test_it_reports_the_gauges_is_silent_while_they_cannot_be_read_and_drains_on
                 page.server_close()
                 assert "not reporting" in process.stderr.readline()
                 count = len(service.reports)
-                time.sleep(0.3)
+                hang_up_on_readings(page.server_port, 3)
                 assert len(service.reports) == count
 
                 with metrics_page(page.server_port):

@@ -1,7 +1,6 @@
 import asyncio
 import subprocess
 import sys
-import time
 from collections import Counter
 from dataclasses import replace
 
@@ -28,16 +27,16 @@ def test_importing_the_sdk_loads_only_grpcio_and_protobuf():
     assert packages <= {"edgepick_client", "edgepick", "google", "grpc"}
 
 
-def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service):
+def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service, clock):
     def remote(edge_id):
-        time.sleep(0.05)
+        clock.advance(0.05)
         return Timed(edge_id, run_seconds=0.01, wait_seconds=0.02)
 
     with Device(service.target, "robot", ["a", "b"], site_id="main hall") as device:
         service.place = "b"
         there = device.run(replace(TASK, edge_seconds=0.01), local=fail, remote=remote)
         service.place = ""
-        here = device.run(TASK, local=lambda: time.sleep(0.02), remote=fail)
+        here = device.run(TASK, local=lambda: clock.advance(0.02), remote=fail)
 
     assert (there.value, there.placement, there.decision.fallback, here.placement) == (
         "b",
@@ -49,9 +48,9 @@ def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service)
     assert service.queries[0].task.kind == "detect"
     first, second = service.outcomes
     assert (first.decision_id, first.edge_id, first.run_seconds) == ("1", "b", 0.01)
-    assert 0.02 <= first.network_seconds <= first.delay_seconds - 0.03
+    assert (first.network_seconds, first.delay_seconds) == pytest.approx((0.02, 0.05))
     assert second.placement == pb.PLACEMENT_LOCAL
-    assert second.run_seconds >= 0.02
+    assert second.run_seconds == pytest.approx(0.02)
 
 
 def test_an_untimed_edge_call_reports_no_running_time(service):
@@ -91,7 +90,7 @@ def test_a_restarted_device_does_not_reuse_task_ids(service):
     assert service.queries[0].task_id != service.queries[1].task_id
 
 
-def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service):
+def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service, clock):
     service.place = ""
     task = replace(TASK, local_seconds=100)
 
@@ -106,27 +105,30 @@ def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service):
 
     asyncio.run(burst())
     waits = [query.device.compute_wait_seconds for query in service.queries]
-    assert waits == pytest.approx([0, 100, 200, 0], abs=5)
+    assert waits == pytest.approx([0, 100, 200, 0])
 
 
-def test_earlier_decisions_show_as_backlog_once_uploaded_and_as_uplink_wait_until_then(service):
+def test_earlier_decisions_show_as_backlog_once_uploaded_and_as_uplink_wait_until_then(service, clock):
     service.place = "a"
     with Device(service.target, "robot", [Edge("a", uplink_bits_per_second=1e5)]) as device:
         for size in (0, 8e5, 0):
             device.decide(replace(TASK, size_bits=size, work=7, edge_seconds=2))
     assert service.queries[1].edges[0].backlog_cycles == pytest.approx(7)
-    assert service.queries[2].device.uplink_wait_seconds == pytest.approx(8, abs=2)
+    assert service.queries[2].device.uplink_wait_seconds == pytest.approx(8)
 
 
-def test_a_task_whose_edge_raises_runs_locally_and_the_edge_is_avoided(service):
+def test_a_task_whose_edge_raises_runs_locally_and_the_edge_is_ejected(service, clock):
     with Device(service.target, "robot", ["a", "b"]) as device:
         service.place = "a"
         result = device.run(TASK, local=lambda: "here", remote=fail)
         service.place = ""
         device.decide(TASK)
+        clock.advance(1)
+        device.decide(TASK)
     assert (result.value, result.placement, result.decision.edge_id) == ("here", "local", "a")
     assert isinstance(result.edge_error, TimeoutError)
     assert [edge.edge_id for edge in service.queries[1].edges] == ["b"]
+    assert [edge.edge_id for edge in service.queries[2].edges] == ["a", "b"]
 
 
 @pytest.mark.parametrize(("local", "retry"), [(None, True), (str, False)])
@@ -185,7 +187,7 @@ def test_a_service_too_slow_for_one_kind_of_task_still_decides_for_a_patient_one
     assert len(service.queries) <= 3
 
 
-def test_the_fallback_spreads_tasks_over_the_edges_that_have_not_failed():
+def test_the_fallback_spreads_tasks_over_the_edges_that_have_not_failed(clock):
     task = replace(TASK, local_seconds=9, edge_seconds=1e-3, size_bits=0)
     with refusing_target() as target, Device(target, "robot", ["a", "b", "c", "d"]) as device:
         failed = device.run(replace(task, kind="other"), local=str, remote=fail).decision.edge_id

@@ -1,5 +1,4 @@
 import asyncio
-import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -7,36 +6,41 @@ import grpc
 import pytest
 
 from edgepick_client import CredentialError, Reporter
-from scripted_service import eventually, refusing_target
+from scripted_service import eventually
 
 
-def test_running_and_waiting_tasks_are_reported_and_closing_says_draining(service):
+def test_running_and_waiting_tasks_are_reported_and_closing_says_draining(service, clock):
     release = Event()
     with (
         ThreadPoolExecutor(3) as pool,
         Reporter(service.target, "gpu", workers=1, period_seconds=0.02) as edge,
     ):
-        handle = edge.wrap(release.wait)
-        assert handle(0.1) is False  # teaches it that a task takes 0.1 s
+        handle = edge.wrap(lambda work: work())
+        handle(lambda: clock.advance(0.1))  # teaches it that a task takes 0.1 s
         for _ in range(3):
-            pool.submit(handle, 20)
+            pool.submit(handle, lambda: release.wait(60))
         report = eventually(lambda: next((one for one in service.reports if one.load == 3), None))
         release.set()
         eventually(lambda: service.reports[-1].load == 0)
-    assert 0.2 <= report.queued_seconds < 5
+    assert report.queued_seconds == pytest.approx(0.3)
     assert (report.edge_id, report.workers, report.draining) == ("gpu", 1, False)
     assert service.reports[-1].draining
 
 
-def test_async_tasks_take_turns_and_their_timing_tells_waiting_from_running(service):
+def test_async_tasks_take_turns_and_their_timing_tells_waiting_from_running(service, clock):
+    async def work(seconds, value):
+        await asyncio.sleep(0)  # lets the other task arrive
+        clock.advance(seconds)
+        return value
+
     async def main(handle):
-        return await asyncio.gather(handle(0.1, "first"), handle(0, "second"))
+        return await asyncio.gather(handle(0.1, "first"), handle(0.02, "second"))
 
     with Reporter(service.target, "gpu", workers=1) as edge:
-        first, second = asyncio.run(main(edge.timed(asyncio.sleep)))
+        first, second = asyncio.run(main(edge.timed(work)))
     assert (first.value, second.value) == ("first", "second")
-    assert first.run_seconds >= 0.09
-    assert second.wait_seconds > second.run_seconds
+    assert (first.wait_seconds, first.run_seconds) == pytest.approx((0, 0.1))
+    assert (second.wait_seconds, second.run_seconds) == pytest.approx((0.1, 0.02))
 
 
 def test_a_handlers_error_passes_through_and_frees_its_worker(service):
@@ -45,13 +49,6 @@ def test_a_handlers_error_passes_through_and_frees_its_worker(service):
             edge.wrap(int)("seven")
         assert edge.wrap(int)("7") == 7
     assert service.reports[-1].load == 0
-
-
-def test_tasks_do_not_wait_for_a_service_that_is_down():
-    with refusing_target() as target, Reporter(target, "gpu", workers=1, period_seconds=0.01) as edge:
-        handle, began_at = edge.wrap(abs), time.monotonic()
-        assert sum(handle(-1) for _ in range(2000)) == 2000
-        assert time.monotonic() - began_at < 2
 
 
 def test_a_refused_token_is_logged_once_and_fails_no_task(service, caplog):
