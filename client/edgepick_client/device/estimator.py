@@ -15,16 +15,16 @@ _LOCAL_GUESS, _EDGE_GUESS = 1 / 2, 1 / 8
 _FIRST_TRIAL_GAP = 4  # tasks for each place, so that trials start as at most 1 task in 4
 _TRIAL_SHARE = 0.5  # of the best other place's time, which is enough for the service to pick the trial
 _RECOVERED_SHARE = 0.5  # of the estimate: a trial that is quicker shows that a slow spell is over
-# Of an edge call that comes without the edge's own timing:
-_UNTIMED_LINK_SHARE = 0.5  # is taken for the link's, if the link's estimate exceeds the whole call
-_LEAST_RUN_SHARE = 0.1  # is always taken for running
+# For an edge call that comes without the edge's own timing:
+_UNTIMED_LINK_SHARE = 0.5  # a link whose estimate exceeds the whole call gets an even share of it
+_MOST_CALL_TO_RUN_RATIO = 10  # however slow the link looks, running is never taken to be free
 
 
 @dataclass(slots=True)
 class _Kind:
     tasks: int = 0  # how many have been placed: the clock for trials
     service_times: dict[str, ServiceTime] = field(default_factory=dict)
-    used_at: dict[str, int] = field(default_factory=dict)
+    used_at: dict[str, int] = field(default_factory=dict)  # `tasks` at each place's last use, so from 1
 
     def service_time(self, place: str, task: Task) -> ServiceTime:
         if place not in self.service_times:
@@ -32,15 +32,16 @@ class _Kind:
             self.service_times[place] = ServiceTime(hint and hint / task.work)
         return self.service_times[place]
 
-    def is_due(self, place: str) -> bool:
+    def due_for_trial(self, places: list[str]) -> list[str]:
         """Each sample that bears an estimate out doubles the wait, so trials end up as 1 task in 512."""
-        service_time = self.service_times[place]
-        if service_time.seconds is None and place not in self.used_at:
-            return True
-        return (
-            self.tasks - self.used_at.get(place, 0)
-            >= _FIRST_TRIAL_GAP * len(self.service_times) * 2**service_time.agreement
-        )
+        due, first_gap = [], _FIRST_TRIAL_GAP * len(self.service_times)
+        for place in places:
+            known, used_at = self.service_times[place], self.used_at.get(place, 0)
+            if self.tasks - used_at >= first_gap * 2**known.agreement or (
+                known.seconds is None and not used_at
+            ):
+                due.append(place)
+        return due
 
 
 class Estimator:
@@ -65,11 +66,12 @@ class Estimator:
         kind = self._kind(task)
         places = [edge_id for edge_id, edge in self.edges.items() if now >= edge.ejected_until]
         places = [LOCAL, *places] if runs_locally else places or list(self.edges)
-        options = {place: self._option(kind, place, task) for place in places}
-        if explore and (due := {place: options[place] for place in places if kind.is_due(place)}):
+        options = self._estimate(kind, places, task)
+        if explore and (due := kind.due_for_trial(places)):
             others = [option.seconds(task) for place, option in options.items() if place not in due]
             tempting = max(min([task.deadline_seconds, *others]) * _TRIAL_SHARE, SHORTEST_SECONDS)
-            for option in due.values():
+            for place in due:
+                option = options[place]
                 option.trial = True
                 option.understate(min(1.0, tempting / option.seconds(task)) if others else 1.0)
         return options
@@ -108,7 +110,7 @@ class Estimator:
         # What the link is not known to take counts as running. It is safe to overstate an edge's work.
         if link.seconds(bits) > seconds:
             link.add(bits, seconds * _UNTIMED_LINK_SHARE)
-        rest = max(seconds - link.seconds(bits), seconds * _LEAST_RUN_SHARE)
+        rest = max(seconds - link.seconds(bits), seconds / _MOST_CALL_TO_RUN_RATIO)
         service_time.add(rest / task.work, includes_waits=True)
         edge.answered(max(0.0, rest - (service_time.seconds or 0) * task.work), now)
 
@@ -120,15 +122,23 @@ class Estimator:
         self._kinds.move_to_end(task.kind)
         return self._kinds[task.kind]
 
-    def _option(self, kind: _Kind, place: str, task: Task) -> Option:
-        unit_seconds = kind.service_time(place, task).seconds
-        if unit_seconds is None:
-            seconds = task.deadline_seconds * (_LOCAL_GUESS if place == LOCAL else _EDGE_GUESS)
-        else:
-            seconds = unit_seconds * task.work
-        if not SHORTEST_SECONDS <= seconds <= _LONGEST_SECONDS:
-            seconds = min(max(seconds, SHORTEST_SECONDS), _LONGEST_SECONDS)
-        if place == LOCAL:
-            return Option(place, seconds, trial=unit_seconds is None)
-        link = self.edges[place].link
-        return Option(place, seconds, link.bits_per_second, link.round_trip_seconds, unit_seconds is None)
+    def _estimate(self, kind: _Kind, places: list[str], task: Task) -> dict[str, Option]:
+        """One loop that calls little, as it runs for every place of every decision."""
+        options = {}
+        for place in places:
+            unit_seconds = (kind.service_times.get(place) or kind.service_time(place, task)).seconds
+            if unit_seconds is None:
+                seconds = task.deadline_seconds * (_LOCAL_GUESS if place == LOCAL else _EDGE_GUESS)
+            else:
+                seconds = unit_seconds * task.work
+            if not SHORTEST_SECONDS <= seconds <= _LONGEST_SECONDS:
+                seconds = min(max(seconds, SHORTEST_SECONDS), _LONGEST_SECONDS)
+            guessed = unit_seconds is None
+            if place == LOCAL:
+                options[place] = Option(place, seconds, trial=guessed)
+            else:
+                link = self.edges[place].link
+                options[place] = Option(
+                    place, seconds, link.bits_per_second, link.round_trip_seconds, guessed
+                )
+        return options
