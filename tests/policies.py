@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgepick_policy.learned.features import FLEET_INPUTS
+from edgepick_policy.learned.features import FLEET_FEATURES
 from edgepick_policy.learned.file import Model
 from edgepick_policy.learned.network import Networks
-from edgepick_policy.learned.paper_recipe import paper_inputs
+from edgepick_policy.learned.paper_recipe import paper_features
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.policy import learned_policy
 from edgepick_policy.query import Edge, Query
@@ -15,7 +15,9 @@ from edgepick_policy.query import Edge, Query
 
 def random_model(recipe="fleet", edges=5, seed=0, width=64, spread=0.3):
     rng = np.random.default_rng(seed)
-    inputs, outputs = (len(FLEET_INPUTS), 1) if recipe == "fleet" else (len(paper_inputs(edges)), edges + 1)
+    inputs, outputs = (
+        (len(FLEET_FEATURES), 1) if recipe == "fleet" else (len(paper_features(edges)), edges + 1)
+    )
     shapes = [(inputs, width), (width,), (width, width), (width,), (width, outputs), (outputs,)]
     layers = [rng.normal(0, spread, (2, *shape)).astype(np.float32) for shape in shapes]
     networks = Networks(*layers, gains=np.float32([1, 0.5]), uncertain=np.zeros(2, bool))

@@ -16,7 +16,6 @@ from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
 from edgepick_policy.policy import load_policy
 from edgepick_server.auth.access import Caller
-from edgepick_server.codec.requests import edges_as_read
 from edgepick_server.decider import Decider
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.metrics import Metrics
@@ -79,7 +78,9 @@ class InProcess:
     def read(self, request, now=0.0):
         """The query's record and edges, as the policy got them."""
         self.decide(request, now)
-        return self.decider._form.queries[0], edges_as_read(self.decider._form, request)
+        return self.decider._buffer.queries[0], self.decider._reader.edges(
+            [edge.edge_id for edge in request.edges]
+        )
 
 
 def make_edge(edge_id="a", **fields):

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgepick_policy.policy import Policy
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.scoring.evaluation import BOUND, best_rule, evaluate, in_process, rule_players
+from edgepick_simulator.scoring.evaluation import BOUND, best_rule, evaluate, in_process, rule_runners
 from edgepick_simulator.scoring.scores import Score, student_95
 from edgepick_simulator.workload.episode import draw_episode
 
@@ -46,14 +46,14 @@ class Match:
 
 
 def matches(scenario: Scenario, episodes: int, policies: Sequence[Policy]) -> list[Match]:
-    players = {f"policy {number}": in_process(policy) for number, policy in enumerate(policies)}
+    runners = {f"policy {number}": in_process(policy) for number, policy in enumerate(policies)}
     drawn = (draw_episode(scenario, SEED, index) for index in range(episodes))
-    scores = evaluate(drawn, players | rule_players() | {BOUND: None})
+    scores = evaluate(drawn, runners | rule_runners() | {BOUND: None})
     # Without each task's delay, the scores of hundreds of fleets fit in memory.
     counts = {name: Score(name, score.tasks, score.costs, score.drops) for name, score in scores.items()}
-    rules = {name: counts[name] for name in rule_players()}
+    rules = {name: counts[name] for name in rule_runners()}
     return [
-        Match(scenario.name, counts[name], rules, counts[BOUND], scores[name].summary()) for name in players
+        Match(scenario.name, counts[name], rules, counts[BOUND], scores[name].summary()) for name in runners
     ]
 
 

@@ -15,11 +15,11 @@ TARGETS = {"greedy": 2_000_000, "booking": 2_000_000, "default": 200_000}
 
 
 def tasks_per_cpu_second(policy: str, episodes: int = 100) -> float:
-    scenario, players = load_scenario("standard"), {policy: in_process(load_policy(policy))}
+    scenario, runners = load_scenario("standard"), {policy: in_process(load_policy(policy))}
 
     def run(seed: int) -> float:
         started = process_time()
-        scores = evaluate((draw_episode(scenario, seed, index) for index in range(episodes)), players)
+        scores = evaluate((draw_episode(scenario, seed, index) for index in range(episodes)), runners)
         return sum(scores[policy].tasks) / (process_time() - started)
 
     run(0)  # loads the compiled code

@@ -18,7 +18,7 @@ from edgepick_cli.output.report import Recorder, write_comparison_report
 from edgepick_simulator import evaluate, load_scenario
 from edgepick_simulator.environments import SiteEnv
 from edgepick_simulator.scoring.evaluation import result_of
-from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.runners import runner_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.sweep import score_trial, sweep_jobs
 from edgepick_simulator.workload.episode import draw_episode
@@ -125,7 +125,7 @@ def measure(size: Size, folder: Path) -> Iterator[tuple[str, float]]:
 
     yield "`sweep`, `booking`, a point", microseconds(sweep, 2 * tasks)
 
-    outcome, score, recorder = player_named("booking")(episode), Score("booking"), Recorder()
+    outcome, score, recorder = runner_named("booking")(episode), Score("booking"), Recorder()
     score.add(outcome)
 
     def report() -> None:

@@ -1,6 +1,5 @@
 """A policy: a rule, or learned networks."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from edgepick_policy.decision import FLEET, PAPER, Program
+from edgepick_policy.decision import LEARNED, Program
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.learned.dense import aligned
-from edgepick_policy.learned.features import FLEET_INPUTS, INPUT_RECORD
 from edgepick_policy.learned.file import Model, read_model
-from edgepick_policy.learned.network import Networks, inputs_read
-from edgepick_policy.query import MAX_EDGES
-from edgepick_policy.records import BOOKING, LONGLIST, MAX_BOOKINGS, QUEUE, ROUTE, SHORTLIST, TASK, Desk
-from edgepick_policy.rules.catalogue import HOME, RULES
+from edgepick_policy.learned.network import Networks, features_read
+from edgepick_policy.learned.recipes import Layout, layout_of, new_workspace
+from edgepick_policy.learned.workspace import Workspace
+from edgepick_policy.rules.catalogue import RESERVING_RULES, RULES, Rule
 
 DEFAULT_POLICY_FILE = Path(__file__).with_name("default.safetensors")
 
@@ -26,58 +24,49 @@ class Policy:
     name: str
     version: str
     program: Program
+    layout: Layout
     training: dict[str, Any] = field(default_factory=dict)
 
     @property
     def max_edges(self) -> int:
-        return self.program.networks.biases_3.shape[1] - 1 if self.program.kind == PAPER else MAX_EDGES
+        return self.layout.max_edges
 
     @property
     def reads_ranks(self) -> bool:
         """Whether it needs the order of the edges' ids."""
-        return self.program.kind in (HOME, PAPER)
+        return self.layout.reads_ranks or self.program.rule == Rule.HOME
 
     @cached_property
-    def shared_desk(self) -> Desk:
-        """For callers that hold the GIL from the first of their decisions to the last."""
-        return self.new_desk()
+    def keeps_timelines(self) -> bool:
+        return self.program.rule in RESERVING_RULES
 
-    def new_desk(self) -> Desk:
-        networks, paper = self.program.networks, self.program.kind == PAPER
-        _, input_count, width = networks.weights_1.shape
-        rows, outputs = 1 if paper else SHORTLIST + 1, networks.biases_3.shape[1]
-        inputs = np.zeros((rows, input_count), np.float32)
-        return Desk(
-            task=np.zeros(1, TASK),
-            routes=np.zeros(MAX_EDGES, ROUTE),
-            queues=np.zeros(2, QUEUE),
-            bookings=np.zeros((2, MAX_BOOKINGS + 4), BOOKING),  # with the task, its backlog and strangers
-            longlist=np.zeros(LONGLIST, int),
-            options=np.zeros(rows * outputs, int),
-            base=np.zeros(rows * outputs, np.float32),
-            inputs=inputs,
-            named_inputs=np.zeros(0, INPUT_RECORD) if paper else inputs.view(INPUT_RECORD).reshape(rows),
-            hidden=aligned(np.zeros((2, width), np.float32)),
-            outputs=np.zeros(outputs, np.float32),
-            values=np.zeros(rows * outputs, np.float32),
-        )
+    @cached_property
+    def shared_workspace(self) -> Workspace:
+        """For callers that hold the GIL from the first of their decisions to the last."""
+        return self.new_workspace()
+
+    def new_workspace(self) -> Workspace:
+        return new_workspace(self.layout, self.program.networks.biases_1.shape[1])
 
 
 def rule_policy(name: str) -> Policy:
+    """It has an empty network, so that all policies are of one type to compiled code."""
+
     def none(*shape: int) -> Any:
         return np.zeros((0, *shape), np.float32)
 
-    layers = (none(len(FLEET_INPUTS), 1), none(1), none(1, 1), none(1), none(1, 1), none(1))
-    networks = Networks(*layers, gains=none(), uncertain=np.zeros(0, bool))
-    return Policy(name, name, Program(RULES.index(name), networks, np.zeros(0, int), none(), True, 0.0))
+    layers = (none(1, 1), none(1), none(1, 1), none(1), none(1, 1), none(1))
+    networks, layout = Networks(*layers, gains=none(), uncertain=np.zeros(0, bool)), layout_of("fleet", 0)
+    program = Program(RULES.index(name), layout.recipe, networks, np.zeros(0, int), none(), True, 0.0)
+    return Policy(name, name, program, layout)
 
 
 def learned_policy(model: Model, name: str, epsilon: float = 0.0) -> Policy:
-    digest = hashlib.sha256(b"".join(array.tobytes() for array in (*model.networks, model.scaling)))
-    kind = PAPER if model.recipe == "paper" else FLEET
-    networks = Networks._make(map(aligned, model.networks))
-    program = Program(kind, networks, inputs_read(networks), model.scaling, model.keeps_ledger, epsilon)
-    return Policy(name, f"{model.recipe}-{digest.hexdigest()[:12]}", program, model.training)
+    current, layout = model.with_current_features(), model.layout
+    networks = Networks._make(map(aligned, current.networks))
+    reads = features_read(networks)
+    program = Program(LEARNED, layout.recipe, networks, reads, current.scaling, model.keeps_ledger, epsilon)
+    return Policy(name, model.version, program, layout, model.training)
 
 
 def load_policy(name_or_path: str) -> Policy:

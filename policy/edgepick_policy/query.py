@@ -1,50 +1,106 @@
-"""A query and its answer as plain Python values. The fields mean what they do in offloading.proto."""
+"""A query and its answer. The fields mean what they do in offloading.proto.
+
+Each number is declared here once, with its default and its limit. The compiled records, the server's checks,
+the decision log and the replay client are all derived from these declarations.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from enum import IntEnum
+from math import inf, nan
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import Placement
 
 MAX_EDGES = 256
 HISTORY = 10  # policies read the newest load samples only
 DEFAULT_LOAD_PERIOD_SECONDS = 0.1
 
-# An answer's `choice` is an edge's position in the query, or one of these.
-LOCAL = -1
-NOWHERE = -2
+
+class Limit(IntEnum):
+    """What a field may hold."""
+
+    ANY = 0
+    AMOUNT = 1  # 0 or more
+    POSITIVE = 2
+    RATE = 3  # 0, or large enough to divide by
+    WORKERS = 4  # a whole number from 1 up
+    SHARING = 5  # a Discipline
+    ID = 6
+
+
+class Wire(NamedTuple):
+    """How a number travels. It is required if it has neither a default nor `absent`."""
+
+    message: str
+    limit: Limit
+    absent: float | None = None  # what the server reads if it is left out, where that is not its default
 
 
 class Edge(NamedTuple):
     edge_id: str
-    cpu_hz: float
-    uplink_bits_per_second: float  # 0: out of reach
-    backlog_cycles: float = 0.0
+    cpu_hz: Annotated[float, Wire("Edge", Limit.POSITIVE, absent=0)]  # 0 leaves it to the edge's report
+    uplink_bits_per_second: Annotated[float, Wire("Edge", Limit.RATE)]  # 0: out of reach
+    backlog_cycles: Annotated[float, Wire("Edge", Limit.AMOUNT)] = 0.0
     load_history: Sequence[float] = ()  # oldest first
-    workers: float = 1.0
-    fifo: bool = False
-    queued_seconds: float = float("nan")  # NaN: not reported
-    round_trip_seconds: float = 0.0
-    downlink_bits_per_second: float = float("inf")
-    load_age_seconds: float = float("nan")  # NaN: not known
+    workers: Annotated[float, Wire("Edge", Limit.WORKERS, absent=0)] = 1.0
+    sharing: Annotated[Discipline, Wire("Edge", Limit.SHARING, absent=0)] = Discipline.EQUAL
+    queued_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = nan  # NaN: not reported
+    round_trip_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = 0.0
+    downlink_bits_per_second: Annotated[float, Wire("Edge", Limit.RATE)] = inf
+    load_age_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = nan  # NaN: not known
+
+    @property
+    def fifo(self) -> bool:
+        """Whether tasks wait in one queue for a whole worker."""
+        return self.sharing != Discipline.EQUAL
 
 
 class Query(NamedTuple):
     device_id: str
     task_id: str
-    now_seconds: float
-    size_bits: float
-    cycles: float
-    deadline_seconds: float
-    cpu_hz: float  # 0: the device cannot run this task
+    now_seconds: Annotated[float, Wire("Simulation", Limit.AMOUNT, absent=0)]
+    size_bits: Annotated[float, Wire("Task", Limit.AMOUNT)]
+    cycles: Annotated[float, Wire("Task", Limit.AMOUNT)]
+    deadline_seconds: Annotated[float, Wire("Task", Limit.POSITIVE)]
+    cpu_hz: Annotated[float, Wire("Device", Limit.AMOUNT, absent=0)]  # 0: the device cannot run this task
     edges: Sequence[Edge] = ()
-    compute_wait_seconds: float = 0.0
-    uplink_wait_seconds: float = 0.0
-    result_bits: float = 0.0
-    load_period_seconds: float = DEFAULT_LOAD_PERIOD_SECONDS
-    slot_seconds: float = 0.0  # 0: continuous time
+    compute_wait_seconds: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    uplink_wait_seconds: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    result_bits: Annotated[float, Wire("Task", Limit.AMOUNT)] = 0.0
+    load_period_seconds: Annotated[float, Wire("DecideRequest", Limit.POSITIVE)] = DEFAULT_LOAD_PERIOD_SECONDS
+    slot_seconds: Annotated[float, Wire("Simulation", Limit.POSITIVE)] = 0.0  # 0: continuous time
 
 
 class Answer(NamedTuple):
-    choice: int
-    expected_delay_seconds: float  # may exceed the deadline; 0 with NOWHERE
+    placement: Placement
+    expected_delay_seconds: float  # may exceed the deadline; 0 if the task runs nowhere
+
+
+class Field(NamedTuple):
+    """All that is declared of one number."""
+
+    name: str
+    type: type
+    message: str
+    limit: Limit
+    absent: float | None  # None: it is required
+
+
+def _declared(values: Any) -> tuple[Field, ...]:
+    fields = []
+    for name, hint in get_type_hints(values, include_extras=True).items():
+        for wire in getattr(hint, "__metadata__", ()):
+            absent = values._field_defaults.get(name) if wire.absent is None else wire.absent
+            fields.append(Field(name, hint.__origin__, wire.message, wire.limit, absent))
+    return tuple(fields)
+
+
+QUERY_FIELDS, EDGE_FIELDS = _declared(Query), _declared(Edge)
+
+
+def fields_of(message: str) -> tuple[Field, ...]:
+    return tuple(field for field in (*QUERY_FIELDS, *EDGE_FIELDS) if field.message == message)
 
 
 def ranks_of(edge_ids: Sequence[str]) -> list[int]:

@@ -9,13 +9,14 @@ import numpy as np
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
 from edgepick_policy.query import MAX_EDGES, ranks_of
-from edgepick_server.answers import Bench, answer_queries
+from edgepick_server.answers import Context, answer_queries
 from edgepick_server.auth.access import DEVICE, Caller, check_access
 from edgepick_server.codec.fields import check_length
-from edgepick_server.codec.parse_buffer import empty_form
-from edgepick_server.codec.requests import edges_as_read, problem_of
+from edgepick_server.codec.parse_buffer import empty_buffer
+from edgepick_server.codec.requests import problem_of
 from edgepick_server.codec.responses import BATCHED, STREAMED, UNARY, Stamp
 from edgepick_server.codec.wire import end_of_field, plain_bytes
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
@@ -34,7 +35,8 @@ class Decider:
         self._state = state
         self._metrics = metrics
         self._log = log
-        self._form = empty_form()
+        self._buffer = empty_buffer()
+        self._reader = RecordReader(self._buffer.queries, self._buffer.edges, self._buffer.loads)
         self._out = np.empty(MAX_BATCH * MAX_RESPONSE_BYTES, np.uint8)
         self._written = self._out.data
         self.use(policy)
@@ -42,11 +44,11 @@ class Decider:
     def use(self, policy: Policy) -> None:
         self._policy = self._metrics.policy = policy
         state, recent = self._state, self._state.recent
-        self._bench = Bench(
+        self._context = Context(
             program=policy.program,
-            desk=policy.shared_desk,
+            workspace=policy.shared_workspace,
             max_edges=policy.max_edges,
-            form=self._form,
+            buffer=self._buffer,
             reports=state.reports.open,
             stamp=Stamp(state.decision_ids.latest, np.array(bytearray(policy.version.encode()))),
             salt=recent.salt,
@@ -56,7 +58,7 @@ class Decider:
         self._reads_ranks = policy.reads_ranks
         # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
         data = plain_bytes(pb.Task(cycles=1))
-        arguments = self._bench, recent.young, recent.old, Ledger().open_for(policy), data, 0, 0, 0, 0.0
+        arguments = self._context, recent.young, recent.old, Ledger().open(False), data, 0, 0, 0, 0.0
         dispatcher: Any = answer_queries
         self._answer_queries = dispatcher.compile(tuple(map(numba.typeof, arguments)))
 
@@ -102,17 +104,17 @@ class Decider:
         ledger = ledgers.lend(key)
         if self._reads_ranks:
             ranks = ranks_of([edge.edge_id for edge in request.edges[:MAX_EDGES]])
-            self._form.edges["rank"][: len(ranks)] = ranks
+            self._buffer.edges["rank"][: len(ranks)] = ranks
         if self._reads_ranks or self._log:
             most = 1
         try:
             check_access(caller, DEVICE, site_id)
             while True:
                 count, decided, at, size = self._answer_queries(
-                    self._bench,
+                    self._context,
                     recent.young,
                     recent.old,
-                    ledger.open_for(self._policy),
+                    ledger.open(self._policy.keeps_timelines),
                     data,
                     call,
                     at,
@@ -121,7 +123,7 @@ class Decider:
                 )
                 if count:
                     break
-                if problem := problem_of(self._form, request, self._policy.max_edges):
+                if problem := problem_of(self._buffer, request, self._policy.max_edges):
                     raise problem
                 ledger.make_room()
                 recent.make_room(now)
@@ -135,6 +137,8 @@ class Decider:
             ledgers.note_use(key, ledger, now)
             if self._log:
                 response = answers[-self._metrics.tally["response_bytes"][0] :]
-                self._log.decision(request, response, edges_as_read(self._form, request))
+                self._log.decision(
+                    request, response, self._reader.edges([edge.edge_id for edge in request.edges])
+                )
             self._metrics.decision_seconds.observe((state.now() - now) / decided, decided)
         return answers, count, at

@@ -4,14 +4,16 @@ from math import inf, nan
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.draws import id_key
+from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.query import Limit
 from edgepick_server.auth.access import DEVICE, EDGE, Caller, check_access
-from edgepick_server.codec.fields import AMOUNT, POSITIVE, any_id, check, check_length, required_id
+from edgepick_server.codec.fields import any_id, check, check_length, required_id
 from edgepick_server.limits import MAX_BATCH
 from edgepick_server.refusals import BadRequest, Refusal
 from edgepick_server.state.recent_decisions import Decision
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
-from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, PLACEMENTS, SERVICE, Metrics
+from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, Metrics
 
 
 class Feedback:
@@ -87,13 +89,13 @@ def _check(outcome: pb.Outcome) -> None:
     any_id(outcome.decision_id, "decision_id")
     required_id(outcome.device_id, "device_id")
     any_id(outcome.task_id, "task_id")
-    if outcome.placement not in PLACEMENTS:
+    if outcome.placement not in PLACE_LABELS:
         raise BadRequest("placement", f"must say where the task ran, but is {outcome.placement}")
     (required_id if outcome.placement == pb.PLACEMENT_EDGE else any_id)(outcome.edge_id, "edge_id")
     if not outcome.HasField("delay_seconds"):
         raise BadRequest("delay_seconds", "is required")
-    check(AMOUNT, outcome.delay_seconds, "delay_seconds")
+    check(Limit.AMOUNT, outcome.delay_seconds, "delay_seconds")
     if outcome.HasField("deadline_seconds"):
-        check(POSITIVE, outcome.deadline_seconds, "deadline_seconds")
-    check(AMOUNT, outcome.run_seconds, "run_seconds")
-    check(AMOUNT, outcome.network_seconds, "network_seconds")
+        check(Limit.POSITIVE, outcome.deadline_seconds, "deadline_seconds")
+    check(Limit.AMOUNT, outcome.run_seconds, "run_seconds")
+    check(Limit.AMOUNT, outcome.network_seconds, "network_seconds")

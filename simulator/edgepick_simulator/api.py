@@ -14,9 +14,9 @@ from edgepick_policy.query import Edge, Query
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.scenario.loading import Scenario, load_scenario, make_scenario
 from edgepick_simulator.scoring import evaluation
-from edgepick_simulator.scoring.evaluation import BOUND, Player
+from edgepick_simulator.scoring.evaluation import BOUND, Runner
 from edgepick_simulator.scoring.own_rules import OwnRule
-from edgepick_simulator.scoring.runners import player_named, rule_player
+from edgepick_simulator.scoring.runners import rule_runner, runner_named
 from edgepick_simulator.scoring.task_table import task_columns
 from edgepick_simulator.workload.episode import Episode, draw_episode
 
@@ -51,7 +51,7 @@ def evaluate(
     A policy is a name, a policy file, or a function of a query. A dict gives each a name of your own.
     """
     scenario = as_scenario(scenario)
-    scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _players(policies))
+    scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _runners(policies))
     results = [score.summary() for score in scores.values()]
     evaluation.check_tasks_arrived(scenario.name, results[0]["tasks"])
     return results
@@ -61,15 +61,15 @@ def tabulate_tasks(
     scenario: AnyScenario, policies: Policies = "default", *, episodes: int | None = None, seed: int = 0
 ) -> dict[str, NDArray[Any]]:
     """The rows of `--tasks-out`, as an array for each column. A pandas or polars DataFrame takes it."""
-    players = {name: player for name, player in _players(policies).items() if player}
-    if not players:
+    runners = {name: runner for name, runner in _runners(policies).items() if runner}
+    if not runners:
         raise UserError("the bound places no tasks: name a policy")
     parts = []
     for number, episode in enumerate(_episodes(as_scenario(scenario), episodes, seed)):
         rows = np.flatnonzero(episode.asked)
-        for name, player in players.items():
+        for name, runner in runners.items():
             labels = {"policy": np.full(len(rows), name, object), "episode": np.full(len(rows), number)}
-            parts.append(labels | task_columns(player(episode), rows))
+            parts.append(labels | task_columns(runner(episode), rows))
     return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
 
@@ -102,7 +102,7 @@ def _name_of(policy: AnyPolicy) -> str:
     return getattr(policy, "__name__", type(policy).__name__)
 
 
-def _players(policies: Policies) -> dict[str, Player | None]:
+def _runners(policies: Policies) -> dict[str, Runner | None]:
     named: dict[str, AnyPolicy] = {}
     if isinstance(policies, Mapping):
         named.update(policies)
@@ -115,12 +115,12 @@ def _players(policies: Policies) -> dict[str, Player | None]:
                 raise UserError(f"two policies are named {name!r}: pass a dict, with a name for each")
     if not named:
         raise UserError("name at least one policy")
-    return {name: _player(name, policy) for name, policy in named.items()}
+    return {name: _runner(name, policy) for name, policy in named.items()}
 
 
-def _player(name: str, policy: AnyPolicy) -> Player | None:
+def _runner(name: str, policy: AnyPolicy) -> Runner | None:
     if isinstance(policy, str | PathLike):
-        return player_named(fspath(policy))
+        return runner_named(fspath(policy))
     if not callable(policy):
         raise UserError(f"a policy is a name, a file or a function, and not {policy!r:.60}")
-    return rule_player(policy, name)
+    return rule_runner(policy, name)

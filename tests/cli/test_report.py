@@ -17,7 +17,7 @@ from edgepick_cli.output.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import evaluate, result_of
-from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.runners import runner_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.workload.episode import draw_episode
 
@@ -51,7 +51,7 @@ def site(tmp_path):
 def play(site, changes, *policies, episodes=1):
     scenario, recorder = load_scenario(str(site), changes), Recorder()
     drawn = (draw_episode(scenario, 0, i) for i in range(episodes))
-    scores = evaluate(drawn, {name: player_named(name) for name in policies}, recorder)
+    scores = evaluate(drawn, {name: runner_named(name) for name in policies}, recorder)
     return json.loads(
         json.dumps([list(map(result_of, scores.values())), recorder.details()], allow_nan=False)
     )
@@ -162,7 +162,7 @@ def test_a_study_is_drawn_against_any_kind_of_value(site, tmp_path, values):
 def test_names_in_the_table_of_tasks_come_back_as_text(site, tmp_path):
     scenario = load_scenario(str(site), {"devices.name": '=a,"b"', "edges.name": "null"})
     with writing_tasks(tmp_path / "tasks.csv") as write:
-        evaluate([draw_episode(scenario, 0, 0)], {"@two\r\nlines": player_named("edge")}, write)
+        evaluate([draw_episode(scenario, 0, 0)], {"@two\r\nlines": runner_named("edge")}, write)
     with (tmp_path / "tasks.csv").open(newline="") as file:
         rows = [(r["policy"], r["device"], r["placement"], r["size_bits"]) for r in csv.DictReader(file)]
     assert rows == [("'@two\r\nlines", '\'=a,"b"-0', "null-0", "2000000.0")] * 4

@@ -6,7 +6,8 @@ import pytest
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.query import LOCAL, NOWHERE, Answer, Edge, Query
+from edgepick_policy.model.placement import LOCAL, NOWHERE
+from edgepick_policy.query import Answer, Edge, Query
 from servers import InProcess
 
 # Sevenths would not survive a float32, and no two fields are alike.

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.placement import LOCAL, NOWHERE
 from edgepick_policy.policy import learned_policy, load_policy
-from edgepick_policy.query import LOCAL, NOWHERE, Edge, Query
+from edgepick_policy.query import Edge, Query
 from policies import ask, edge, query, random_model
 
 DEFAULT = load_policy("default")

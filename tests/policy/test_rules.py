@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.placement import LOCAL, NOWHERE
 from edgepick_policy.policy import rule_policy
-from edgepick_policy.query import LOCAL, NOWHERE, Edge, Query
+from edgepick_policy.query import Edge, Query
 from edgepick_policy.rules.catalogue import RULES
 
 ESTIMATING = ("greedy", "one-choice", "two-choices", "home", "booking", "least-work")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from edgepick_simulator import UserError, evaluate
-from edgepick_simulator.scoring.runners import player_named, rule_player
+from edgepick_simulator.scoring.runners import rule_runner, runner_named
 from fleets import episode_of, scenario, task
 
 TWO_EDGES = {"edges": [{"name": "near"}, {"name": "far"}], "duration_seconds": 5}
@@ -23,7 +23,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def choices(rule, **keys):
-    return rule_player(rule, "mine")(episode_of([task(), task(1)], **keys)).tasks["choice"].tolist()
+    return rule_runner(rule, "mine")(episode_of([task(), task(1)], **keys)).tasks["choice"].tolist()
 
 
 @pytest.mark.parametrize("name", ["mine:stay", "mine.py:stay", "{folder}/mine.py:stay"])
@@ -46,12 +46,12 @@ def test_a_function_that_stays_local_scores_as_the_rule_local_and_gives_no_estim
 )
 def test_a_bad_name_says_what_is_wrong(folder, name, message):
     with pytest.raises(UserError, match=message):
-        player_named(name)
+        runner_named(name)
 
 
 def test_a_failed_import_inside_the_module_is_not_taken_for_a_bad_name(folder):
     with pytest.raises(ModuleNotFoundError, match="a_package_that_is_missing"):
-        player_named("needy:rule")
+        runner_named("needy:rule")
 
 
 def test_an_exception_in_a_rule_keeps_its_traceback():

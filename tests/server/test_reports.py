@@ -12,7 +12,7 @@ from edgepick_server.auth.access import Caller
 from edgepick_server.feedback import Feedback
 from edgepick_server.limits import IDLE_SECONDS, RETRY_SECONDS
 from edgepick_server.refusals import Exhausted
-from edgepick_server.state.load_reports import EdgeReports
+from edgepick_server.state.load_reports import LoadReports
 from edgepick_server.telemetry.metrics import Metrics
 from servers import InProcess, make_edge, make_request, running_server
 
@@ -66,7 +66,7 @@ def test_reports_fill_in_only_what_a_query_leaves_out(greedy, site, reported, ed
     [(0.1, range(11, 21)), (0.5, [0, 5, 10, 15, 20]), (0.04, [16, 17, 17, 18, 18, 18, 19, 19, 20, 20])],
 )
 def test_the_history_has_the_querys_period_and_its_exact_age(period, history):
-    reports = EdgeReports()
+    reports = LoadReports()
     for number in range(21):
         reports.take(report(load=number), now=number / 10 + 0.003 * (number % 2))
     edge = edge_as_read(reports, 2.07, load_period_seconds=period)
@@ -94,7 +94,7 @@ def test_a_silent_edge_gets_no_tasks_until_it_reports_again(greedy, site):
 
 
 def test_a_silent_edge_is_forgotten_only_once_queries_stop_naming_it():
-    reports = EdgeReports()
+    reports = LoadReports()
     reports.take(report(), now=0)
     for share, uplink in [(0.9, 0), (1.8, 0), (3, 1e7)]:
         reports.expire(share * IDLE_SECONDS)
@@ -117,7 +117,7 @@ def test_a_reported_speed_outlasts_a_report_without_one(greedy, site):
 
 
 def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
-    reports = EdgeReports(capacity=2)
+    reports = LoadReports(capacity=2)
     reports.take(report(load=7), now=0)
     edge_as_read(reports, 0)
     for number in range(10):
@@ -129,7 +129,7 @@ def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
 
 
 def test_a_site_that_fills_the_server_with_edges_gives_way_to_a_smaller_one():
-    reports = EdgeReports(capacity=3)
+    reports = LoadReports(capacity=3)
     for now, name in enumerate("abc"):
         reports.take(report("large", edge_id=name, load=1), now)
         edge_as_read(reports, now, site_id="large", edges=[make_edge(name)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.query import LOCAL
+from edgepick_policy.model.placement import LOCAL
 from edgepick_simulator.workload.episode import Purpose, draw_episode
 from fleets import delays_of, drawn, play, scenario
 

@@ -8,7 +8,7 @@ import pytest
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario.loading import load_scenario
-from edgepick_simulator.scoring.evaluation import BOUND, evaluate, rule_players
+from edgepick_simulator.scoring.evaluation import BOUND, evaluate, rule_runners
 from edgepick_simulator.workload.episode import draw_episode
 from fleets import drawn
 
@@ -25,10 +25,10 @@ MEAN_COSTS = {
 
 @pytest.mark.parametrize("name", MEAN_COSTS)
 def test_rules_and_bound_cost_what_an_independent_implementation_found(name):
-    scenario, rules = load_scenario(name), rule_players()
+    scenario, rules = load_scenario(name), rule_runners()
     episodes = (draw_episode(scenario, 0, index) for index in range(60))
-    scores = evaluate(episodes, {player: rules.get(player) for player in PLAYERS})
-    costs = {player: score.mean_cost_seconds for player, score in scores.items()}
+    scores = evaluate(episodes, {runner: rules.get(runner) for runner in PLAYERS})
+    costs = {runner: score.mean_cost_seconds for runner, score in scores.items()}
     assert costs == pytest.approx(dict(zip(PLAYERS, MEAN_COSTS[name], strict=True)), rel=0.02)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.model.placement import LOCAL
 from edgepick_policy.policy import rule_policy
-from edgepick_policy.query import LOCAL
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario import loading as scenario_module
 from edgepick_simulator.scoring.bound import bound_seconds

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from edgepick_policy.query import LOCAL
+from edgepick_policy.model.placement import LOCAL
 from fleets import delays_of, episode_of, play, task
 
 # 20 dBm, less 40 dB at 1 m and 30 dB more at 10 m, over noise of -70 dBm: a signal to noise of 100.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edgepick_policy.query import LOCAL
+from edgepick_policy.model.placement import LOCAL
 from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import delays_of, episode_of, play, task
 

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.placement import LOCAL
 from edgepick_policy.policy import rule_policy
-from edgepick_policy.query import LOCAL, Answer
+from edgepick_policy.query import Answer
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine import simulation
 from edgepick_simulator.engine.simulation import Simulation, simulate

@@ -4,8 +4,9 @@ import math
 
 import pytest
 
+from edgepick_policy.model.placement import LOCAL, NOWHERE
 from edgepick_policy.policy import rule_policy
-from edgepick_policy.query import LOCAL, NOWHERE, Answer
+from edgepick_policy.query import Answer
 from edgepick_simulator.engine.simulation import Simulation, simulate
 from fleets import delays_of, drawn, episode_of, play, task
 

@@ -8,8 +8,8 @@ from fleets import episode_of, task
 
 
 def summaries(tasks, **keys):
-    players = {"local": in_process(rule_policy("local")), BOUND: None}
-    return [score.summary() for score in evaluate([episode_of(tasks, **keys)], players).values()]
+    runners = {"local": in_process(rule_policy("local")), BOUND: None}
+    return [score.summary() for score in evaluate([episode_of(tasks, **keys)], runners).values()]
 
 
 def test_a_score_counts_drops_in_cost_but_not_in_delay_and_only_devices_that_ask():

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edgepick_policy.model.placement import LOCAL
 from edgepick_policy.policy import learned_policy
-from edgepick_policy.query import LOCAL
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.rewards import DECISION, DETOUR, displacement, successors
@@ -54,6 +54,6 @@ def test_the_papers_reward_arrives_late_and_leads_to_the_same_devices_next_decis
     policy = learned_policy(random_model("paper", edges=0), "")
     got = roll_out(episode, policy, replace(PAPER, gamma=0.5), np.random.default_rng(0))
     assert got.reward.tolist() == [10 - 3, -10]  # eq. 11; each device's last decision is left out
-    assert (got.inputs[:, 0].tolist(), got.next_inputs[:, 0, 0].tolist()) == ([1, 3], [3, 4])
-    assert got.next_inputs[:, 0, 1].tolist() == pytest.approx([0.2, 0.6])  # the compute waits
+    assert (got.features[:, 0].tolist(), got.next_features[:, 0, 0].tolist()) == ([1, 3], [3, 4])
+    assert got.next_features[:, 0, 1].tolist() == pytest.approx([0.2, 0.6])  # the compute waits
     assert got.discount.tolist() == [0.5, 0.5]

@@ -6,8 +6,8 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.learned.file import read_model
+from edgepick_policy.model.placement import LOCAL
 from edgepick_policy.policy import DEFAULT_POLICY_FILE, learned_policy
-from edgepick_policy.query import LOCAL
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario.loading import make_scenario
 from edgepick_simulator.workload.episode import Purpose, draw_episode

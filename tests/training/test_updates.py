@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch import tensor
 
-from edgepick_policy.learned.features import FLEET_INPUTS, LATER_SIZE
+from edgepick_policy.learned.features import FLEET_FEATURES, LATER_SIZE
 from edgepick_policy.learned.file import Model
 from edgepick_policy.policy import learned_policy
 from edgepick_training.learner import Learner
@@ -99,13 +99,13 @@ def test_priors_stay_frozen_and_targets_move_only_once_a_period():
 
 
 def test_the_fleet_recipe_splits_equation_13_between_its_two_parts():
-    size = len(FLEET_INPUTS)
+    size = len(FLEET_FEATURES)
     learner = Learner(replace(FLEET, algorithm="dqn"), size, 1, torch.Generator().manual_seed(0))
     set_constant(learner.estimators[0].trained, [1.0])
     set_constant(learner.estimators[1].trained, [-3.0])
     learner.copy_to_targets()
     batch = one_transition(
-        base=[-0.25], skipped_reward=[-1.0], next_inputs=[[[0.0] * size] * 2], next_base=[[-99, -2.0]]
+        base=[-0.25], skipped_reward=[-1.0], next_features=[[[0.0] * size] * 2], next_base=[[-99, -2.0]]
     )
     now, later = learner.targets(batch)
     assert (now.item(), later.item()) == (1 + 0.25, -1 + 0.5 * (-2 + 1 - 3))
@@ -120,12 +120,12 @@ def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
     settings = replace(
         FLEET if recipe == "fleet" else PAPER, width=width, mean_prior=0.7, uncertainty_prior=1.3
     )
-    inputs, outputs = (len(FLEET_INPUTS), 1) if recipe == "fleet" else (3 + 2 * 11, 3)
-    learner = Learner(settings, inputs, outputs, torch.Generator().manual_seed(1))
+    features, outputs = (len(FLEET_FEATURES), 1) if recipe == "fleet" else (3 + 2 * 11, 3)
+    learner = Learner(settings, features, outputs, torch.Generator().manual_seed(1))
     with torch.no_grad():
         for estimator in learner.estimators:
             estimator.trained.tensors[4].mul_(100)
-    policy = learned_policy(Model(recipe, learner.exploring(), np.full(inputs, 1e6, np.float32)), "")
+    policy = learned_policy(Model(recipe, learner.exploring(), np.full(features, 1e6, np.float32)), "")
     books, asked = (
         Ledger(),
         query(mbit=0.3, local_speed=1, deadline=3, edges=[edge(load_history=[1]), edge("b")]),
@@ -134,11 +134,13 @@ def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
     books.open_for(policy).books.devices["index"] = -0.8
     books.decide(policy, [asked])
 
-    desk = policy.shared_desk
+    workspace = policy.shared_workspace
     *means, uncertainty = (
-        estimator(tensor(desk.inputs)).detach().numpy().ravel() for estimator in learner.estimators
+        estimator(tensor(workspace.features)).detach().numpy().ravel() for estimator in learner.estimators
     )
-    assert desk.values[:3] == pytest.approx((desk.base + sum(means) - 0.8 * uncertainty)[:3], abs=1e-4)
+    assert workspace.values[:3] == pytest.approx(
+        (workspace.base + sum(means) - 0.8 * uncertainty)[:3], abs=1e-4
+    )
 
 
 def test_the_memory_keeps_the_latest_transitions_whole():

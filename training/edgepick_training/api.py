@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, get_args
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.extras import install_line
 from edgepick_policy.files import check_writable
-from edgepick_policy.learned.file import Recipe, read_model, write_model
+from edgepick_policy.learned.file import read_model, write_model
+from edgepick_policy.learned.recipes import RecipeName
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
 from edgepick_simulator.api import AnyScenario, as_scenario, whole_number
 from edgepick_training.settings import Algorithm, usual_settings
@@ -27,13 +28,13 @@ class TrainingRun:
         out: Path,
         *,
         algorithm: Algorithm,
-        recipe: Recipe,
+        recipe: RecipeName,
         from_scratch: bool,
         random_fleets: bool,
         rounds: int | None,
         seed: int,
     ) -> None:
-        for name, value, known in (("algorithm", algorithm, Algorithm), ("recipe", recipe, Recipe)):
+        for name, value, known in (("algorithm", algorithm, Algorithm), ("recipe", recipe, RecipeName)):
             if value not in get_args(known):
                 raise UserError(
                     f"there is no {name} named {value!r}: {suggestion(str(value), get_args(known))}"
@@ -81,7 +82,7 @@ def train(
     *scenarios: AnyScenario,
     out: str | Path,
     algorithm: Algorithm = "indexed",
-    recipe: Recipe = "fleet",
+    recipe: RecipeName = "fleet",
     from_scratch: bool = False,
     random_fleets: bool = False,
     rounds: int | None = None,

@@ -9,9 +9,10 @@ from copy import deepcopy
 
 import torch
 
-from edgepick_policy.learned.features import HABIT_SIZE, LATER_SIZE
+from edgepick_policy.learned.features import ARRIVAL_SIZE
 from edgepick_policy.learned.network import Networks
-from edgepick_training.hindsight_baseline import LUCK_SIZE
+from edgepick_policy.learned.recipes import Layout
+from edgepick_training.hindsight_baseline import HINDSIGHT_SIZE
 from edgepick_training.memory import Transitions
 from edgepick_training.networks import Estimator, Perceptron, stack
 from edgepick_training.settings import Settings
@@ -22,8 +23,7 @@ class Learner:
     def __init__(
         self,
         settings: Settings,
-        inputs: int,
-        outputs: int,
+        layout: Layout,
         generator: torch.Generator,
         start: Networks | None = None,
     ) -> None:
@@ -31,29 +31,29 @@ class Learner:
         self._settings = settings
         indexed = settings.algorithm == "indexed"
         width = start.biases_1.shape[1] if start else settings.width
-        part_inputs = [inputs, LATER_SIZE] if settings.recipe == "fleet" else [inputs]
+        features, outputs = len(layout.features), layout.outputs
 
-        def drawn(inputs: int, last_gain: float = 1.0) -> Perceptron:
-            return Perceptron.drawn((inputs, width, width, outputs), generator, last_gain)
+        def drawn(features: int, last_gain: float = 1.0) -> Perceptron:
+            return Perceptron.drawn((features, width, width, outputs), generator, last_gain)
 
         if start:
-            parts = [Perceptron.from_stack(start, i, size) for i, size in enumerate(part_inputs)]
+            parts = [Perceptron.from_stack(start, i, size) for i, size in enumerate(layout.parts)]
             prior = (
-                Perceptron.from_stack(start, len(parts), inputs) if len(start.gains) > len(parts) else None
+                Perceptron.from_stack(start, len(parts), features) if len(start.gains) > len(parts) else None
             )
         else:
-            parts, prior = [drawn(size, 0.01) for size in part_inputs], drawn(inputs) if indexed else None
+            parts, prior = [drawn(size, 0.01) for size in layout.parts], drawn(features) if indexed else None
         beta = float(start.gains[-1]) if start else settings.mean_prior
         self._parts = len(parts)
         self.estimators = [Estimator(part, None if i else prior, beta, False) for i, part in enumerate(parts)]
         if indexed:
             self.estimators.append(
-                Estimator(drawn(inputs, 0.01), drawn(inputs), settings.uncertainty_prior, True)
+                Estimator(drawn(features, 0.01), drawn(features), settings.uncertainty_prior, True)
             )
         self._targets = deepcopy(self.estimators)
         self._averages = deepcopy(self.estimators[: self._parts])
-        self._luck = drawn(HABIT_SIZE + LUCK_SIZE, 0.01)
-        networks = [self._luck, *(estimator.trained for estimator in self.estimators)]
+        self._hindsight_baseline = drawn(ARRIVAL_SIZE + HINDSIGHT_SIZE, 0.01)
+        networks = [self._hindsight_baseline, *(estimator.trained for estimator in self.estimators)]
         trained = [tensor for network in networks for tensor in network.tensors]
         self._optimiser = torch.optim.Adam(trained, settings.learning_rate, fused=True)
         self._updates = 0
@@ -80,17 +80,17 @@ class Learner:
     @torch.no_grad()
     def targets(self, batch: Transitions) -> list[torch.Tensor]:
         """One for each estimator."""
-        size, rows, _ = batch.next_inputs.shape
+        size, rows, _ = batch.next_features.shape
         next_means = batch.next_base.clone()
         for part in self._targets[: self._parts]:
-            next_means += part(batch.next_inputs.flatten(0, 1)).view(size, -1)
+            next_means += part(batch.next_features.flatten(0, 1)).view(size, -1)
         best = best_next_action(next_means)
         later = mean_target(batch.skipped_reward, batch.discount, pick(next_means, best))
         now = batch.reward - batch.base
         targets = [now, later] if self._parts == 2 else [now + later]
         for uncertainty in self._targets[self._parts :]:
             outputs = next_means.shape[1] // rows
-            next_uncertainties = uncertainty(batch.next_inputs[torch.arange(size), best // outputs])
+            next_uncertainties = uncertainty(batch.next_features[torch.arange(size), best // outputs])
             targets.append(
                 uncertainty_target(self._sigma, batch.discount, pick(next_uncertainties, best % outputs))
             )
@@ -100,11 +100,14 @@ class Learner:
         targets = self.targets(batch)
         if self._parts == 2:
             targets[1] = (
-                targets[1] - self._luck(torch.cat([batch.inputs[:, :HABIT_SIZE], batch.luck], 1))[:, 0]
+                targets[1]
+                - self._hindsight_baseline(torch.cat([batch.features[:, :ARRIVAL_SIZE], batch.hindsight], 1))[
+                    :, 0
+                ]
             )
         losses = [
             regression_loss(
-                pick(estimator(batch.inputs), batch.output),
+                pick(estimator(batch.features), batch.output),
                 target,
                 batch.weight,
                 self._settings.largest_error,

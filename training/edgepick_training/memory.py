@@ -9,18 +9,18 @@ from edgepick_policy.jit.compiled import Array
 
 
 class Transitions(NamedTuple):
-    """From one decision of a device to its next. Recipe `fleet` has a row of inputs for each action, and
+    """From one decision of a device to its next. Recipe `fleet` has a row of features for each action, and
     one output; recipe `paper` has one row, and an output for each action."""
 
-    inputs: Array  # [n, inputs]: the row of the action taken
+    features: Array  # [n, features]: the row of the action taken
     output: Array  # [n]: its output
     base: Array  # [n]: the value that the network adds to
     reward: Array  # [n]
     skipped_reward: Array  # [n]: of decisions that were stepped over
     discount: Array  # [n]
     weight: Array  # [n]: in the loss
-    luck: Array  # [n, LUCK_SIZE]
-    next_inputs: Array  # [n, rows, inputs]
+    hindsight: Array  # [n, HINDSIGHT_SIZE]
+    next_features: Array  # [n, rows, features]
     next_base: Array  # [n, actions]; -inf where an action is not allowed
 
 

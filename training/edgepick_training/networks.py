@@ -13,7 +13,7 @@ from edgepick_policy.learned.network import Networks
 
 
 class Perceptron(nn.Module):
-    """Two hidden layers, on the first inputs that it has weights for. Weights are [input, output]."""
+    """Two hidden layers, on the first features that it has weights for. Weights are [input, output]."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         super().__init__()
@@ -23,21 +23,21 @@ class Perceptron(nn.Module):
     @classmethod
     def drawn(cls, sizes: Sequence[int], generator: torch.Generator, last_gain: float = 1.0) -> Self:
         tensors = []
-        for inputs, outputs in pairwise(sizes):
-            glorot = (6 / (inputs + outputs)) ** 0.5
-            tensors += [torch.empty(inputs, outputs).uniform_(-glorot, glorot, generator=generator)]
+        for features, outputs in pairwise(sizes):
+            glorot = (6 / (features + outputs)) ** 0.5
+            tensors += [torch.empty(features, outputs).uniform_(-glorot, glorot, generator=generator)]
             tensors += [torch.zeros(outputs)]
         tensors[-2] *= last_gain
         return cls(tensors)
 
     @classmethod
-    def from_stack(cls, networks: Networks, number: int, inputs: int) -> Self:
+    def from_stack(cls, networks: Networks, number: int, features: int) -> Self:
         weights_1, *rest = (torch.tensor(array[number]) for array in networks[:6])
-        return cls([weights_1[:inputs], *rest])
+        return cls([weights_1[:features], *rest])
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         weights_1, biases_1, weights_2, biases_2, weights_3, biases_3 = self.tensors
-        hidden = torch.addmm(biases_1, inputs[:, : len(weights_1)], weights_1).relu_()
+        hidden = torch.addmm(biases_1, features[:, : len(weights_1)], weights_1).relu_()
         hidden = torch.addmm(biases_2, hidden, weights_2).relu_()
         return torch.addmm(biases_3, hidden, weights_3)
 
@@ -50,10 +50,10 @@ class Estimator(nn.Module):
         self.trained, self.beta, self.uncertain = trained, beta, uncertain
         self.prior = prior.requires_grad_(False) if prior else None
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[rows, inputs] to [rows, outputs]."""
-        values = self._ending(self.trained(inputs))
-        return values if self.prior is None else values + self.beta * self._ending(self.prior(inputs))
+    def forward(self, features: Tensor) -> Tensor:
+        """[rows, features] to [rows, outputs]."""
+        values = self._ending(self.trained(features))
+        return values if self.prior is None else values + self.beta * self._ending(self.prior(features))
 
     def _ending(self, outputs: Tensor) -> Tensor:
         return softplus(outputs) if self.uncertain else outputs

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, entry_point_for_threads
-from edgepick_policy.records import record
+from edgepick_policy.jit.compiled import Array, entry_point_for_threads, record
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_training.harm import harm_done
 from edgepick_training.settings import Settings
@@ -28,7 +27,7 @@ def displacement(outcome: Outcome, detours: Array) -> Array:
     results, detours = outcome.tasks, detours[detours["cost"] > 0]
     charges, reached = np.zeros(len(results)), results["left_edge"] > 0
     for edge in np.unique(detours["edge"]):
-        here = np.flatnonzero(reached & (results["choice"] == edge))
+        here = np.flatnonzero(reached & (results["placement"]["edge"] == edge))
         avoided = detours[detours["edge"] == edge]
         avoided = avoided[avoided["time"].argsort()]
         first, last = (

@@ -1,9 +1,9 @@
-"""How a policy is trained. docs/training.md says where each value came from."""
+"""How a policy is trained. The manual says where each value came from."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from edgepick_policy.learned.file import Recipe
+from edgepick_policy.learned.recipes import RecipeName
 
 Algorithm = Literal["indexed", "dqn"]
 
@@ -12,7 +12,7 @@ Algorithm = Literal["indexed", "dqn"]
 class Settings:
     """The defaults are recipe `fleet`'s. Rewards, σ and the priors are in the recipe's unit of value."""
 
-    recipe: Recipe = "fleet"
+    recipe: RecipeName = "fleet"
     algorithm: Algorithm = "indexed"
     seed: int = 0
     rounds: int = 240  # each plays some episodes, and then learns from the memory
@@ -39,6 +39,8 @@ class Settings:
     largest_error: float = (
         4.0  # beyond it the loss grows linearly, so that a rare disaster cannot swamp a batch
     )
+    largest_loss: float = 20.0  # no reward is lower than minus this
+    steps_over_small_tasks: bool = True  # see rewards.successors
     keeps_ledger: bool = True
     checkpoints: int = 12
     validation_tasks: int = 40_000  # over all scenarios
@@ -65,6 +67,9 @@ PAPER = Settings(
     displacement_weight=0.0,
     drop_surcharge=0.0,
     largest_error=1e9,
+    largest_loss=1e9,
+    calm=0.0,
+    steps_over_small_tasks=False,
     keeps_ledger=False,
     checkpoints=20,
     validation_tasks=20_000,
@@ -80,7 +85,7 @@ ACROSS_FLEETS = replace(
 )
 
 
-def usual_settings(recipe: Recipe, specialising: bool, across_fleets: bool) -> Settings:
+def usual_settings(recipe: RecipeName, specialising: bool, across_fleets: bool) -> Settings:
     if recipe == "paper":
         return PAPER
     return ACROSS_FLEETS if across_fleets else SPECIALISING if specialising else FLEET

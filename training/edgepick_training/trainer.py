@@ -12,17 +12,16 @@ import numpy as np
 import torch
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.jit.compiled import Array
-from edgepick_policy.learned.features import FLEET_INPUTS
 from edgepick_policy.learned.file import Model
 from edgepick_policy.learned.network import Networks
-from edgepick_policy.learned.paper_recipe import EDGE_SIZE
+from edgepick_policy.learned.recipes import layout_of
 from edgepick_policy.policy import Policy, learned_policy
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.workload.episode import Episode, Purpose, draw_episode
 from edgepick_training.learner import Learner
 from edgepick_training.memory import Memory, Transitions
 from edgepick_training.rollouts import roll_out, stretch_of
+from edgepick_training.scaling import typical_features
 from edgepick_training.settings import Settings
 from edgepick_training.validation import Baseline, Validation
 
@@ -55,23 +54,6 @@ class Progress(NamedTuple):
     rewards: Sequence[float] = ()  # the mean in each episode of this round, which was played with exploration
 
 
-def _paper_scaling(episodes: Sequence[Episode]) -> Array:
-    """Typical values of the paper's inputs, so that the network sees numbers near 1."""
-    edge_counts = {len(episode.edge_ids) for episode in episodes}
-    if len(edge_counts) > 1:
-        raise UserError(
-            "recipe paper has an action for each edge, so its scenarios need the same number of edges"
-        )
-    edges, tasks = edge_counts.pop(), np.concatenate([episode.tasks for episode in episodes])
-    size, deadline, cycles = (
-        tasks[name].mean() or 1.0 for name in ("size_bits", "deadline_seconds", "cycles")
-    )
-    load = max(1.0, max(len(episode.device_ids) for episode in episodes) / max(edges, 1))
-    return np.array(
-        [size, deadline / 2, deadline / 2, *[cycles, *[load] * (EDGE_SIZE - 1)] * edges], np.float32
-    )
-
-
 def _play_round(
     policy: Policy, episodes: Iterator[Episode], settings: Settings, rng: np.random.Generator
 ) -> list[Transitions]:
@@ -96,15 +78,16 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
     samples = [episode for episodes in validation.episodes for episode in episodes]
     if not any(len(episode.tasks) for episode in samples):
         raise UserError(f"{syllabus.name} has no tasks to learn from")
-    paper = settings.recipe == "paper"
-    scaling = _paper_scaling(samples) if paper else np.ones(len(FLEET_INPUTS), np.float32)
-    outputs = len(samples[0].edge_ids) + 1 if paper else 1
-    learner = Learner(settings, len(scaling), outputs, generator, start.networks if start else None)
+    layout = layout_of(settings.recipe, len(samples[0].edge_ids))
+    scaling = (
+        typical_features(samples) if layout.scales_features else np.ones(len(layout.features), np.float32)
+    )
+    learner = Learner(settings, layout, generator, start.with_current_features().networks if start else None)
     memory = Memory(min(settings.memory_size, MAX_MEMORY_BYTES // (8 * len(scaling))), generator)
     episodes = (draw_episode(syllabus.scenario_for(i), settings.seed, i, Purpose.TRAINING) for i in count())
 
     def model_of(networks: Networks) -> Model:
-        return Model(settings.recipe, networks, scaling, settings.keeps_ledger)
+        return Model(settings.recipe, layout.features, networks, scaling, settings.keeps_ledger)
 
     def checkpoint(number: int, last: Progress | None) -> Progress:
         model = model_of(learner.served())
@@ -114,7 +97,7 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
         training = {
             "edgepick": version("edgepick"),
             "scenarios": syllabus.name,
-            "started_from": learned_policy(start, "").version if start else None,
+            "started_from": start.version if start else None,
             "settings": asdict(settings),
             "chosen_round": number,
             "validation_cost_seconds": cost,

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgepick_policy.policy import Policy
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.scoring.evaluation import best_rule, evaluate, in_process, rule_players
+from edgepick_simulator.scoring.evaluation import best_rule, evaluate, in_process, rule_runners
 from edgepick_simulator.workload.episode import Episode, Purpose, draw_episode
 from edgepick_training.rollouts import stretch_of
 
@@ -42,13 +42,13 @@ class Validation:
 
     def __init__(self, scenarios: Sequence[Scenario], seed: int, tasks: int) -> None:
         self.episodes = [_episodes(scenario, seed, tasks // len(scenarios)) for scenario in scenarios]
-        best = [best_rule(evaluate(episodes, rule_players())) for episodes in self.episodes]
+        best = [best_rule(evaluate(episodes, rule_runners())) for episodes in self.episodes]
         names = {score.policy for score in best}
         cost = _geometric_mean([score.mean_cost_seconds for score in best])
         self.best_rule = Baseline(names.pop() if len(names) == 1 else "each fleet's own", cost)
 
     def cost_seconds(self, policy: Policy) -> float:
-        players = {"": in_process(policy)}
+        runners = {"": in_process(policy)}
         return _geometric_mean(
-            [evaluate(episodes, players)[""].mean_cost_seconds for episodes in self.episodes]
+            [evaluate(episodes, runners)[""].mean_cost_seconds for episodes in self.episodes]
         )

@@ -41,12 +41,12 @@ def evaluate(
     report
         An HTML file to get a page of charts.
     """
-    from edgepick_cli.commands.comparison import Comparison, players_named
+    from edgepick_cli.commands.comparison import Comparison, runners_named
     from edgepick_policy.rules.catalogue import RULES
     from edgepick_simulator.scoring.evaluation import BOUND
 
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
-    comparison.show(comparison.run(players_named(policy or ["default", *RULES, BOUND])), json)
+    comparison.show(comparison.run(runners_named(policy or ["default", *RULES, BOUND])), json)
 
 
 def replay(
@@ -111,7 +111,7 @@ def replay(
     if target is None and (token_file or tls or tls_ca or tls_cert or tls_key):
         raise UserError("--token-file and the TLS options need --target")
 
-    from edgepick_cli.commands.comparison import Comparison, players_named
+    from edgepick_cli.commands.comparison import Comparison, runners_named
     from edgepick_cli.local_server import local_server
     from edgepick_cli.replay.replayer import Replayer
     from edgepick_client import Credentials
@@ -124,7 +124,7 @@ def replay(
         raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
     name = policy or target or "default"
-    others = players_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
+    others = runners_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
     credentials = Credentials(
         token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
     )

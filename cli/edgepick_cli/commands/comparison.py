@@ -14,19 +14,19 @@ from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.evaluation import (
-    Player,
+    Runner,
     check_tasks_arrived,
     evaluate,
     result_of,
     without_episodes,
 )
-from edgepick_simulator.scoring.runners import player_named
+from edgepick_simulator.scoring.runners import runner_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.workload.episode import draw_episode
 
 
-def players_named(names: Iterable[str]) -> dict[str, Player | None]:
-    return {name: player_named(name) for name in names}
+def runners_named(names: Iterable[str]) -> dict[str, Runner | None]:
+    return {name: runner_named(name) for name in names}
 
 
 class Comparison:
@@ -48,7 +48,7 @@ class Comparison:
         self._episodes = episodes or usual_episodes(self._scenario)
         note_first_run()
 
-    def run(self, players: Mapping[str, Player | None]) -> list[Score]:
+    def run(self, runners: Mapping[str, Runner | None]) -> list[Score]:
         with (
             writing_tasks(self._tasks_out) if self._tasks_out else nullcontext() as write,
             progress_bar() as bar,
@@ -62,7 +62,7 @@ class Comparison:
 
             numbers = bar.track(range(self._episodes), description="Playing episodes")
             episodes = (draw_episode(self._scenario, self._seed, i) for i in numbers)
-            scores = list(evaluate(episodes, players, collect).values())
+            scores = list(evaluate(episodes, runners, collect).values())
             check_tasks_arrived(self._scenario.name, sum(scores[0].tasks))
         return scores
 

@@ -1,60 +1,41 @@
 """Turns the simulator's queries into requests, and responses into its answers. No number is altered."""
 
-from math import isinf, isnan
+from functools import cache
+from typing import Any
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.query import LOCAL, NOWHERE, Answer, Edge, Query
+from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
+from edgepick_policy.query import Answer, Edge, Query, fields_of
+
+_fields_of = cache(fields_of)
 
 
 def request_for(query: Query, run_id: str) -> pb.DecideRequest:
     return pb.DecideRequest(
         device_id=query.device_id,
         task_id=query.task_id,
-        task=pb.Task(
-            size_bits=query.size_bits,
-            cycles=query.cycles,
-            deadline_seconds=query.deadline_seconds,
-            result_bits=query.result_bits,
-        ),
-        device=pb.Device(
-            cpu_hz=query.cpu_hz or None,
-            cannot_run=not query.cpu_hz,
-            compute_wait_seconds=query.compute_wait_seconds,
-            uplink_wait_seconds=query.uplink_wait_seconds,
-        ),
-        edges=[_edge_message(edge) for edge in query.edges],
-        load_period_seconds=query.load_period_seconds,
-        simulation=pb.Simulation(
-            run_id=run_id, now_seconds=query.now_seconds, slot_seconds=query.slot_seconds or None
-        ),
+        task=pb.Task(**_numbers(query, "Task")),
+        device=pb.Device(cannot_run=not query.cpu_hz, **_numbers(query, "Device")),
+        edges=[
+            pb.Edge(edge_id=edge.edge_id, load_history=edge.load_history, **_numbers(edge, "Edge"))
+            for edge in query.edges
+        ],
+        simulation=pb.Simulation(run_id=run_id, **_numbers(query, "Simulation")),
+        **_numbers(query, "DecideRequest"),
     )
 
 
-def _edge_message(edge: Edge) -> pb.Edge:
-    downlink = edge.downlink_bits_per_second
-    return pb.Edge(
-        edge_id=edge.edge_id,
-        cpu_hz=edge.cpu_hz,
-        uplink_bits_per_second=edge.uplink_bits_per_second,
-        backlog_cycles=edge.backlog_cycles,
-        load_history=edge.load_history,
-        workers=edge.workers,
-        sharing=pb.SHARING_FIFO if edge.fifo else pb.SHARING_EQUAL,
-        queued_seconds=None if isnan(edge.queued_seconds) else edge.queued_seconds,
-        round_trip_seconds=edge.round_trip_seconds,
-        downlink_bits_per_second=None if isinf(downlink) else downlink,
-        load_age_seconds=None if isnan(edge.load_age_seconds) else edge.load_age_seconds,
-    )
+def _numbers(values: Query | Edge, message: str) -> dict[str, Any]:
+    """Those that differ from what their absence means. NaN, which differs from itself, is never sent."""
+    pairs = ((field, getattr(values, field.name)) for field in _fields_of(message))
+    return {field.name: value for field, value in pairs if value == value != field.absent}
 
 
 def answer_from(response: pb.DecideResponse, query: Query) -> Answer | None:
     """None if the response names no place that the query offered."""
-    choice = None
-    if response.placement == pb.PLACEMENT_LOCAL:
-        choice = LOCAL
-    elif response.placement == pb.PLACEMENT_NONE:
-        choice = NOWHERE
-    elif response.placement == pb.PLACEMENT_EDGE:
-        edge_id = response.edge_id
-        choice = next((place for place, edge in enumerate(query.edges) if edge.edge_id == edge_id), None)
-    return None if choice is None else Answer(choice, response.expected_delay_seconds)
+    if response.placement == pb.PLACEMENT_EDGE:
+        offered = (on_edge(at) for at, edge in enumerate(query.edges) if edge.edge_id == response.edge_id)
+        placement = next(offered, None)
+    else:
+        placement = {pb.PLACEMENT_LOCAL: LOCAL, pb.PLACEMENT_NONE: NOWHERE}.get(response.placement)
+    return placement and Answer(placement, response.expected_delay_seconds)

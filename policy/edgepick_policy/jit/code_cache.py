@@ -31,7 +31,7 @@ _V4 = _V3 | {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}
 # LLVM's names for whole families of CPUs, fastest first, and the features that each needs.
 _FAMILIES: dict[str, set[str]] = {"x86-64-v4": _V4, "x86-64-v3": _V3, "generic": set()}
 _IMPORTS_DECORATORS = re.compile(rb"^from edgepick_policy\.jit\.compiled import", re.MULTILINE)
-_IMPORT = re.compile(rb"^from (edgepick[\w.]*) import (\w*)", re.MULTILINE)
+_IMPORT = re.compile(rb"^from (edgepick[\w.]*) import ([\w, ]*)", re.MULTILINE)
 _LATE_SYMBOLS = (b"NRT_", b"_numba_hashsecret_")  # numba defines these only once its compiler is loaded
 _log = logging.getLogger("edgepick")
 
@@ -127,10 +127,11 @@ def _compiled_sources(package: str) -> str:
     pending = [file for file in _folder_of(package).rglob("*.py") if _IMPORTS_DECORATORS.search(_text(file))]
     found = set(pending)
     while pending:
-        for module, name in _IMPORT.findall(_text(pending.pop())):
+        for module, names in _IMPORT.findall(_text(pending.pop())):
             top, *parts = module.decode().split(".")
             path = _folder_of(top).joinpath(*parts)
-            for file in (path.with_suffix(".py"), path / "__init__.py", path / f"{name.decode()}.py"):
+            submodules = (path / f"{name}.py" for name in re.findall(r"\w+", names.decode()))
+            for file in (path.with_suffix(".py"), path / "__init__.py", *submodules):
                 if file not in found and file.is_file():
                     found.add(file)
                     pending.append(file)

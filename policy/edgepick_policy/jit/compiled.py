@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from edgepick_policy.jit.code_cache import CodeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one row of a numpy record array; compiled code reads its fields as attributes
 Array = Any
+
+
+def record(**fields: object) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
@@ -27,8 +32,8 @@ entry_point = _compiler()
 entry_point_for_threads = _compiler(nogil=True)  # for loops long enough to be worth releasing the GIL
 compiled = _compiler(no_cpython_wrapper=True)
 compiled_inline = _compiler(no_cpython_wrapper=True, forceinline=True)  # where arguments are many arrays
-# numba optimises a function again with each caller above it, so thin layers near the top are pasted in.
-pasted = _compiler(no_cpython_wrapper=True, inline="always")
+# numba optimises a function again with each caller above it, so thin layers near the top are inlined.
+inlined = _compiler(no_cpython_wrapper=True, inline="always")
 compiled_for_vectors = _compiler(
     no_cpython_wrapper=True, forceinline=True, fastmath={"contract", "reassoc", "nsz"}
 )

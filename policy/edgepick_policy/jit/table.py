@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, compiled, entry_point
+from edgepick_policy.jit.compiled import Array, compiled, entry_point, record
 from edgepick_policy.jit.draws import mix
-from edgepick_policy.records import record
 
 NO_ROW = -1
 _MAPPED_BYTES = 256 << 10

@@ -1,20 +1,24 @@
 """Recipe `fleet`: what the network is told about each option.
 
-Every input is a ratio, and is squashed into a fixed range, so no query can drive the network far
-from where it was trained. Times are in the task's unit of value.
+Every feature is a ratio, and is squashed into a fixed range, so no query can drive the network far
+from where it was trained. Times are in the task's unit of value, and the small factors bring each
+feature's usual values near 1. Policy files name their features, so each must keep its meaning.
 """
 
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.learned.options import edge_options
+from edgepick_policy.learned.workspace import Workspace, is_allowed
+from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.arrival_statistics import cost_to_next_task
-from edgepick_policy.model.time import in_time
-from edgepick_policy.records import Books, Desk
+from edgepick_policy.model.discipline import shares_workers
+from edgepick_policy.model.objective import in_time
+from edgepick_policy.model.placement import Place
 
 # The value of the device's later tasks is estimated from these two groups alone. They do not say which
 # option was taken, so an error in that estimate is the same for all options and cannot sway the choice.
-HABIT_INPUTS = (
+ARRIVAL_FEATURES = (
     "slot",
     "unit_over_deadline",
     "task_rate",
@@ -39,7 +43,7 @@ HABIT_INPUTS = (
     "lull",
     "burstiness",
 )
-AFTERMATH_INPUTS = (
+AFTERMATH_FEATURES = (
     "cpu_busy_after",
     "uplink_busy_after",
     "cpu_overlap",
@@ -47,7 +51,7 @@ AFTERMATH_INPUTS = (
     "cost_to_next_task",
     "cost_to_later_tasks",
 )
-OPTION_INPUTS = (
+OPTION_FEATURES = (
     "delay",
     "slack",
     "late",
@@ -65,9 +69,9 @@ OPTION_INPUTS = (
     "spare",
     "harm",
     "drops_caused",
-    "company",
+    "concurrent_tasks",
     "mean_load",
-    "strangers",
+    "background_load",
     "surprise",
     "report_freshness",
     "utilisation",
@@ -80,9 +84,17 @@ OPTION_INPUTS = (
     "stay_overlap",
     "overrun",
 )
-FLEET_INPUTS = HABIT_INPUTS + AFTERMATH_INPUTS + OPTION_INPUTS
-INPUT_RECORD = np.dtype([(name, np.float32) for name in FLEET_INPUTS])
-HABIT_SIZE, LATER_SIZE = len(HABIT_INPUTS), len(HABIT_INPUTS + AFTERMATH_INPUTS)
+FLEET_FEATURES = ARRIVAL_FEATURES + AFTERMATH_FEATURES + OPTION_FEATURES
+FEATURE_RECORD = np.dtype([(name, np.float32) for name in FLEET_FEATURES])
+ARRIVAL_SIZE, LATER_SIZE = len(ARRIVAL_FEATURES), len(ARRIVAL_FEATURES + AFTERMATH_FEATURES)
+RENAMED_FEATURES = {
+    "company": "concurrent_tasks",
+    "strangers": "background_load",
+}  # as 0.1.0's files have them
+
+SITE_GAPS = 4  # a device's own rate is noisy at first, so the site's counts as this many more gaps
+MOST_WORKERS = 4.0  # in a mean over edges, so that a far region with many idle workers hides no busy edge
+GAUSS_POINTS = (0.21, 0.79)  # of two-point quadrature
 
 
 @compiled
@@ -102,7 +114,7 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
     row.gap_spread = ratio(device.gap_spread, device.gap)
     row.site_gap_spread = ratio(site.gap_spread, site.gap)
     row.last_gap = ratio(device.last_gap, 2 * device.gap)
-    row.gaps_seen = device.gaps / (device.gaps + 4)
+    row.gaps_seen = device.gaps / (device.gaps + SITE_GAPS)
     row.usual_local_work = ratio(device.local_work, unit)
     row.usual_upload = ratio(device.upload, unit)
     row.usual_deadline = ratio(device.deadline, 2 * task.deadline)
@@ -120,14 +132,13 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
 def describe_edges(row: Record, task: Record, options: Array, routes: Array) -> None:
     used = workers = 0.0
     for i in range(task.route_count):
-        # A far region with many idle workers must not hide how busy the near edges are.
-        weight = min(routes[i].workers, 4.0)
+        weight = min(routes[i].workers, MOST_WORKERS)
         used += weight * min(routes[i].utilisation, 4.0)
         workers += weight
     slowdown = surprise = 0.0
     for action in edge_options(task):
-        route = routes[options[action]]
-        slowdown += ratio(max(0.0, route.delay - route.way_back - route.arrival - route.work), task.unit)
+        route = routes[options[action].route]
+        slowdown += ratio(max(0.0, route.delay - route.return_delay - route.arrival - route.work), task.unit)
         surprise += route.surprise
     listed = max(1, len(edge_options(task)))
     row.edges_in_reach = task.route_count / (task.route_count + 4)
@@ -150,7 +161,7 @@ def describe_aftermath(
     row.cost_to_next_task = ratio(2 * cost_to_next_task(device, cpu - gap, uplink - gap), task.unit)
     # The integral over when a task may come, in two stretches: while both queues are busy, and one is.
     both, one, integral = min(cpu, uplink), abs(cpu - uplink), 0.0
-    for share in (0.21, 0.79):
+    for share in GAUSS_POINTS:
         if both > 0:
             integral += both * cost_to_next_task(device, cpu - share * both, uplink - share * both) / 2
         integral += one * cost_to_next_task(device, cpu - both - share * one, uplink - both - share * one) / 2
@@ -168,12 +179,12 @@ def describe_delay(row: Record, task: Record, delay: float, wait: float, work: f
 
 @compiled
 def describe_route(
-    row: Record, task: Record, route: Record, account: Record, site: Record, gap: float
+    row: Record, task: Record, route: Record, edge_state: Record, site: Record, gap: float
 ) -> None:
-    unit, stay = task.unit, max(0.0, route.delay - route.arrival - route.way_back)
+    unit, stay = task.unit, max(0.0, route.delay - route.arrival - route.return_delay)
     used = route.utilisation
     row.is_edge = 1.0
-    row.fifo = route.fifo
+    row.fifo = not shares_workers(route.discipline)
     row.one_over_workers = 1 / route.workers
     row.upload = ratio(route.upload, unit)
     row.work_per_worker = ratio(8 * route.work, unit * route.workers)
@@ -182,9 +193,9 @@ def describe_route(
     row.spare = ratio(route.spare, route.work)
     row.harm = ratio(2 * route.harm, unit)
     row.drops_caused = ratio(route.drops_caused, 1.0)
-    row.company = ratio(route.company, 3 * route.workers)
+    row.concurrent_tasks = ratio(route.concurrent_tasks, 3 * route.workers)
     row.mean_load = ratio(route.mean_load, 3 * route.workers)
-    row.strangers = ratio(route.strangers, 2 * route.workers)
+    row.background_load = ratio(route.background_load, 2 * route.workers)
     row.surprise = 2 * route.surprise
     reports = route.load_count > 0 or route.has_queued
     row.report_freshness = (0.5 + 0.5 * route.age_known) if reports else 0.0
@@ -196,41 +207,41 @@ def describe_route(
     row.utilisation_above_mean = row.utilisation - row.mean_utilisation
     row.priced_work = ratio(site.contention * route.work / route.workers, unit * site.edge_time)
     row.stay_overlap = ratio(stay, 2 * gap) if gap >= 0 else 0.0
-    row.overrun = ratio(account.overrun, 1.0)
+    row.overrun = ratio(edge_state.overrun, 1.0)
 
 
 @compiled_inline
-def write_fleet_inputs(desk: Desk, books: Books, device: Record) -> None:
-    task, site, inputs = desk.task[0], books.site[0], desk.inputs
-    rows = desk.named_inputs
-    inputs[:] = 0.0
+def write_features(workspace: Workspace, ledger: LedgerArrays, device: Record) -> None:
+    task, site, features = workspace.task[0], ledger.site[0], workspace.features
+    rows = workspace.named_features
+    features[:] = 0.0
     describe_device(rows[0], task, device, site)
-    describe_edges(rows[0], task, desk.options, desk.routes)
-    # A device's own rate is noisy at first, so the site's counts as a few more gaps.
-    gap = (device.gap * device.gaps + site.gap * 4) / (device.gaps + 4) if site.gaps else -1.0
+    describe_edges(rows[0], task, workspace.options, workspace.routes)
+    gap = (device.gap * device.gaps + site.gap * SITE_GAPS) / (device.gaps + SITE_GAPS) if site.gaps else -1.0
     best, last_action, last_uplink = -np.inf, 0, -1.0
-    for action in range(len(desk.base)):
-        best = max(best, desk.base[action])
-    for action in range(len(desk.base)):
-        if desk.base[action] == -np.inf:
+    for option in workspace.options:
+        if is_allowed(option):
+            best = max(best, option.base)
+    for action, option in enumerate(workspace.options):
+        if not is_allowed(option):
             continue
         row = rows[action]
-        for i in range(HABIT_SIZE):
-            inputs[action, i] = inputs[0, i]
+        for i in range(ARRIVAL_SIZE):
+            features[action, i] = features[0, i]
         row.work_over_usual = ratio(task.local_work, device.local_work) if task.runs_locally else 0.0
-        row.behind_best = ratio(best - desk.base[action], 0.5)
-        if action == 0:
+        row.behind_best = ratio(best - option.base, 0.5)
+        if option.kind == Place.LOCAL:
             cpu = max(task.compute_wait, min(task.local_delay, task.deadline))
             describe_aftermath(row, task, device, gap, cpu, task.uplink_wait)
             describe_delay(row, task, task.local_delay, task.compute_wait, task.local_work)
             continue
-        route = desk.routes[desk.options[action]]
+        route = workspace.routes[option.route]
         uplink = max(task.uplink_wait, min(route.arrival, task.deadline))
         if uplink == last_uplink:
-            for i in range(HABIT_SIZE, LATER_SIZE):
-                inputs[action, i] = inputs[last_action, i]
+            for i in range(ARRIVAL_SIZE, LATER_SIZE):
+                features[action, i] = features[last_action, i]
         else:
             describe_aftermath(row, task, device, gap, task.compute_wait, uplink)
         last_action, last_uplink = action, uplink
         describe_delay(row, task, route.delay, task.uplink_wait, route.work)
-        describe_route(row, task, route, books.accounts[route.account], site, gap)
+        describe_route(row, task, route, ledger.edge_states[route.row], site, gap)

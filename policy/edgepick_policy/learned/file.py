@@ -1,10 +1,11 @@
-"""The policy file: one safetensors file with all that serving needs. docs/training.md has the format."""
+"""The policy file: one safetensors file with all that serving needs. The manual has the format."""
 
+import hashlib
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -14,33 +15,50 @@ from safetensors.numpy import save
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import replacing
 from edgepick_policy.jit.compiled import Array
-from edgepick_policy.learned.features import FLEET_INPUTS
+from edgepick_policy.learned.features import RENAMED_FEATURES
 from edgepick_policy.learned.network import Networks
-from edgepick_policy.learned.paper_recipe import paper_inputs
+from edgepick_policy.learned.recipes import Layout, RecipeName, layout_of
 from edgepick_policy.query import MAX_EDGES
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 << 20
-Recipe = Literal["fleet", "paper"]
 _TENSORS = (*Networks._fields[:-1], "scaling")  # a served policy has no uncertainty networks
 
 
 @dataclass(frozen=True)
 class Model:
-    recipe: Recipe
+    recipe: RecipeName
+    features: tuple[str, ...]  # those that it has weights for, in their order
     networks: Networks
     scaling: Array
     keeps_ledger: bool = True
     training: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def inputs(self) -> tuple[str, ...]:
-        return FLEET_INPUTS if self.recipe == "fleet" else paper_inputs(self.networks.biases_3.shape[1] - 1)
+    def layout(self) -> Layout:
+        return layout_of(self.recipe, self.networks.biases_3.shape[1] - 1)
+
+    @property
+    def version(self) -> str:
+        digest = hashlib.sha256(b"".join(array.tobytes() for array in (*self.networks, self.scaling)))
+        return f"{self.recipe}-{digest.hexdigest()[:12]}"
+
+    def with_current_features(self) -> "Model":
+        """Matched by name. A feature that is newer than the model gets no weight."""
+        names, (count, _, width) = self.layout.features, self.networks.weights_1.shape
+        if names == self.features:
+            return self
+        rows = [names.index(name) for name in self.features]
+        weights, scaling = np.zeros((count, len(names), width), np.float32), np.ones(len(names), np.float32)
+        weights[:, rows], scaling[rows] = self.networks.weights_1, self.scaling
+        return replace(
+            self, features=names, networks=self.networks._replace(weights_1=weights), scaling=scaling
+        )
 
 
 class _Header(BaseModel):
     format_version: int
-    recipe: Recipe
+    recipe: RecipeName
     inputs: tuple[str, ...]
     keeps_ledger: bool
     checksum: int
@@ -56,7 +74,7 @@ def write_model(model: Model, path: Path) -> None:
     header = _Header(
         format_version=FORMAT_VERSION,
         recipe=model.recipe,
-        inputs=model.inputs,
+        inputs=model.features,
         keeps_ledger=model.keeps_ledger,
         checksum=_checksum(tensors),
         training=model.training,
@@ -103,7 +121,9 @@ def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
     """Compiled code checks no bounds, so every shape is checked here."""
     count, inputs = tensors["gains"].size, len(header.inputs)
     width = tensors["biases_1"].size // max(count, 1)
-    outputs = tensors["biases_3"].size // max(count, 1) if header.recipe == "paper" else 1
+    edges = min(tensors["biases_3"].size // max(count, 1) - 1, MAX_EDGES)
+    layout = layout_of(header.recipe, edges)
+    outputs = layout.outputs
     layers = [(inputs, width), (width,), (width, width), (width,), (width, outputs), (outputs,), ()]
     for name, shape in zip(_TENSORS, [*((count, *layer) for layer in layers), (inputs,)], strict=True):
         tensor = tensors[name]
@@ -113,11 +133,14 @@ def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
             raise ValueError(f"{name} holds NaN or infinite weights")
     if _checksum(tensors) != header.checksum:
         raise ValueError("its weights do not match their checksum")
-    scaling_fits = tensors["scaling"] == 1 if header.recipe == "fleet" else tensors["scaling"] > 0
-    if outputs > MAX_EDGES + 1 or not scaling_fits.all():
-        raise ValueError("its outputs or its scaling are out of range")
+    if not (tensors["scaling"] > 0 if layout.scales_features else tensors["scaling"] == 1).all():
+        raise ValueError("its scaling is out of range")
+    features = tuple(RENAMED_FEATURES.get(name, name) for name in header.inputs)
+    if unknown := set(features) - set(layout.features):
+        raise ValueError(
+            f"recipe {header.recipe} has no input {min(unknown)!r:.60} in this version of edgepick"
+        )
+    if len(set(features)) < len(features):
+        raise ValueError("it names an input twice")
     networks = Networks._make([*(tensors[name] for name in _TENSORS[:-1]), np.zeros(count, bool)])
-    model = Model(header.recipe, networks, tensors["scaling"], header.keeps_ledger, header.training)
-    if header.inputs != model.inputs:
-        raise ValueError(f"its inputs are not those of recipe {header.recipe}")
-    return model
+    return Model(header.recipe, features, networks, tensors["scaling"], header.keeps_ledger, header.training)

@@ -8,7 +8,9 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, compiled, compiled_for_vectors, compiled_inline
 from edgepick_policy.jit.draws import uniform
 from edgepick_policy.learned.dense import dense
-from edgepick_policy.records import Desk
+from edgepick_policy.learned.workspace import Workspace, is_allowed
+
+NO_ACTION = -1
 
 
 class Networks(NamedTuple):
@@ -39,8 +41,8 @@ def softplus(value: float) -> float:
     return max(value, 0.0) + math.log1p(math.exp(-abs(value)))
 
 
-def inputs_read(networks: Networks) -> Array:
-    """For each network, how many of the first inputs it has weights for."""
+def features_read(networks: Networks) -> Array:
+    """For each network, how many of the first features it has weights for."""
     used = networks.weights_1.any(axis=2)
     return used.shape[1] - used[:, ::-1].argmax(axis=1)
 
@@ -54,19 +56,20 @@ def same(first: Array, second: Array) -> bool:
 
 
 @compiled_inline
-def score(networks: Networks, reads: Array, desk: Desk, index: float) -> None:
-    """Eq. 12: sets `desk.values` to v + m·Z for every allowed action."""
-    first, second, outputs = desk.hidden[0], desk.hidden[1], desk.outputs
-    for action in range(len(desk.base)):
-        desk.values[action] = desk.base[action]
+def score(networks: Networks, reads: Array, workspace: Workspace, index: float) -> None:
+    """Eq. 12: sets the value of every allowed option to v + m·Z."""
+    first, second, outputs = workspace.hidden[0], workspace.hidden[1], workspace.outputs
+    options = workspace.options
+    for option in options:
+        option.value = option.base
     for net in range(len(networks.gains)):  # one at a time, as one just fits in the CPU's nearest cache
         last_row = -1
-        for row in range(len(desk.inputs)):
-            if len(outputs) == 1 and desk.base[row] == -np.inf:
+        for row in range(len(workspace.features)):
+            if len(outputs) == 1 and not is_allowed(options[row]):
                 continue
-            inputs = desk.inputs[row, : reads[net]]
-            if last_row < 0 or not same(inputs, desk.inputs[last_row]):
-                dense(inputs, networks.weights_1[net], networks.biases_1[net], first)
+            features = workspace.features[row, : reads[net]]
+            if last_row < 0 or not same(features, workspace.features[last_row]):
+                dense(features, networks.weights_1[net], networks.biases_1[net], first)
                 rectify(first)
                 dense(first, networks.weights_2[net], networks.biases_2[net], second)
                 rectify(second)
@@ -74,22 +77,22 @@ def score(networks: Networks, reads: Array, desk: Desk, index: float) -> None:
             last_row = row
             for j in range(len(outputs)):
                 output = softplus(outputs[j]) * index if networks.uncertain[net] else outputs[j]
-                desk.values[row * len(outputs) + j] += networks.gains[net] * output
+                options[row * len(outputs) + j].value += networks.gains[net] * output
 
 
 @compiled
-def pick_action(networks: Networks, reads: Array, desk: Desk, index: float, epsilon: float) -> int:
-    """The allowed action of highest value, or with chance `epsilon` any allowed one."""
-    task, allowed = desk.task[0], 0
-    for action in range(len(desk.base)):
-        allowed += desk.base[action] > -np.inf
+def pick_action(networks: Networks, reads: Array, workspace: Workspace, index: float, epsilon: float) -> int:
+    """The allowed option of highest value, or with chance `epsilon` any allowed one."""
+    task, options, allowed = workspace.task[0], workspace.options, 0
+    for option in options:
+        allowed += is_allowed(option)
     if epsilon > 0 and uniform(task.draw, 1) < epsilon:
-        for action in range(len(desk.base)):
-            desk.values[action] = uniform(task.draw, 2 + action)
+        for action, option in enumerate(options):
+            option.value = uniform(task.draw, 2 + action)
     elif allowed > 1:
-        score(networks, reads, desk, index)
-    best = -1
-    for action in range(len(desk.base)):
-        if desk.base[action] > -np.inf and (best < 0 or desk.values[action] > desk.values[best]):
+        score(networks, reads, workspace, index)
+    best = NO_ACTION
+    for action, option in enumerate(options):
+        if is_allowed(option) and (best == NO_ACTION or option.value > options[best].value):
             best = action
     return best

@@ -1,33 +1,76 @@
 """What the ledger learns of a device, and of its site, from their queries."""
 
-from edgepick_policy.jit.compiled import Record, compiled
-from edgepick_policy.records import RECENT_TASKS
+import numpy as np
+
+from edgepick_policy.jit.compiled import Record, compiled, record
+from edgepick_policy.model.objective import miss_cost
 
 DEVICE_MEMORY = 24  # tasks
 SITE_MEMORY = 400
 BURST_MEMORY = 4
+RECENT_TASKS = 8
+FLOAT32_ROOM = 1.001  # recent tasks are kept in float32, whose rounding must not make one late
+
+# Running means over the tasks of a device, or of the whole site.
+ARRIVAL_STATISTICS = record(
+    tasks=int,
+    gaps=int,
+    asked_at=float,
+    last_gap=float,
+    gap=float,
+    gap_spread=float,
+    local_work=float,
+    upload=float,
+    deadline=float,
+    offloaded=float,
+    regret=float,  # the best option's forecast cost above the idle cost
+    contention=float,  # the part of that which is due to the edges' load
+    edge_time=float,  # work over workers
+    quick_pace=float,  # the site's: the gap between any two queries, over the last few and over many
+    usual_pace=float,
+    pace_spread=float,
+    cpu_free_at=float,  # a device's, by the stated work
+    waits_checked=int,  # the site's: how far compute waits stray from that, which shows work to be a guess
+    wait_surprise=float,
+    recent_local=(np.float32, RECENT_TASKS),  # rings: each task's delay on an idle CPU,
+    recent_offloaded=(np.float32, RECENT_TASKS),  # through an idle uplink,
+    recent_deadline=(np.float32, RECENT_TASKS),  # and its deadline
+    turn=int,  # a device's place in the order of first asking; for the site, how many have asked
+    index=float,  # the device's Z while training
+)
 
 
 @compiled
-def note_gap(habits: Record, gap: float, memory: int) -> None:
-    habits.gaps += 1
-    weight = 1 / min(habits.gaps, memory)
-    if habits.gaps > 1:
-        habits.gap_spread += (abs(gap - habits.gap) - habits.gap_spread) / min(habits.gaps - 1, memory)
-    habits.gap += weight * (gap - habits.gap)
-    habits.last_gap = gap
+def count_task(site: Record, device: Record) -> None:
+    if device.tasks == 0:
+        device.turn = site.turn
+        site.turn += 1
+    device.tasks += 1
+    site.tasks += 1
 
 
 @compiled
-def note_task(habits: Record, task: Record, memory: int) -> None:
-    weight = 1 / min(habits.tasks, memory)
-    local_work = min(task.local_work, 2 * task.deadline) if task.runs_locally else 0.0
-    habits.local_work += weight * (local_work - habits.local_work)
-    habits.upload += weight * (min(task.upload, 2 * task.deadline) - habits.upload)
-    habits.deadline += weight * (task.deadline - habits.deadline)
-    habits.regret += weight * (task.regret - habits.regret)
-    habits.contention += weight * (task.contention - habits.contention)
-    habits.edge_time += weight * (task.edge_time - habits.edge_time)
+def note_gap(statistics: Record, gap: float, memory: int) -> None:
+    statistics.gaps += 1
+    weight = 1 / min(statistics.gaps, memory)
+    if statistics.gaps > 1:
+        statistics.gap_spread += (abs(gap - statistics.gap) - statistics.gap_spread) / min(
+            statistics.gaps - 1, memory
+        )
+    statistics.gap += weight * (gap - statistics.gap)
+    statistics.last_gap = gap
+
+
+@compiled
+def note_task(statistics: Record, task: Record, memory: int) -> None:
+    weight = 1 / min(statistics.tasks, memory)
+    local_work = min(task.local_work, miss_cost(task.deadline)) if task.runs_locally else 0.0
+    statistics.local_work += weight * (local_work - statistics.local_work)
+    statistics.upload += weight * (min(task.upload, miss_cost(task.deadline)) - statistics.upload)
+    statistics.deadline += weight * (task.deadline - statistics.deadline)
+    statistics.regret += weight * (task.regret - statistics.regret)
+    statistics.contention += weight * (task.contention - statistics.contention)
+    statistics.edge_time += weight * (task.edge_time - statistics.edge_time)
 
 
 @compiled
@@ -81,8 +124,8 @@ def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> fl
             min(local + max(cpu_wait, 0.0), offloaded + max(uplink_wait, 0.0)),
             min(local, offloaded),
         )
-        if unhindered <= 1.001 * deadline:  # with room for float32's rounding
-            added += (delay if delay <= 1.001 * deadline else 2 * deadline) - unhindered
+        if unhindered <= FLOAT32_ROOM * deadline:
+            added += (delay if delay <= FLOAT32_ROOM * deadline else miss_cost(deadline)) - unhindered
     return added / count
 
 

@@ -1,67 +1,102 @@
-"""An edge's account: a model of the edge that runs on the booked tasks, and is sampled as the edge is."""
+"""What the ledger knows of one edge. Its model runs on the booked tasks, and is sampled as the edge is."""
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, Record, compiled
-from edgepick_policy.ledger.edge_model import add_booking, load_and_work, run_until, set_deadline
+from edgepick_policy.jit.compiled import Array, Record, compiled, record
+from edgepick_policy.ledger.bookings import add_booking, load_and_work, set_deadline
+from edgepick_policy.ledger.edge_model import run_until
 from edgepick_policy.model.time import TOLERANCE
-from edgepick_policy.records import OWN_SAMPLES
 
+OWN_SAMPLES = 32
+LAGS = 12  # a report of unknown age is taken to be at most this many samples old
 BOOKING_FADE = 0.95  # the weight of a booking beside the one after it
 LASTING_FADE = 0.995
-MEMORY_DEADLINES = 8.0
+MEMORY_DEADLINES = 8.0  # without a query for this long, half of what was learned of an edge is forgotten
+
+# What the ledger knows of an edge besides its queue.
+EDGE_STATE = record(
+    samples=int,
+    sampled_at=float,
+    own_load=(float, OWN_SAMPLES),  # rings of what the bookings alone would have reported
+    own_work=(float, OWN_SAMPLES),
+    reconciled_at=float,
+    asked_at=float,  # when a query last named the edge
+    fingerprint=float,  # of its last report
+    changed_at=float,
+    report_load=float,  # these four are the model's side of that report
+    report_work=float,
+    report_mean_load=float,
+    report_surprise=float,
+    last_backlog=float,
+    typical_work=float,  # of the tasks that it was considered for
+    typical_weight=float,
+    lag=int,  # of reports whose age is not known: the one that fits the ledger best
+    lag_misfit=(float, LAGS),
+    overrun=float,  # how much longer than stated work takes here, as a share; negative if shorter
+    booked_at=float,
+    recent_work=float,  # these two fade with each booking
+    recent_time=float,
+    lasting_work=float,  # the same over far more bookings, which tells a burst from an overload
+    lasting_time=float,
+    reservation_count=int,  # for the rules that keep a reservation timeline
+    level=float,
+)
 
 
 @compiled
-def catch_up(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
+def catch_up(edge_state: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
     """Runs the model up to now, sampling it in step with the edge's reports."""
     period = task.load_period
     queue.slotted, queue.workers = task.slotted, route.workers
-    if queue.fifo != route.fifo:
-        queue.fifo = route.fifo
-        for i in range(queue.size):
+    if queue.discipline != route.discipline:
+        queue.discipline = route.discipline
+        for i in range(queue.length):
             bookings[i].behind = False
     newest = route.reported_at + np.floor((task.now - route.reported_at) / period + TOLERANCE) * period
-    missed = min((newest - account.sampled_at) / period + 0.5, OWN_SAMPLES) if account.samples else 1
+    missed = min((newest - edge_state.sampled_at) / period + 0.5, OWN_SAMPLES) if edge_state.samples else 1
     for back in range(int(max(missed, 0)) - 1, -1, -1):
-        account.sampled_at = newest - back * period
-        run_until(queue, bookings, min(account.sampled_at, task.now))
-        account.samples += 1
-        ring = account.samples % OWN_SAMPLES
-        account.own_load[ring], account.own_work[ring] = load_and_work(queue, bookings)
+        edge_state.sampled_at = newest - back * period
+        run_until(queue, bookings, min(edge_state.sampled_at, task.now))
+        edge_state.samples += 1
+        ring = edge_state.samples % OWN_SAMPLES
+        edge_state.own_load[ring], edge_state.own_work[ring] = load_and_work(queue, bookings)
     run_until(queue, bookings, task.now)
 
 
 @compiled
-def forget(account: Record, route: Record, task: Record) -> None:
+def forget(edge_state: Record, route: Record, task: Record) -> None:
     """What was learned of an edge fades with time, or one that is avoided would be avoided for ever."""
     kept = 1 / (1 + route.silence / (MEMORY_DEADLINES * task.deadline))
-    account.overrun *= kept
-    account.typical_weight *= kept
+    edge_state.overrun *= kept
+    edge_state.typical_weight *= kept
 
 
 @compiled
-def read_recent_tasks(account: Record, route: Record, task: Record) -> None:
-    account.typical_weight = BOOKING_FADE * account.typical_weight + 1
-    account.typical_work += (min(route.work, task.deadline) - account.typical_work) / account.typical_weight
-    route.typical_work = account.typical_work
+def read_recent_tasks(edge_state: Record, route: Record, task: Record) -> None:
+    edge_state.typical_weight = BOOKING_FADE * edge_state.typical_weight + 1
+    edge_state.typical_work += (
+        min(route.work, task.deadline) - edge_state.typical_work
+    ) / edge_state.typical_weight
+    route.typical_work = edge_state.typical_work
     route.utilisation = route.lasting_utilisation = 0.0
-    if account.recent_work > 0:
-        since = max(0.0, task.now - account.booked_at) + route.typical_work
-        route.utilisation = account.recent_work / ((account.recent_time + since) * route.workers)
-        route.lasting_utilisation = account.lasting_work / ((account.lasting_time + since) * route.workers)
+    if edge_state.recent_work > 0:
+        since = max(0.0, task.now - edge_state.booked_at) + route.typical_work
+        route.utilisation = edge_state.recent_work / ((edge_state.recent_time + since) * route.workers)
+        route.lasting_utilisation = edge_state.lasting_work / (
+            (edge_state.lasting_time + since) * route.workers
+        )
 
 
 @compiled
-def book(account: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
+def book(edge_state: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
     if route.arrival >= task.deadline:
         return
-    work = route.work * (1 + account.overrun)
+    work = route.work * (1 + edge_state.overrun)
     place = add_booking(queue, bookings, task.device_key, task.now + route.arrival, work)
-    set_deadline(bookings[place], task.now, task.deadline, route.way_back)
-    gap = max(0.0, task.now - account.booked_at) if account.recent_work else 0.0
-    account.booked_at = task.now
-    account.recent_work = BOOKING_FADE * account.recent_work + min(work, task.deadline)
-    account.recent_time = BOOKING_FADE * account.recent_time + gap
-    account.lasting_work = LASTING_FADE * account.lasting_work + min(work, task.deadline)
-    account.lasting_time = LASTING_FADE * account.lasting_time + gap
+    set_deadline(bookings[place], task.now, task.deadline, route.return_delay)
+    gap = max(0.0, task.now - edge_state.booked_at) if edge_state.recent_work else 0.0
+    edge_state.booked_at = task.now
+    edge_state.recent_work = BOOKING_FADE * edge_state.recent_work + min(work, task.deadline)
+    edge_state.recent_time = BOOKING_FADE * edge_state.recent_time + gap
+    edge_state.lasting_work = LASTING_FADE * edge_state.lasting_work + min(work, task.deadline)
+    edge_state.lasting_time = LASTING_FADE * edge_state.lasting_time + gap

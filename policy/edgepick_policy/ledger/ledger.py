@@ -1,20 +1,15 @@
 """A site's ledger, addressed by ids."""
 
-from collections.abc import Sequence
 from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.decision import Program, decide
-from edgepick_policy.jit.compiled import Array, Record, entry_point, pasted
-from edgepick_policy.jit.draws import id_key
+from edgepick_policy.jit.compiled import Array, Record, inlined
 from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
+from edgepick_policy.ledger.arrays import LedgerArrays, empty_ledger
 from edgepick_policy.ledger.outcomes import close_booking
-from edgepick_policy.policy import Policy
-from edgepick_policy.query import HISTORY, Answer, Query, ranks_of
-from edgepick_policy.records import EDGE, MARK, MAX_MARKS, QUERY, Books, Desk, empty_books
-from edgepick_policy.rules.catalogue import BOOKING, LEAST_WORK
+from edgepick_policy.ledger.reservations import MAX_RESERVATIONS, RESERVATION
 
 MAX_SITE_DEVICES = 200_000
 MAX_SITE_EDGES = 1024  # a quarter of them must hold a query's edges
@@ -25,42 +20,31 @@ _EMPTY_BYTES = 6000  # the objects of a ledger with no rows, and the ids that it
 class OpenLedger(NamedTuple):
     """A ledger, as compiled code takes it. It is stale once the ledger has made room or forgotten."""
 
-    books: Books
+    arrays: LedgerArrays
     devices: Index
     edges: Index
     clock: Array  # the time of the latest query
 
 
-@pasted
+@inlined
 def find_rows(ledger: OpenLedger, query: Record, edges: Array) -> bool:
     """Whether the device and all the edges have one. A query older than the last counts as asked with it."""
     now = query.now_seconds = ledger.clock[0] = max(ledger.clock[0], query.now_seconds)
     query.device = use_row(ledger.devices, query.device_key, now)
     found = query.device != NO_ROW
     for position in range(query.first_edge, query.first_edge + query.edge_count):
-        edges[position].account = use_row(ledger.edges, edges[position].key, now)
-        found &= edges[position].account != NO_ROW
+        edges[position].row = use_row(ledger.edges, edges[position].key, now)
+        found &= edges[position].row != NO_ROW
     return found
-
-
-@entry_point
-def decide_by_keys(
-    program: Program, desk: Desk, ledger: OpenLedger, queries: Array, edges: Array, loads: Array
-) -> bool:
-    """Decides `queries[0]`, unless the ledger must first make room."""
-    if not find_rows(ledger, queries[0], edges):
-        return False
-    decide(program, desk, ledger.books, queries[0], edges, loads)
-    return True
 
 
 class Ledger:
     def __init__(self) -> None:
-        books = empty_books(devices=4, edges=1)
-        self._site, self._clock = books.site, np.zeros(1)
-        self._devices = Table(books.devices)
-        # Marks would be most of an edge's memory, so they have no width until a rule needs them.
-        self._edges = Table(books.accounts, books.queues, books.bookings, np.zeros((1, 0), MARK))
+        arrays = empty_ledger(devices=4, edges=1)
+        self._site, self._clock = arrays.site, np.zeros(1)
+        self._devices = Table(arrays.devices)
+        # Timelines would be most of an edge's memory, so they have no width until a rule needs them.
+        self._edges = Table(arrays.edge_states, arrays.queues, arrays.bookings, np.zeros((1, 0), RESERVATION))
         self._reopen()
 
     @property
@@ -71,10 +55,10 @@ class Ledger:
     def edge_count(self) -> int:
         return len(self._edges)
 
-    def open_for(self, policy: Policy) -> OpenLedger:
-        if policy.program.kind in (BOOKING, LEAST_WORK) and self._open.books.marks.shape[1] == 0:
-            *others, marks = self._edges.arrays
-            self._edges.arrays = (*others, np.zeros((len(marks), MAX_MARKS), MARK))
+    def open(self, with_timelines: bool) -> OpenLedger:
+        if with_timelines and self._open.arrays.timelines.shape[1] == 0:
+            *others, timelines = self._edges.arrays
+            self._edges.arrays = (*others, np.zeros((len(timelines), MAX_RESERVATIONS), RESERVATION))
             self._reopen()
         return self._open
 
@@ -99,22 +83,10 @@ class Ledger:
         self._reopen()
 
     def _reopen(self) -> None:
-        books = Books(self._site, *self._devices.arrays, *self._edges.arrays)
-        self._open = OpenLedger(books, self._devices.index, self._edges.index, self._clock)
+        arrays = LedgerArrays(self._site, *self._devices.arrays, *self._edges.arrays)
+        self._open = OpenLedger(arrays, self._devices.index, self._edges.index, self._clock)
         # The memory that it takes, or will once its spare rows are in use.
         self.size_bytes = _EMPTY_BYTES + self._devices.size_bytes + self._edges.size_bytes
-
-    def decide(self, policy: Policy, queries: Sequence[Query]) -> list[Answer]:
-        """Decides valid queries in order."""
-        return [self._decide(policy, query) for query in queries]
-
-    def _decide(self, policy: Policy, query: Query) -> Answer:
-        if len(query.edges) > policy.max_edges:
-            raise ValueError(f"policy {policy.name} takes at most {policy.max_edges} edges")
-        records = _records_of(query)
-        while not decide_by_keys(policy.program, policy.shared_desk, self.open_for(policy), *records):
-            self.make_room()
-        return Answer(*records[0][["choice", "expected_delay_seconds"]].item())
 
     def close(self, device_key: int, edge_key: int, due_seconds: float, overrun: float = nan) -> None:
         """Takes a live task off the edge that it was booked on: it has ended, or went elsewhere.
@@ -124,24 +96,4 @@ class Ledger:
         """
         row = find_row(self._edges.index, edge_key)
         if row != NO_ROW:
-            close_booking(self._open.books, row, device_key, due_seconds, overrun)
-
-
-def _records_of(query: Query) -> tuple[Array, Array, Array]:
-    asked, edges = np.zeros(1, QUERY), np.zeros(len(query.edges), EDGE)
-    _copy_fields(query, asked[0])
-    asked["device_key"], asked["task_key"] = id_key(query.device_id), id_key(query.task_id)
-    asked["edge_count"] = len(edges)
-    edges["rank"] = ranks_of([edge.edge_id for edge in query.edges])
-    loads: list[float] = []
-    for edge, row in zip(query.edges, edges, strict=True):
-        history = edge.load_history[-HISTORY:]
-        _copy_fields(edge, row)
-        row["key"], row["first_load"], row["load_count"] = id_key(edge.edge_id), len(loads), len(history)
-        loads += history
-    return asked, edges, np.array(loads, float)
-
-
-def _copy_fields(values: NamedTuple, row: Record) -> None:
-    for name in row.dtype.fields.keys() & values._fields:
-        row[name] = getattr(values, name)
+            close_booking(self._open.arrays, row, device_key, due_seconds, overrun)

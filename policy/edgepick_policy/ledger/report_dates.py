@@ -7,6 +7,7 @@ from edgepick_policy.model.time import TOLERANCE
 from edgepick_policy.query import HISTORY
 
 WEIGHTS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29])  # no two histories of whole numbers sum alike
+LEAST_REPORT_GAP = 0.75  # periods between two reports, allowing for the network's jitter
 
 
 @compiled
@@ -18,19 +19,19 @@ def fingerprint(route: Record, loads: Array) -> float:
 
 
 @compiled
-def date_report(account: Record, route: Record, task: Record, loads: Array) -> None:
-    route.silence, account.asked_at = max(0.0, task.now - account.asked_at), task.now
+def date_report(edge_state: Record, route: Record, task: Record, loads: Array) -> None:
+    route.silence, edge_state.asked_at = max(0.0, task.now - edge_state.asked_at), task.now
     route.repeated = False
     if route.age_known:
-        account.fingerprint = 0.0
+        edge_state.fingerprint = 0.0
         return
-    is_first, mark = account.fingerprint == 0, fingerprint(route, loads)
-    route.repeated, account.fingerprint = mark == account.fingerprint, mark
+    is_first, seen = edge_state.fingerprint == 0, fingerprint(route, loads)
+    route.repeated, edge_state.fingerprint = seen == edge_state.fingerprint, seen
     if task.slotted:
         return
     period = task.load_period
     # Devices may hold different copies of a report, so a change soon after another is no new one.
-    if is_first or (not route.repeated and task.now - account.changed_at > 0.75 * period):
-        account.changed_at = task.now - min(route.silence, period) / 2
-    periods = np.floor((task.now - account.changed_at) / period + TOLERANCE)
-    route.reported_at = min(task.now, account.changed_at + periods * period)
+    if is_first or (not route.repeated and task.now - edge_state.changed_at > LEAST_REPORT_GAP * period):
+        edge_state.changed_at = task.now - min(route.silence, period) / 2
+    periods = np.floor((task.now - edge_state.changed_at) / period + TOLERANCE)
+    route.reported_at = min(task.now, edge_state.changed_at + periods * period)

@@ -1,16 +1,90 @@
-"""Turns a query into times: the task's on its device, and one route for each edge in reach."""
+"""Turns a query into times: the task's on its device, and one route for each edge in reach.
+
+Queries come in seconds, bits and cycles. From here on every time is in ticks.
+"""
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.model.time import (
     FOREVER,
     TOLERANCE,
     deadline_ticks,
+    return_delay_seconds,
     rounded_up,
     service_time,
-    way_back_seconds,
+)
+
+# The task being decided.
+TASK = record(
+    tick_seconds=float,
+    slotted=bool,
+    now=float,
+    deadline=float,
+    load_period=float,
+    compute_wait=float,
+    uplink_wait=float,
+    runs_locally=bool,
+    local_work=float,
+    local_delay=float,
+    device_key=int,
+    draw=int,
+    route_count=int,
+    # Set by learned policies, and read by their trainer.
+    unit=float,  # ticks to one unit of value
+    idle_cost=float,  # the task's lowest cost if it met no queue
+    action=int,  # the number of the chosen option, or NO_ACTION
+    upload=float,  # these three are by the route that would be best if idle
+    edge_time=float,
+    offloaded_delay=float,  # by the best route as it is, without the uplink wait
+    regret=float,
+    contention=float,
+    waste=float,  # of the chosen route
+    displaced=float,  # what it would lose by avoiding the busy edge that would be best if idle
+    displaced_from=int,  # that edge's route
+)
+
+# The way through one edge in reach. Times count from now, except `reported_at`.
+ROUTE = record(
+    position=int,  # in the query
+    row=int,  # in the ledger
+    rank=int,
+    tie_break=int,
+    upload=float,
+    arrival=float,
+    work=float,  # on one worker at full speed, not rounded
+    return_delay=float,
+    backlog=float,
+    workers=float,
+    discipline=int,
+    first_load=int,
+    load_count=int,
+    load=float,  # the newest sample, or 0
+    has_queued=bool,
+    queued=float,
+    age_known=bool,
+    reported_at=float,
+    repeated=bool,  # of unknown age, and the same as the last
+    silence=float,  # since a query last named the edge
+    # Set by reconciling the report with the ledger.
+    utilisation=float,  # the share of the edge's workers that recent bookings took
+    lasting_utilisation=float,
+    typical_work=float,
+    mean_load=float,
+    mean_own_load=float,
+    background_load=float,  # load that the ledger does not account for, now
+    mean_background_load=float,
+    background_work=float,
+    surprise=float,  # how far reports stray from the ledger, as a share of both
+    # Set by the forecast.
+    delay=float,
+    spare=float,  # time left unused in the task's last slot
+    harm=float,  # cost added to the tasks already booked
+    waste=float,  # the cost to later tasks of the work that it would take before it is dropped
+    drops_caused=float,
+    concurrent_tasks=float,  # booked tasks still there when it arrives, or coming later
+    ranking=float,
 )
 
 
@@ -63,18 +137,19 @@ def read_routes(routes: Array, task: Record, query: Record, edges: Array, loads:
         route = routes[task.route_count]
         task.route_count += 1
         route.position = position
-        route.account = edge.account
+        route.row = edge.row
         route.rank = edge.rank
-        route.lot = mix(task.draw, edge.key)
+        route.tie_break = mix(task.draw, edge.key)
         route.upload = service_time(ticks(task, query.size_bits / edge.uplink_bits_per_second), task.slotted)
         route.arrival = task.uplink_wait + route.upload
         route.work = ticks(task, query.cycles / edge.cpu_hz)
         route.backlog = ticks(task, edge.backlog_cycles / edge.cpu_hz)
-        route.way_back = ticks(
-            task, way_back_seconds(edge.round_trip_seconds, query.result_bits, edge.downlink_bits_per_second)
+        route.return_delay = ticks(
+            task,
+            return_delay_seconds(edge.round_trip_seconds, query.result_bits, edge.downlink_bits_per_second),
         )
         route.workers = edge.workers
-        route.fifo = edge.fifo
+        route.discipline = edge.sharing
         route.first_load = edge.first_load
         route.load_count = edge.load_count
         route.load = loads[edge.first_load + edge.load_count - 1] if edge.load_count else 0.0
@@ -85,19 +160,11 @@ def read_routes(routes: Array, task: Record, query: Record, edges: Array, loads:
 
 @compiled
 def delay_after(route: Record, task: Record, time_at_edge: float) -> float:
-    return route.arrival + service_time(time_at_edge, task.slotted) + route.way_back
+    return route.arrival + service_time(time_at_edge, task.slotted) + route.return_delay
 
 
 @compiled
-def delay_by_report(route: Record, task: Record) -> float:
-    """The delay if the edge stays as it last reported."""
-    if not route.fifo:
-        crowding = max(1.0, (route.load + 1) / route.workers)
-        return delay_after(route, task, (route.backlog + route.work) * crowding)
-    if route.load_count and 0 < route.load < route.workers:
-        wait = 0.0
-    elif route.has_queued:
-        wait = route.queued / route.workers
-    else:
-        wait = max(route.backlog, max(0.0, route.load + 1 - route.workers) * route.work) / route.workers
-    return delay_after(route, task, rounded_up(wait, task.slotted) + route.work)
+def report_age(route: Record, task: Record) -> float:
+    """As far as it is certain."""
+    age = task.now - route.reported_at
+    return age if route.age_known or task.slotted else np.floor(age / task.load_period) * task.load_period

@@ -25,16 +25,7 @@ def deadline_ticks(deadline_seconds: float, slot_seconds: float) -> float:
 
 
 @compiled
-def in_time(delay: float, deadline: float) -> bool:
-    return delay <= deadline * (1 + TOLERANCE)
-
-
-@compiled
-def cost_of(delay: float, deadline: float) -> float:
-    """Eq. 9: the delay, or twice the deadline for a drop."""
-    return delay if in_time(delay, deadline) else 2 * deadline
-
-
-@compiled
-def way_back_seconds(round_trip_seconds: float, result_bits: float, downlink_bits_per_second: float) -> float:
+def return_delay_seconds(
+    round_trip_seconds: float, result_bits: float, downlink_bits_per_second: float
+) -> float:
     return round_trip_seconds + (result_bits / downlink_bits_per_second if result_bits > 0 else 0.0)

@@ -1,85 +1,53 @@
-"""The rules that an engineer would use without learning. Each returns a route's number, or LOCAL."""
+"""The rules by name and number."""
 
-from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
-from edgepick_policy.jit.draws import mix, uniform
-from edgepick_policy.ledger.reservations import book_steps, book_work, delay_by_sent_work, delay_by_steps
-from edgepick_policy.model.routes import delay_by_report
-from edgepick_policy.model.time import in_time
-from edgepick_policy.query import LOCAL
-from edgepick_policy.records import Books
+from enum import IntEnum
 
-RULES = ("local", "edge", "random", "greedy", "one-choice", "two-choices", "home", "booking", "least-work")
-ALL_LOCAL, ALL_EDGE, RANDOM, GREEDY, ONE_CHOICE, TWO_CHOICES, HOME, BOOKING, LEAST_WORK = range(len(RULES))
+from edgepick_policy.jit.compiled import Array, Record, compiled_inline
+from edgepick_policy.ledger.arrays import LedgerArrays
+from edgepick_policy.ledger.disciplines.dispatch import delay_by_report
+from edgepick_policy.model.placement import place_on_device
+from edgepick_policy.rules import reserving, simple
 
 
-@compiled
-def draw_route(routes: Array, task: Record, besides: int) -> int:
-    """The route with the lowest lot: a fair draw, whatever the order of the edges."""
-    drawn = -1
-    for i in range(task.route_count):
-        if i != besides and (drawn < 0 or routes[i].lot < routes[drawn].lot):
-            drawn = i
-    return drawn if drawn >= 0 else besides
+class Rule(IntEnum):
+    LOCAL = 0
+    EDGE = 1
+    RANDOM = 2
+    GREEDY = 3
+    ONE_CHOICE = 4
+    TWO_CHOICES = 5
+    HOME = 6
+    BOOKING = 7
+    LEAST_WORK = 8
 
 
-@compiled
-def home_route(routes: Array, task: Record, device: Record) -> int:
-    """Deals devices in turn over the edges in reach, sorted by id."""
-    wanted = device.turn % task.route_count
-    for step in range(task.route_count):
-        i = (wanted + step) % task.route_count  # right at once if the edges came sorted
-        before = 0
-        for j in range(task.route_count):
-            before += routes[j].rank < routes[i].rank
-        if before == wanted:
-            return i
-    return 0
-
-
-@compiled
-def sooner(routes: Array, first: int, second: int) -> int:
-    a, b = routes[first], routes[second]
-    if a.delay == b.delay:
-        return first if mix(a.lot, 0) <= mix(b.lot, 0) else second
-    return first if a.delay < b.delay else second
+RULES = tuple(rule.name.lower().replace("_", "-") for rule in Rule)
+RESERVING_RULES = (Rule.BOOKING, Rule.LEAST_WORK)
 
 
 @compiled_inline
-def soonest_route(rule: int, books: Books, routes: Array, task: Record, device: Record) -> int:
-    """The soonest of the routes that the rule looks at."""
-    if rule in (ONE_CHOICE, TWO_CHOICES):
-        first = draw_route(routes, task, -1)
-        return sooner(routes, first, draw_route(routes, task, first)) if rule == TWO_CHOICES else first
-    if rule == HOME:
-        return home_route(routes, task, device)
-    best = 0
-    for i in range(task.route_count):
-        route = routes[i]
-        account, marks = books.accounts[route.account], books.marks[route.account]
-        if rule == BOOKING and not route.fifo:
-            route.delay = delay_by_steps(account, marks, route, task)
-        elif rule in (BOOKING, LEAST_WORK):
-            route.delay = delay_by_sent_work(account, marks, route, task, rule == LEAST_WORK)
-        best = sooner(routes, best, i)
-    return best
-
-
-@compiled_inline
-def follow_rule(rule: int, books: Books, routes: Array, task: Record, device: Record) -> int:
-    if task.route_count == 0:
-        return LOCAL
+def follow_rule(
+    rule: int, query: Record, task: Record, routes: Array, ledger: LedgerArrays, loads: Array
+) -> None:
     for i in range(task.route_count):
         routes[i].delay = delay_by_report(routes[i], task)
-    if rule in (ALL_LOCAL, ALL_EDGE, RANDOM):
-        stays = rule == ALL_LOCAL or (rule == RANDOM and uniform(task.draw, 0) * (task.route_count + 1) < 1)
-        return LOCAL if stays and task.runs_locally else draw_route(routes, task, -1)
-
-    best = soonest_route(rule, books, routes, task, device)
-    route = routes[best]
-    if task.runs_locally and not (route.delay < task.local_delay and in_time(route.delay, task.deadline)):
-        return LOCAL
-    if rule == BOOKING and not route.fifo:
-        book_steps(books.accounts[route.account], books.marks[route.account], route, task)
-    elif rule in (BOOKING, LEAST_WORK):
-        book_work(books.accounts[route.account], books.marks[route.account], route, task)
-    return best
+    if task.route_count == 0:
+        place_on_device(query, task)
+    elif rule == Rule.LOCAL:
+        simple.always_local(query, task, routes)
+    elif rule == Rule.EDGE:
+        simple.always_edge(query, task, routes)
+    elif rule == Rule.RANDOM:
+        simple.at_random(query, task, routes)
+    elif rule == Rule.GREEDY:
+        simple.greedy(query, task, routes)
+    elif rule == Rule.ONE_CHOICE:
+        simple.one_choice(query, task, routes)
+    elif rule == Rule.TWO_CHOICES:
+        simple.two_choices(query, task, routes)
+    elif rule == Rule.HOME:
+        simple.home(query, task, routes, ledger.devices[query.device])
+    elif rule == Rule.BOOKING:
+        reserving.booking(query, task, routes, ledger)
+    else:
+        reserving.least_work(query, task, routes, ledger, loads)

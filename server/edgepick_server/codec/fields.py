@@ -2,50 +2,52 @@
 
 from collections.abc import Sized
 
-from edgepick.v1.offloading_pb2 import SHARING_FIFO
 from edgepick_policy.jit.compiled import compiled
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.query import Limit
 from edgepick_server.limits import LARGEST, MAX_ID_LENGTH, SMALLEST_DIVISOR
 from edgepick_server.refusals import BadRequest
 
-ANY, AMOUNT, POSITIVE, RATE, WORKERS, SHARING, ID = range(7)
-_WANTED = {
-    AMOUNT: f"must be from 0 to {LARGEST}, but is {{}}",
-    POSITIVE: f"must be above 0 (from {SMALLEST_DIVISOR} to {LARGEST}), but is {{}}",
-    RATE: f"must be 0, or from {SMALLEST_DIVISOR} to {LARGEST}, but is {{}}",
-    WORKERS: f"must be a whole number from 1 to {LARGEST}, but is {{}}",
-    SHARING: "must be SHARING_EQUAL or SHARING_FIFO, but is {:.0f}",
-    ID: f"takes at most {MAX_ID_LENGTH} characters, but has {{:.0f}}",
+_LAST_DISCIPLINE = int(max(Discipline))
+_DISCIPLINES = [f"SHARING_{discipline.name}" for discipline in Discipline]
+_WANTED: dict[int, str] = {
+    Limit.AMOUNT: f"must be from 0 to {LARGEST}, but is {{}}",
+    Limit.POSITIVE: f"must be above 0 (from {SMALLEST_DIVISOR} to {LARGEST}), but is {{}}",
+    Limit.RATE: f"must be 0, or from {SMALLEST_DIVISOR} to {LARGEST}, but is {{}}",
+    Limit.WORKERS: f"must be a whole number from 1 to {LARGEST}, but is {{}}",
+    Limit.SHARING: f"must be {', '.join(_DISCIPLINES[:-1])} or {_DISCIPLINES[-1]}, but is {{:.0f}}",
+    Limit.ID: f"takes at most {MAX_ID_LENGTH} characters, but has {{:.0f}}",
 }
 
 
-def _fits(kind: int, value: float) -> bool:
+def _fits(limit: int, value: float) -> bool:
     """An id's value is its length. NaN fails every comparison, and so is refused too."""
-    if kind == AMOUNT:
+    if limit == Limit.AMOUNT:
         return 0.0 <= value <= LARGEST
-    if kind in (POSITIVE, RATE):
-        return SMALLEST_DIVISOR <= value <= LARGEST or (kind == RATE and value == 0)
-    if kind == WORKERS:
+    if limit == Limit.POSITIVE or limit == Limit.RATE:
+        return SMALLEST_DIVISOR <= value <= LARGEST or (limit == Limit.RATE and value == 0)
+    if limit == Limit.WORKERS:
         return 1.0 <= value <= LARGEST and value % 1 == 0
-    if kind == SHARING:
-        return 0 <= value <= SHARING_FIFO
-    return kind == ANY or value <= MAX_ID_LENGTH
+    if limit == Limit.SHARING:
+        return 0 <= value <= _LAST_DISCIPLINE
+    return limit == Limit.ANY or value <= MAX_ID_LENGTH
 
 
 fits = compiled(_fits)
 
 
-def misfit(kind: int, value: float, field: str) -> BadRequest:
-    return BadRequest(field, _WANTED[kind].format(value))
+def misfit(limit: int, value: float, field: str) -> BadRequest:
+    return BadRequest(field, _WANTED[limit].format(value))
 
 
-def check(kind: int, value: float, field: str) -> float:
-    if _fits(kind, value):
+def check(limit: int, value: float, field: str) -> float:
+    if _fits(limit, value):
         return value
-    raise misfit(kind, value, field)
+    raise misfit(limit, value, field)
 
 
 def any_id(value: str, field: str) -> str:
-    check(ID, len(value), field)
+    check(Limit.ID, len(value), field)
     return value
 
 
@@ -55,6 +57,6 @@ def required_id(value: str, field: str) -> str:
     return any_id(value, field)
 
 
-def check_length(items: Sized, field: str, limit: int) -> None:
-    if len(items) > limit:
-        raise BadRequest(field, f"takes at most {limit}, but has {len(items)}")
+def check_length(items: Sized, field: str, most: int) -> None:
+    if len(items) > most:
+        raise BadRequest(field, f"takes at most {most}, but has {len(items)}")

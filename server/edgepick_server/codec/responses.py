@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick.v1.offloading_pb2 import PLACEMENT_EDGE, PLACEMENT_LOCAL, PLACEMENT_NONE
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline
-from edgepick_policy.query import LOCAL
-from edgepick_server.codec.parse_buffer import IN_REQUEST, Form
+from edgepick_policy.model.placement import Place
+from edgepick_server.codec import proto_check
+from edgepick_server.codec.parse_buffer import IN_REQUEST, ParseBuffer
 from edgepick_server.codec.requests import REQUEST
 from edgepick_server.codec.wire import (
     SIZED,
@@ -23,6 +23,14 @@ from edgepick_server.codec.wire import (
 )
 
 RESPONSE, RESULT, BATCH = map(field_numbers, (pb.DecideResponse, pb.DecideResult, pb.BatchDecideResponse))
+proto_check.check_writable(
+    pb.DecideResponse,
+    placement=proto_check.ENUM,
+    expected_delay_seconds=proto_check.DOUBLE,
+    **dict.fromkeys(("edge_id", "task_id", "decision_id", "policy_version"), proto_check.STRING),
+)
+proto_check.check_writable(pb.DecideResult, decision=proto_check.MESSAGE)
+proto_check.check_writable(pb.BatchDecideResponse, results=proto_check.MESSAGE)
 UNARY, STREAMED, BATCHED = range(3)
 _SERIAL_DIGITS, _ZERO = 14, ord("0")
 
@@ -46,17 +54,12 @@ class DecisionIds:
         return int(serial) if is_ours else 0
 
 
-@compiled
-def placement_of(choice: int) -> int:
-    return PLACEMENT_EDGE if choice >= 0 else PLACEMENT_LOCAL if choice == LOCAL else PLACEMENT_NONE
-
-
 @compiled_inline
-def write_response(out: Array, at: int, form: Form, data: Array, stamp: Stamp, serial: int) -> int:
-    query, task_id = form.queries[0], form.fields[IN_REQUEST, REQUEST.task_id]
-    at = write_head(out, at, RESPONSE.placement, VARINT, placement_of(query.choice))
-    if query.choice >= 0:
-        edge = form.edge_extras[query.choice]
+def write_response(out: Array, at: int, buffer: ParseBuffer, data: Array, stamp: Stamp, serial: int) -> int:
+    query, task_id = buffer.queries[0], buffer.fields[IN_REQUEST, REQUEST.task_id]
+    at = write_head(out, at, RESPONSE.placement, VARINT, query.placement.kind)
+    if query.placement.kind == Place.EDGE:
+        edge = buffer.edge_ids[query.placement.edge]
         at = write_text(out, at, RESPONSE.edge_id, data[edge.id_start : edge.id_end])
     at = write_double(out, at, RESPONSE.expected_delay_seconds, query.expected_delay_seconds)
     at = write_text(out, at, RESPONSE.task_id, data[task_id.start : task_id.end])

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, entry_point
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, entry_point, record
 from edgepick_policy.jit.draws import id_key, mix
 from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
 from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
-from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY
-from edgepick_policy.records import record
-from edgepick_server.codec.fields import AMOUNT, POSITIVE, SHARING, WORKERS, any_id, check, required_id
-from edgepick_server.codec.parse_buffer import IN_EDGE, NO_SPEED, Form, refuse
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY, Limit
+from edgepick_server.codec.fields import any_id, check, required_id
+from edgepick_server.codec.parse_buffer import IN_EDGE, NO_SPEED, ParseBuffer, refuse
 from edgepick_server.codec.requests import EDGE
 from edgepick_server.limits import (
     IDLE_SECONDS,
@@ -34,7 +34,7 @@ _REPORTED = record(
     silent_at=float,
     cpu_hz=float,  # 0: not reported
     workers=float,
-    fifo=bool,
+    sharing=float,
     queued_seconds=float,
     reported_at=float,
     history_period=float,  # the one that `history` was made for, or 0
@@ -74,14 +74,14 @@ def resample(edge: Record, period: float) -> None:
 
 
 @compiled_inline
-def fill_in(form: Form, position: int, reported: Record, now: float) -> None:
-    edge, period = form.edges[position], form.queries[0].load_period_seconds
+def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) -> None:
+    edge, period = buffer.edges[position], buffer.queries[0].load_period_seconds
     reported.is_named = True
     if reported.draining or now > reported.silent_at:
         edge.uplink_bits_per_second = 0.0
     edge.cpu_hz = edge.cpu_hz or reported.cpu_hz
     edge.workers = edge.workers or reported.workers
-    edge.fifo = edge.fifo if form.edge_extras[position].sharing else reported.fifo
+    edge.sharing = edge.sharing or reported.sharing
     if edge.load_count or edge.queued_seconds >= 0:  # these describe one moment, so come from one source
         return
     if reported.history_period != period:
@@ -89,27 +89,28 @@ def fill_in(form: Form, position: int, reported: Record, now: float) -> None:
     edge.load_count, edge.queued_seconds = reported.history_length, reported.queued_seconds
     edge.load_age_seconds = now - reported.reported_at
     for i in range(edge.load_count):
-        form.loads[edge.first_load + i] = reported.history[i]
+        buffer.loads[edge.first_load + i] = reported.history[i]
 
 
 @compiled_inline
-def complete_edges(form: Form, reports: OpenReports, now: float) -> bool:
+def complete_edges(buffer: ParseBuffer, reports: OpenReports, now: float) -> bool:
     """Fills in what a query leaves out. Says whether every edge then has a speed."""
-    head = form.head[0]
-    for position in range(form.queries[0].edge_count):
-        edge = form.edges[position]
+    head = buffer.head[0]
+    for position in range(buffer.queries[0].edge_count):
+        edge = buffer.edges[position]
         row = find_row(reports.rows, report_key(reports.salt, head.site_key, edge.key))
         if head.is_live and row != NO_ROW:
             reports.rows.ids[row].used_at = now
-            fill_in(form, position, reports.edges[row], now)
+            fill_in(buffer, position, reports.edges[row], now)
         edge.workers = edge.workers or 1.0
+        edge.sharing = edge.sharing or float(Discipline.EQUAL.value)
         if edge.cpu_hz == 0:
             head.edge = position
-            return refuse(form.head, NO_SPEED, IN_EDGE, EDGE.cpu_hz, 0.0)
+            return refuse(buffer.head, NO_SPEED, IN_EDGE, EDGE.cpu_hz, 0.0)
     return True
 
 
-class EdgeReports:
+class LoadReports:
     """An edge is kept while it reports or queries name it, so that a dead one stays out of reach."""
 
     def __init__(self, capacity: int = MAX_REPORTING_EDGES) -> None:
@@ -130,7 +131,7 @@ class EdgeReports:
         edge["site_key"], edge["reported_at"], edge["draining"] = site_key, now, report.draining
         edge["silent_at"] = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)
         edge["cpu_hz"] = report.cpu_hz or edge["cpu_hz"]  # or a bare last report would make queries invalid
-        edge["workers"], edge["fifo"] = report.workers or 1.0, report.sharing == pb.SHARING_FIFO
+        edge["workers"], edge["sharing"] = report.workers or 1.0, report.sharing
         edge["queued_seconds"] = report.queued_seconds if report.HasField("queued_seconds") else nan
 
     def expire(self, now: float) -> None:
@@ -163,16 +164,16 @@ def _check(report: pb.ReportLoadRequest) -> float:
     required_id(report.edge_id, "edge_id")
     if not report.HasField("load"):
         raise BadRequest("load", "is required")
-    check(AMOUNT, report.load, "load")
-    check(AMOUNT, report.queued_seconds, "queued_seconds")
-    check(SHARING, report.sharing, "sharing")
+    check(Limit.AMOUNT, report.load, "load")
+    check(Limit.AMOUNT, report.queued_seconds, "queued_seconds")
+    check(Limit.SHARING, report.sharing, "sharing")
     if report.HasField("cpu_hz"):
-        check(POSITIVE, report.cpu_hz, "cpu_hz")
+        check(Limit.POSITIVE, report.cpu_hz, "cpu_hz")
     if report.HasField("workers"):
-        check(WORKERS, report.workers, "workers")
+        check(Limit.WORKERS, report.workers, "workers")
     if not report.HasField("period_seconds"):
         return DEFAULT_LOAD_PERIOD_SECONDS
-    period = check(POSITIVE, report.period_seconds, "period_seconds")
+    period = check(Limit.POSITIVE, report.period_seconds, "period_seconds")
     if period > MAX_REPORT_PERIOD_SECONDS:
         raise BadRequest("period_seconds", f"must be at most {MAX_REPORT_PERIOD_SECONDS:g}, but is {period}")
     return period

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.jit.compiled import Array, Record, compiled_inline, entry_point
+from edgepick_policy.jit.compiled import Array, Record, compiled_inline, entry_point, record
 from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.jit.table import NO_ROW, Index, Table, add_row, find_row
-from edgepick_policy.records import record
 from edgepick_server.limits import IDLE_SECONDS, MAX_RESPONSE_BYTES, RECENT_DECISIONS, RETRY_SECONDS
 
 _USUAL_RESPONSE_BYTES = 128
@@ -87,7 +86,7 @@ def find_serial(generation: Generation, serial: int) -> int:
     return NO_ROW
 
 
-class Recent:
+class RecentDecisions:
     """Two generations. When the young one is full, or has grown old, the other is dropped."""
 
     def __init__(self, capacity: int = RECENT_DECISIONS) -> None:

@@ -1,16 +1,40 @@
-"""The lines of the decision log. docs/decision-log.md describes them, and `edgepick calibrate` reads them."""
+"""The lines of the decision log. The manual describes them, and `edgepick calibrate` reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
 from google.protobuf.message import Message
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, Edge
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.query import Edge, fields_of
 
 FORMAT_VERSION = 1
-_PLACEMENTS = {pb.PLACEMENT_LOCAL: "local", pb.PLACEMENT_EDGE: "edge", pb.PLACEMENT_NONE: "none"}
+_SHARING_LABELS = {discipline: discipline.name.lower() for discipline in Discipline}
+
+
+def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:
+    """Makes a reader of the message's declared numbers, with their defaults where they are absent."""
+    fields = fields_of(message.__name__)
+    names, defaults = (
+        [field.name for field in fields],
+        {field.name: field.absent for field in fields if field.absent},
+    )
+
+    def read(values: Any) -> dict[str, Any]:
+        numbers = {name: getattr(values, name) for name in names}
+        return numbers | {name: absent for name, absent in defaults.items() if not values.HasField(name)}
+
+    return read
+
+
+_task_numbers, _device_numbers, _request_numbers = map(_numbers_of, (pb.Task, pb.Device, pb.DecideRequest))
+
+
+def _edge_fields(edge: Edge) -> dict[str, Any]:
+    return edge._asdict() | {"sharing": _SHARING_LABELS[edge.sharing], "fifo": edge.fifo}
 
 
 def decision_line(time: float, request_bytes: bytes, response_bytes: bytes, edges: Sequence[Edge]) -> bytes:
@@ -25,25 +49,14 @@ def decision_line(time: float, request_bytes: bytes, response_bytes: bytes, edge
         device_id=request.device_id,
         task_id=request.task_id,
         decision_id=response.decision_id,
-        placement=_PLACEMENTS.get(response.placement),
+        placement=PLACE_LABELS.get(response.placement),
         edge_id=response.edge_id,
         expected_delay_seconds=response.expected_delay_seconds,
         policy_version=response.policy_version,
-        task={
-            "kind": task.kind,
-            "size_bits": task.size_bits,
-            "cycles": task.cycles,
-            "deadline_seconds": task.deadline_seconds,
-            "result_bits": task.result_bits,
-        },
-        device={
-            "cpu_hz": device.cpu_hz,
-            "compute_wait_seconds": device.compute_wait_seconds,
-            "uplink_wait_seconds": device.uplink_wait_seconds,
-            "cannot_run": device.cannot_run,
-        },
-        edges=[edge._asdict() for edge in edges],
-        load_period_seconds=request.load_period_seconds or DEFAULT_LOAD_PERIOD_SECONDS,
+        task={"kind": task.kind, **_task_numbers(task)},
+        device={**_device_numbers(device), "cannot_run": device.cannot_run},
+        edges=[_edge_fields(edge) for edge in edges],
+        **_request_numbers(request),
         simulation=request.simulation if request.HasField("simulation") else None,
     )
 
@@ -71,7 +84,7 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
         device_id=outcome.device_id,
         task_id=outcome.task_id,
         decision_id=outcome.decision_id,
-        placement=_PLACEMENTS.get(outcome.placement),
+        placement=PLACE_LABELS.get(outcome.placement),
         edge_id=outcome.edge_id,
         delay_seconds=outcome.delay_seconds,
         failed=outcome.failed,

@@ -21,6 +21,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.policy import Policy
 from edgepick_server.answers import TALLY
 from edgepick_server.refusals import StatusCode
@@ -29,7 +30,6 @@ from edgepick_server.telemetry.decision_log import DecisionLog
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["OffloadingService"].full_name
 
-PLACEMENTS = {pb.PLACEMENT_LOCAL: "local", pb.PLACEMENT_EDGE: "edge", pb.PLACEMENT_NONE: "none"}
 # Whose decision an outcome is of. The last is one that this server does not know, or no longer knows.
 SOURCES = SERVICE, FALLBACK, FORGOTTEN = "service", "fallback", "forgotten"
 
@@ -88,7 +88,7 @@ class Metrics(Collector):
         self.outcomes = dict.fromkeys(SOURCES, 0)
         self.missed_deadlines = dict.fromkeys(SOURCES, 0)
         self.refused_outcomes = 0
-        self.task_delay_seconds = {placement: Histogram(_TASK_BUCKETS) for placement in PLACEMENTS}
+        self.task_delay_seconds = {placement: Histogram(_TASK_BUCKETS) for placement in PLACE_LABELS}
         self.prediction_error_seconds = Histogram(_TASK_BUCKETS)
         self.policy_reloads = dict.fromkeys(("loaded", "refused"), 0)
 
@@ -116,7 +116,7 @@ class Metrics(Collector):
 
     def _collect_decisions(self) -> Iterator[Metric]:
         tally = self.tally[0]
-        placed = {label: int(tally["placements"][placement]) for placement, label in PLACEMENTS.items()}
+        placed = {label: int(tally["placements"][placement]) for placement, label in PLACE_LABELS.items()}
         yield _counters("edgepick_decisions", "Tasks placed.", "placement", placed)
         yield self.decision_seconds.family(
             "edgepick_decision_seconds",
@@ -142,7 +142,7 @@ class Metrics(Collector):
             "edgepick_task_delay_seconds", "Real delay of tasks that gave a result.", labels=["placement"]
         )
         for placement, histogram in self.task_delay_seconds.items():
-            delays.add_metric([PLACEMENTS[placement]], histogram.buckets(), histogram.sum)
+            delays.add_metric([PLACE_LABELS[placement]], histogram.buckets(), histogram.sum)
         yield delays
         yield self.prediction_error_seconds.family(
             "edgepick_prediction_error_seconds", "Distance between a task's real and expected delays."

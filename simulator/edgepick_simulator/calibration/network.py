@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.query import LOCAL
 from edgepick_simulator.calibration.fitting import FEW, ratios
-from edgepick_simulator.calibration.traffic import Array, Traffic, at_idle_edge
+from edgepick_simulator.calibration.traffic import THE_DEVICE, Array, Traffic, at_idle_edge
 
 _MOST_SPEEDUP = 100  # over a stated rate; beyond it, a transfer is lost in the round trip's noise
 
@@ -75,7 +74,7 @@ def asking_seconds(traffic: Traffic, network: Network) -> float:
     """What a task takes beyond its run and the network when nothing is in its way: mostly the query."""
     tasks = traffic.tasks
     spare = tasks["delay_seconds"] - tasks["run_seconds"] - network.seconds
-    local = (tasks["place"] == LOCAL) & (tasks["compute_wait_seconds"] == 0) & ~np.isnan(spare)
+    local = (tasks["place"] == THE_DEVICE) & (tasks["compute_wait_seconds"] == 0) & ~np.isnan(spare)
     if local.sum() >= FEW:
         return max(0.0, float(np.median(spare[local])))
     sent = at_idle_edge(tasks) & ~np.isnan(spare)

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.query import LOCAL, MAX_EDGES, NOWHERE
+from edgepick_policy.query import MAX_EDGES
 from edgepick_simulator.calibration.log import Decision, Edge, Outcome
 from edgepick_simulator.scenario.schema import MAX_DEVICES, MAX_KINDS
 
 MAX_TASKS = 1_000_000
 MAX_ROUTES = 1_000_000
 _SITES_SHOWN = 10
+THE_DEVICE, NO_PLACE = -1, -2  # in a column of edges' numbers
 
 Array = NDArray[Any]
 
@@ -31,9 +32,9 @@ TASK = np.dtype(
         ("deadline_seconds", float),
         ("compute_wait_seconds", float),
         ("uplink_wait_seconds", float),
-        ("idle_edge", np.int32),  # the chosen edge, if it was known to have no load; or else NOWHERE
+        ("idle_edge", np.int32),  # the chosen edge, if it was known to have no load; or else NO_PLACE
         # From the outcome. The seconds are NaN where it is missing, or does not say.
-        ("place", np.int32),  # where it gave a result: an edge's number, LOCAL or NOWHERE
+        ("place", np.int32),  # where it gave a result: an edge's number, THE_DEVICE or NO_PLACE
         ("delay_seconds", float),
         ("run_seconds", float),
         ("network_seconds", float),
@@ -72,7 +73,7 @@ class Traffic:
     @property
     def in_time(self) -> Array:
         tasks = self.tasks
-        return (tasks["place"] != NOWHERE) & (tasks["delay_seconds"] <= tasks["deadline_seconds"])
+        return (tasks["place"] != NO_PLACE) & (tasks["delay_seconds"] <= tasks["deadline_seconds"])
 
 
 def gather(
@@ -140,8 +141,8 @@ class _Gatherer:
         kind = _number(traffic.kinds, task.kind, MAX_KINDS, "kinds of task")
         device = _number(traffic.devices, decision.device_id, MAX_DEVICES, "devices")
         if stated.cpu_hz and not stated.cannot_run:
-            traffic.stated_hz[kind, device, LOCAL] = stated.cpu_hz
-        idle_edge = NOWHERE
+            traffic.stated_hz[kind, device, THE_DEVICE] = stated.cpu_hz
+        idle_edge = NO_PLACE
         for edge in decision.edges:
             downlink = inf if edge.downlink_bits_per_second is None else edge.downlink_bits_per_second
             if not (edge.uplink_bits_per_second and edge.cpu_hz and (downlink or not task.result_bits)):
@@ -164,7 +165,7 @@ class _Gatherer:
         traffic.tasks[row] = (
             *(decision.time, kind, device, task.size_bits, task.result_bits, task.cycles),
             *(task.deadline_seconds, stated.compute_wait_seconds, stated.uplink_wait_seconds, idle_edge),
-            *(NOWHERE, nan, nan, nan),
+            *(NO_PLACE, nan, nan, nan),
         )
         self._count += 1
         return row
@@ -176,7 +177,9 @@ class _Gatherer:
             return
         task = self.traffic.tasks[row]
         task["delay_seconds"] = outcome.delay_seconds
-        place = LOCAL if outcome.placement == "local" else self.traffic.edges.get(outcome.edge_id, NOWHERE)
+        place = (
+            THE_DEVICE if outcome.placement == "local" else self.traffic.edges.get(outcome.edge_id, NO_PLACE)
+        )
         # A failure's times say nothing of how long the work takes.
         if not outcome.failed and (task["kind"], task["device"], place) in self.traffic.stated_hz:
             task["place"] = place

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.query import LOCAL
 from edgepick_simulator.calibration.fitting import FEW, ratios, split_product
 from edgepick_simulator.calibration.network import Network
-from edgepick_simulator.calibration.traffic import Array, Traffic, at_idle_edge
+from edgepick_simulator.calibration.traffic import THE_DEVICE, Array, Traffic, at_idle_edge
 
 _STATED_WEIGHT = 1e-3  # of a stated speed, where a measured task has 1
 _SHORTEST_SECONDS = 1e-9
@@ -42,7 +41,7 @@ def fit_work(traffic: Traffic, network: Network, asking_seconds: float) -> Work:
 
 def _run_seconds(tasks: Array, network: Network, asking_seconds: float) -> Array:
     """As measured, or else what is left of a delay whose waits are known. NaN where neither can be had."""
-    local, delay = tasks["place"] == LOCAL, tasks["delay_seconds"]
+    local, delay = tasks["place"] == THE_DEVICE, tasks["delay_seconds"]
     # A scenario has no key for the time to ask. It goes into local runs here, and into edges' round trips.
     measured = tasks["run_seconds"] + local * asking_seconds
     left = np.select(
@@ -75,7 +74,7 @@ def _fit_kind(
     pace = np.where(counts > 0, pace, 1 / stated_hz / bias)
 
     # Each device may count cycles in a unit of its own. The edges that they share tell how those compare.
-    far = place != LOCAL
+    far = place != THE_DEVICE
     at = device[far], place[far]
     unit, _ = split_product(*at, 1 / stated_hz[far], np.ones(far.sum()), np.ones(devices), edges)
     unit, edge_pace = split_product(*at, pace[far], counts[far] + _STATED_WEIGHT, unit, edges)

@@ -27,8 +27,10 @@ def _estimated_time_left(state: State, fleet: Fleet, index: int, line: int, now:
     conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
     if line == COMPUTE:
         return max(0.0, local_time(conditions, fleet, task, task.cycles) - max(0.0, now - result.started))
-    bits = bits_left(conditions, fleet, task.device, result.choice, task.size_bits, result.started, now)
-    rate = rate_at(conditions, fleet, task.device, result.choice, now)
+    bits = bits_left(
+        conditions, fleet, task.device, result.placement.edge, task.size_bits, result.started, now
+    )
+    rate = rate_at(conditions, fleet, task.device, result.placement.edge, now)
     # In an outage this is infinite, so the task is taken to hold the uplink until it is due.
     return service_time(bits / rate / conditions.tick_seconds if bits else 0.0, conditions.slotted)
 

@@ -8,6 +8,7 @@ that a finish waits for the end of its slot.
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
+from edgepick_policy.model.discipline import shares_workers
 from edgepick_policy.model.time import TOLERANCE, rounded_up
 from edgepick_simulator.engine.heap import clear, pop, push
 from edgepick_simulator.engine.state import GONE, NONE, ON_DEVICE, RUNNING, WAITING, State
@@ -18,7 +19,7 @@ from edgepick_simulator.workload.tasks import (
     edge_work,
     end_task,
     first_tick_from,
-    way_back,
+    return_delay,
 )
 
 
@@ -92,7 +93,7 @@ def _start(state: State, fleet: Fleet, e: int, index: int) -> None:
 
 @compiled_inline
 def _line(state: State, fleet: Fleet, e: int, task: Record) -> Record:
-    return state.totals[e] if fleet.edges[e].fifo else state.lanes[task.device, e]
+    return state.lanes[task.device, e] if shares_workers(fleet.edges[e].discipline) else state.totals[e]
 
 
 @compiled_inline
@@ -101,7 +102,7 @@ def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
     _tally_task(state, e, task, 1, _stated_end(state, fleet, e, index), 0.0)
     edge.timers = push(state.heaps, edge.timers, index, task.time + deadline_of(conditions, task))
     line = _line(state, fleet, e, task)
-    if edge.running < server.workers if server.fifo else line.tasks == 1:
+    if line.tasks == 1 if shares_workers(server.discipline) else edge.running < server.workers:
         _start(state, fleet, e, index)
         return
     state.progress[index].stage, state.progress[index].next_at_edge = WAITING, NONE
@@ -117,7 +118,7 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
     conditions, edge, task = state.conditions[0], state.edges[e], state.tasks[index]
     ran = state.progress[index].stage == RUNNING
     state.progress[index].stage, state.results[index].left_edge = GONE, edge.now
-    delay = edge.now - task.time + way_back(conditions, fleet, task, e) if finished else np.inf
+    delay = edge.now - task.time + return_delay(conditions, fleet, task, e) if finished else np.inf
     end_task(conditions, task, state.results[index], delay)
     if state.progress[index].overran:
         _tally_task(state, e, task, -1, 0.0, 0.0)
@@ -177,7 +178,7 @@ def newest_sample(conditions: Record, time: float) -> int:
 @compiled_inline
 def _take_samples(state: State, fleet: Fleet, e: int, last: int) -> None:
     edge, server, ring = state.edges[e], fleet.edges[e], state.queued.shape[1]
-    load = state.totals[e].tasks if server.fifo else edge.running
+    load = edge.running if shares_workers(server.discipline) else state.totals[e].tasks
     for sample in range(max(edge.next_sample, last - ring + 1), last + 1):  # idle gaps cost nothing
         place = sample % ring
         state.loads[2 * ring * e + place] = state.loads[2 * ring * e + ring + place] = load

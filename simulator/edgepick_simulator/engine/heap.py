@@ -5,8 +5,7 @@ So only as much of the pool is ever touched, and takes memory, as there are task
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, compiled
-from edgepick_policy.records import record
+from edgepick_policy.jit.compiled import Array, compiled, record
 
 NONE = -1
 HEAP_NODE = record(key=float, task=int, left=np.int32, right=np.int32)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array
-from edgepick_policy.records import EDGE, QUERY, record
+from edgepick_policy.jit.compiled import Array, record
+from edgepick_policy.model.placement import PLACEMENT
+from edgepick_policy.model.records import default_edges, default_query
 from edgepick_simulator.engine.heap import NONE as NONE
 from edgepick_simulator.engine.heap import node_pool
 from edgepick_simulator.workload.episode import Episode
@@ -14,7 +15,7 @@ ON_DEVICE, WAITING, RUNNING, GONE = range(4)  # a task's stages, as an edge sees
 COMPUTE, UPLINK = 0, 1
 
 RESULT = record(
-    choice=np.int32,  # an edge's number, LOCAL or NOWHERE
+    placement=PLACEMENT,
     dropped=bool,
     delay_seconds=float,  # NaN for a drop
     cost_seconds=float,
@@ -79,9 +80,9 @@ def start_state(episode: Episode) -> State:
     edge_states = np.zeros(edges, EDGE_STATE)
     edge_states["timers"] = edge_states["finishes"] = edge_states["overruns"] = NONE
     edge_states["speed"] = 1.0
-    query_edges = np.zeros(edges, EDGE)
-    query_edges["account"] = np.arange(edges)
-    for name in ("key", "rank", "workers", "fifo", "round_trip_seconds"):
+    query_edges = default_edges(edges)
+    query_edges["row"], query_edges["sharing"] = np.arange(edges), fleet.edges["discipline"]
+    for name in ("key", "rank", "workers", "round_trip_seconds"):
         query_edges[name] = fleet.edges[name]
     return State(
         conditions=episode.conditions,
@@ -96,6 +97,6 @@ def start_state(episode: Episode) -> State:
         edges=edge_states,
         loads=np.zeros(edges * 2 * ring),
         queued=np.zeros((edges, ring)),
-        query=np.zeros(1, QUERY),
+        query=default_query(),
         query_edges=query_edges,
     )

@@ -11,8 +11,9 @@ from edgepick_policy.jit.compiled import (
     entry_point_for_threads,
 )
 from edgepick_policy.jit.draws import uniform
-from edgepick_policy.query import LOCAL, NOWHERE
-from edgepick_policy.records import Books, Desk
+from edgepick_policy.learned.workspace import Workspace
+from edgepick_policy.ledger.arrays import LedgerArrays
+from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_simulator.engine.device_queues import believed_wait, join
 from edgepick_simulator.engine.edge_queues import expect, forget_overruns, newest_sample, play_edge, work_left
 from edgepick_simulator.engine.state import COMPUTE, NONE, UPLINK, State
@@ -65,33 +66,36 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
 
 
 @compiled_inline
-def _any_edge(state: State, fleet: Fleet, index: int) -> int:
-    """Where a device that never asks sends a task."""
-    choice, lowest = LOCAL, 1.0
+def _place_unasked(state: State, fleet: Fleet, index: int) -> None:
+    """A device that never asks sends its task to any edge."""
+    query, lowest = state.query[0], 1.0
+    set_placement(query.placement, Place.LOCAL, NO_EDGE, Reason.NONE)
+    query.expected_delay_seconds = np.nan
     for e in range(len(state.edges)):
-        lot = uniform(state.conditions[0].salt + index, e)
-        if can_go_to(fleet, state.tasks[index], e) and lot < lowest:
-            choice, lowest = e, lot
-    return choice
+        draw = uniform(state.conditions[0].salt + index, e)
+        if can_go_to(fleet, state.tasks[index], e) and draw < lowest:
+            query.placement.kind, query.placement.edge, lowest = Place.EDGE, e, draw
 
 
 @compiled
-def place(state: State, fleet: Fleet, choice: int, expected_delay_seconds: float) -> None:
-    """Puts the task at the cursor where `choice` says. It is dropped if it cannot run there."""
+def place(state: State, fleet: Fleet) -> None:
+    """Puts the task at the cursor where `state.query` says. It is dropped if it cannot run there."""
     index = state.cursor[0]
     state.cursor[0] += 1
     conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
-    local = choice == LOCAL and fleet.device_hz[task.kind, task.device] > 0
-    offloaded = 0 <= choice < len(state.edges) and can_go_to(fleet, task, choice)
-    result.choice = choice if local or offloaded else NOWHERE
-    result.expected_delay_seconds = expected_delay_seconds
+    query = state.query[0]
+    kind, edge = query.placement.kind, query.placement.edge
+    local = kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0
+    offloaded = kind == Place.EDGE and 0 <= edge < len(state.edges) and can_go_to(fleet, task, edge)
+    result.placement, result.expected_delay_seconds = query.placement, query.expected_delay_seconds
     queue, due = state.device_queues[task.device, COMPUTE if local else UPLINK], due_time(conditions, task)
     start = max(task.time, queue.free_at)
     if local:
         takes = local_time(conditions, fleet, task, task.true_cycles)
     elif offloaded:
-        takes = upload_time(conditions, fleet, task.device, choice, task.size_bits, start, due)
+        takes = upload_time(conditions, fleet, task.device, edge, task.size_bits, start, due)
     else:
+        set_placement(result.placement, Place.NONE, NO_EDGE, Reason.OUT_OF_REACH)
         result.started = result.left_device = task.time
         end_task(conditions, task, result, np.inf)
         return
@@ -99,7 +103,7 @@ def place(state: State, fleet: Fleet, choice: int, expected_delay_seconds: float
     if local:
         end_task(conditions, task, result, start - task.time + takes)
     elif start + takes < due:
-        expect(state, choice, index, start + takes)
+        expect(state, edge, index, start + takes)
     else:
         end_task(conditions, task, result, np.inf)
 
@@ -112,7 +116,8 @@ def next_query(state: State, fleet: Fleet) -> bool:
         if fleet.devices[state.tasks[index].device].asks:
             _write_query(state, fleet, index)
             return True
-        place(state, fleet, _any_edge(state, fleet, index), np.nan)
+        _place_unasked(state, fleet, index)
+        place(state, fleet)
     for e in range(len(state.edges)):
         play_edge(state, fleet, e, np.inf, state.edges[e].next_sample - 1)
     return False
@@ -122,14 +127,16 @@ def next_query(state: State, fleet: Fleet) -> bool:
 def step(state: State, fleet: Fleet, answered: bool) -> bool:
     """Places the task by the answer in `state.query`, if there is one yet, and writes the next query."""
     if answered:
-        place(state, fleet, state.query[0].choice, state.query[0].expected_delay_seconds)
+        place(state, fleet)
     return next_query(state, fleet)
 
 
 @entry_point_for_threads
-def play(state: State, fleet: Fleet, program: Program, desk: Desk, books: Books, until_task: int) -> None:
+def play(
+    state: State, fleet: Fleet, program: Program, workspace: Workspace, ledger: LedgerArrays, until_task: int
+) -> None:
     """Lets a policy place tasks up to number `until_task`, or to the end of the episode."""
     query = state.query[0]
     while next_query(state, fleet) and state.cursor[0] < until_task:
-        decide(program, desk, books, query, state.query_edges, state.loads)
-        place(state, fleet, query.choice, query.expected_delay_seconds)
+        decide(program, workspace, ledger, query, state.query_edges, state.loads)
+        place(state, fleet)

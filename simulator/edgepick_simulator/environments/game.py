@@ -6,7 +6,8 @@ from typing import SupportsIndex
 import numpy as np
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.query import LOCAL, NOWHERE, Answer, Query
+from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
+from edgepick_policy.query import Answer, Query
 from edgepick_simulator.api import AnyScenario, as_scenario, whole_number
 from edgepick_simulator.environments.observations import (
     Mask,
@@ -68,8 +69,8 @@ class Game:
         if self.query is None or self.truncated:
             raise UserError("no episode is under way: call reset")
         action = checked_action(action, self.edges)
-        choice = action - 1 if action else LOCAL
-        self._simulation.place(Answer(choice if action_mask(self.query)[action] else NOWHERE, nan))
+        placement = on_edge(action - 1) if action else LOCAL
+        self._simulation.place(Answer(placement if action_mask(self.query)[action] else NOWHERE, nan))
         self._steps += 1
         self._advance()
         return self._simulation.newly_ended()

@@ -16,21 +16,21 @@ Observation = NDArray[np.float32]
 Mask = NDArray[np.int8]
 
 # Times are in deadlines, but for the deadline itself. Loads are for each worker.
-TASK_INPUTS = ("deadline_seconds", "slot", "runs_locally", "local_work", "compute_wait", "uplink_wait")
-EDGE_INPUTS = ("in_reach", "upload", "work", "backlog", "way_back", "queued", "fifo", "load", "mean_load")
+TASK_FEATURES = ("deadline_seconds", "slot", "runs_locally", "local_work", "compute_wait", "uplink_wait")
+EDGE_FEATURES = ("in_reach", "upload", "work", "backlog", "way_back", "queued", "fifo", "load", "mean_load")
 LARGEST = 1000.0
-_OUT_OF_REACH = (0.0,) * len(EDGE_INPUTS)
+_OUT_OF_REACH = (0.0,) * len(EDGE_FEATURES)
 
 
 def observation_names(edges: int) -> list[str]:
-    return [*TASK_INPUTS, *(f"edge{edge}.{name}" for edge in range(edges) for name in EDGE_INPUTS)]
+    return [*TASK_FEATURES, *(f"edge{edge}.{name}" for edge in range(edges) for name in EDGE_FEATURES)]
 
 
 def observation_space(edges: int) -> Box[Any]:
     return Box(0.0, np.ceil(np.log1p(LARGEST)), (len(observation_names(edges)),), np.float32)
 
 
-def _edge_inputs(query: Query, edge: Edge) -> tuple[float, ...]:
+def _edge_features(query: Query, edge: Edge) -> tuple[float, ...]:
     if edge.uplink_bits_per_second <= 0:
         return _OUT_OF_REACH
     deadline, loads = query.deadline_seconds, edge.load_history[-HISTORY:] or (0.0,)
@@ -53,7 +53,7 @@ def _edge_inputs(query: Query, edge: Edge) -> tuple[float, ...]:
 def observe(query: Query) -> Observation:
     """log(1 + x) of each input, so that one long queue does not swamp a network."""
     deadline = query.deadline_seconds
-    inputs = [
+    features = [
         deadline,
         query.slot_seconds / deadline,
         query.cpu_hz > 0,
@@ -62,8 +62,8 @@ def observe(query: Query) -> Observation:
         query.uplink_wait_seconds / deadline,
     ]
     for edge in query.edges:
-        inputs += _edge_inputs(query, edge)
-    return np.log1p(np.minimum(np.maximum(inputs, 0.0), LARGEST)).astype(np.float32)
+        features += _edge_features(query, edge)
+    return np.log1p(np.minimum(np.maximum(features, 0.0), LARGEST)).astype(np.float32)
 
 
 def action_mask(query: Query) -> Mask:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgepick_policy.model.objective import reward_of
 from edgepick_policy.model.time import TOLERANCE
 from edgepick_simulator.engine.simulation import Simulation
 from edgepick_simulator.workload.episode import Episode
@@ -23,7 +24,8 @@ class RewardedSimulation(Simulation):
         self._tick, self._first_id = episode.tick_seconds, int(conditions["salt"])
         self._deadlines = np.floor(deadlines / self._tick + TOLERANCE) if conditions["slotted"] else deadlines
         self._arrivals, self._devices = episode.tasks["time"], episode.tasks["device"]
-        self._due, self._costs = self._arrivals + self._deadlines, self._state.results["cost_seconds"]
+        self._due, self._delays = self._arrivals + self._deadlines, self._state.results["delay_seconds"]
+        self._costs = self._state.results["cost_seconds"]
         self._unpaid, self._oldest = episode.asked.copy(), 0
         self._paid_until = -np.inf
 
@@ -35,8 +37,8 @@ class RewardedSimulation(Simulation):
             return []
         self._paid_until, open_ = now, slice(self._oldest, placed)
         # A local task's cost is known once it is placed, and must be kept from the agent until it ends.
-        costs, unpaid = self._costs[open_], self._unpaid[open_]
-        finished = (costs > 0) & (self._arrivals[open_] + costs / self._tick * (1 - TOLERANCE) <= now)
+        delays, unpaid = self._delays[open_], self._unpaid[open_]
+        finished = (delays > 0) & (self._arrivals[open_] + delays / self._tick * (1 - TOLERANCE) <= now)
         ended = np.flatnonzero(unpaid & (finished | (self._due[open_] <= now))) + self._oldest
         self._unpaid[ended] = False
         while self._oldest < placed and not self._unpaid[self._oldest]:
@@ -46,4 +48,4 @@ class RewardedSimulation(Simulation):
     def _ended(self, task: int) -> Ended:
         cost, deadline = float(self._costs[task]), float(self._deadlines[task]) * self._tick
         device_id = self._episode.device_ids[self._devices[task]]
-        return Ended(str(self._first_id + task), device_id, deadline - cost, cost)
+        return Ended(str(self._first_id + task), device_id, reward_of(cost, deadline), cost)

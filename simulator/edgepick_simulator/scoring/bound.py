@@ -9,9 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, entry_point_for_threads
-from edgepick_policy.model.time import cost_of, service_time
-from edgepick_policy.records import record
+from edgepick_policy.jit.compiled import (
+    Array,
+    Record,
+    compiled,
+    compiled_inline,
+    entry_point_for_threads,
+    record,
+)
+from edgepick_policy.model.objective import cost_of, miss_cost
+from edgepick_policy.model.time import service_time
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.links import rate_at, upload_time
@@ -21,13 +28,13 @@ from edgepick_simulator.workload.tasks import (
     edge_work,
     is_offered,
     local_time,
-    way_back,
+    return_delay,
 )
 
 GRID = 12
 MAX_PLANS = GRID * GRID
 PLAN = record(cpu=float, uplink=float, cost=float)
-WAY = record(edge=int, upload=float, rest=float)
+ROUTE = record(edge=int, upload=float, rest=float)
 _TASKS_BETWEEN_SIGNALS = 20_000
 
 
@@ -88,7 +95,7 @@ def _list_ways(conditions: Record, fleet: Fleet, task: Record, ways: Array) -> i
             continue
         upload = upload_time(conditions, fleet, task.device, e, task.size_bits, 0.0, 0.0)
         rest = service_time(edge_work(conditions, fleet, task, e), conditions.slotted)
-        rest += way_back(conditions, fleet, task, e)
+        rest += return_delay(conditions, fleet, task, e)
         beaten, kept = False, 0
         for i in range(count):
             beaten |= ranked and ways[i].upload <= upload and ways[i].rest <= rest
@@ -129,7 +136,7 @@ def _extend(
             cost = plan.cost + cost_of(cpu - task.time + takes, deadline)
             size = _offer(front, size, max(cpu_after, min(cpu + takes, due)), uplink_after, cost)
         elif stranded:  # it is dropped at once, and uses no queue
-            size = _offer(front, size, cpu_after, uplink_after, plan.cost + 2 * deadline)
+            size = _offer(front, size, cpu_after, uplink_after, plan.cost + miss_cost(deadline))
         for w in range(ways):
             way = space.ways[w]
             takes = upload_time(conditions, fleet, task.device, way.edge, task.size_bits, uplink, due)
@@ -173,7 +180,7 @@ def bound_seconds(episode: Episode) -> float:
         plans=np.zeros(MAX_PLANS, PLAN),
         front=np.zeros(2 * MAX_PLANS + edges + 2, PLAN),
         cells=np.zeros(MAX_PLANS, PLAN),
-        ways=np.zeros(edges, WAY),
+        ways=np.zeros(edges, ROUTE),
     )
     plans = 1
     for first in range(0, len(order), _TASKS_BETWEEN_SIGNALS):

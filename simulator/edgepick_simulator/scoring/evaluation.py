@@ -13,31 +13,31 @@ from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.workload.episode import Episode
 
 BOUND = "bound"
-Player = Callable[[Episode], Outcome]
+Runner = Callable[[Episode], Outcome]
 
 
-def in_process(policy: Policy) -> Player:
+def in_process(policy: Policy) -> Runner:
     return partial(simulate, policy=policy)
 
 
-def rule_players() -> dict[str, Player]:
+def rule_runners() -> dict[str, Runner]:
     return {name: in_process(rule_policy(name)) for name in RULES}
 
 
 def evaluate(
     episodes: Iterable[Episode],
-    players: Mapping[str, Player | None],
+    runners: Mapping[str, Runner | None],
     on_outcome: Callable[[str, int, Outcome], None] | None = None,
 ) -> dict[str, Score]:
     """A score for each name in `players`, in that order. None in place of a player stands for the bound."""
-    scores = {name: Score(name) for name in players}
+    scores = {name: Score(name) for name in runners}
     for number, episode in enumerate(episodes):
-        for name, player in players.items():
-            if player is None:
+        for name, runner in runners.items():
+            if runner is None:
                 scores[name].tasks.append(int(episode.asked.sum()))
                 scores[name].costs.append(bound_seconds(episode))
                 continue
-            outcome = player(episode)
+            outcome = runner(episode)
             scores[name].add(outcome)
             if on_outcome:
                 on_outcome(name, number, outcome)

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from edgepick_policy.errors import UserError, suggestion
-from edgepick_policy.query import LOCAL, NOWHERE, Answer, Edge, Query
+from edgepick_policy.model.placement import LOCAL, NOWHERE, Placement, on_edge
+from edgepick_policy.query import Answer, Edge, Query
 from edgepick_simulator.engine.simulation import Outcome, Simulation
 from edgepick_simulator.workload.episode import Episode
 
@@ -31,12 +32,14 @@ def play_rule(episode: Episode, rule: OwnRule, name: str) -> Outcome:
     while (query := simulation.next_query()) is not None:
         # The rule gets a list of its own, which it may sort or shorten.
         asked = query._replace(edges=list(query.edges))
-        choice = _choice(decide(asked), query, episode.edge_ids, name) if can_be_placed(query) else NOWHERE
-        simulation.place(Answer(choice, nan))
+        placement = (
+            _placement(decide(asked), query, episode.edge_ids, name) if can_be_placed(query) else NOWHERE
+        )
+        simulation.place(Answer(placement, nan))
     return simulation.outcome()
 
 
-def _choice(answer: object, query: Query, edge_ids: list[str], name: str) -> int:
+def _placement(answer: object, query: Query, edge_ids: list[str], name: str) -> Placement:
     edge_id = answer.edge_id if isinstance(answer, Edge) else answer
     if isinstance(answer, str) and answer == "local":
         if query.cpu_hz > 0:
@@ -47,7 +50,7 @@ def _choice(answer: object, query: Query, edge_ids: list[str], name: str) -> int
     elif edge_id not in edge_ids:
         mistake = f"but there is no such edge: {suggestion(edge_id, ['local', *edge_ids])}"
     elif query.edges[position := edge_ids.index(edge_id)].uplink_bits_per_second > 0:
-        return position
+        return on_edge(position)
     else:
         mistake = "but that edge is out of reach: its uplink_bits_per_second is 0"
     raise UserError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array
+from edgepick_policy.model.placement import Place
 from edgepick_simulator.engine.simulation import Outcome
 
 MOST_DELAYS_IN_MEMORY = 1_000_000  # of one episode
@@ -50,7 +51,7 @@ class Score:
         self.tasks.append(len(results))
         self.costs.append(float(results["cost_seconds"].sum()))
         self.drops.append(len(results) - len(delays))
-        self.offloaded += int(np.count_nonzero(results["choice"] >= 0))
+        self.offloaded += int(np.count_nonzero(results["placement"]["kind"] == Place.EDGE))
         self._delays.append(delays if len(delays) <= MOST_DELAYS_IN_MEMORY else _on_disk(delays))
         self._estimate_error += float(np.abs(errors).sum())
         self._estimate_bias += float(errors.sum())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array
+from edgepick_policy.model.placement import PLACE_LABELS, Place
 from edgepick_simulator.engine.simulation import Outcome
 
 COLUMNS = (
@@ -34,7 +35,9 @@ def task_columns(outcome: Outcome, rows: Array, spell: Callable[[str], str] = st
     }
     columns["device"] = named(episode.device_ids, tasks["device"])
     columns["arrival_seconds"] = (tasks["time"] * episode.tick_seconds).round(12)
+    kinds, edges = results["placement"]["kind"], results["placement"]["edge"]
+    labels = [PLACE_LABELS.get(kind, "") for kind in range(max(Place) + 1)]
     columns["placement"] = named(
-        [*episode.edge_ids, "none", "local"], results["choice"]
-    )  # NOWHERE is -2, LOCAL -1
+        [*labels, *episode.edge_ids], np.where(kinds == Place.EDGE, len(labels) + edges, kinds)
+    )
     return {name: columns[name] for name in COLUMNS}

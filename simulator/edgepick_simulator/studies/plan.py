@@ -15,8 +15,9 @@ from edgepick_simulator.scoring.evaluation import BOUND, result_of
 from edgepick_simulator.studies.bottleneck import EDGES, PARTS, name_bottleneck, relieved
 from edgepick_simulator.studies.counts import Counts
 from edgepick_simulator.studies.goals import MET, MISSED, Goal, measure, verdict
-from edgepick_simulator.studies.jobs import Job, Runner
+from edgepick_simulator.studies.jobs import Runner
 from edgepick_simulator.studies.search import Search
+from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
     compiled_policy,
     play_trial,

@@ -8,7 +8,7 @@ from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import check_fit
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import paired_margin, result_of
-from edgepick_simulator.studies.jobs import Job
+from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
     compiled_policy,
     describe_point,
@@ -33,7 +33,7 @@ def sweep_jobs(
     seed: int,
 ) -> list[Job]:
     """A job for each point and, within it, each policy. Every point is loaded, so no mistake waits."""
-    players, compiled = list(map(policy_source, policies)), list(filter(None, map(compiled_policy, policies)))
+    runners, compiled = list(map(policy_source, policies)), list(filter(None, map(compiled_policy, policies)))
     sources, usual = [], []
     for point in points:
         for key in point.keys() & changes.keys():
@@ -48,7 +48,7 @@ def sweep_jobs(
             raise UserError(f"{error} (at {describe_point(point)})") from None
         sources.append(scenario_source(scenario, {**changes, **point}))
         usual.append(episodes or usual_episodes(scenario))
-    return [trial(source, player, min(usual), seed) for source in sources for player in players]
+    return [trial(source, runner, min(usual), seed) for source in sources for runner in runners]
 
 
 def paired(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -11,9 +11,10 @@ from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
 from edgepick_simulator.scoring.evaluation import BOUND, evaluate
-from edgepick_simulator.scoring.runners import names_own_rule, player_named
+from edgepick_simulator.scoring.runners import names_own_rule, runner_named
 from edgepick_simulator.scoring.scores import Score
-from edgepick_simulator.studies.jobs import Job, local_copy
+from edgepick_simulator.studies.cluster import local_copy
+from edgepick_simulator.studies.store import Job
 from edgepick_simulator.workload.episode import Episode, draw_episode
 from edgepick_simulator.workload.fleet import rosters
 
@@ -28,7 +29,7 @@ def scenario_source(scenario: Scenario, changes: Mapping[str, Any]) -> dict[str,
 
 def policy_source(name: str) -> dict[str, Any]:
     """What a worker needs to load a policy. A wrong name is refused here."""
-    player_named(name)
+    runner_named(name)
     file = None
     if names_own_rule(name):
         module = name.rpartition(":")[0]
@@ -73,9 +74,9 @@ def play_trial(
     changes = {key: value for key, value in source["changes"].items() if key not in traces}
     scenario = load_scenario(local_copy(source["file"]), changes | traces)
     episodes = (draw_episode(scenario, job["seed"], number) for number in range(job["episodes"]))
-    players = {name: player_named(_name_here(**job["policy"]))}
+    runners = {name: runner_named(_name_here(**job["policy"]))}
     try:
-        return evaluate(map(alter, episodes) if alter else episodes, players, on_outcome)[name]
+        return evaluate(map(alter, episodes) if alter else episodes, runners, on_outcome)[name]
     except UserError as error:
         raise UserError(f"at {describe_point(changes)}: {error}" if changes else str(error)) from None
     finally:

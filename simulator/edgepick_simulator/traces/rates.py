@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.records import record
+from edgepick_policy.jit.compiled import record
 from edgepick_simulator.scenario.schema import LARGEST, UplinkTrace
 from edgepick_simulator.traces.quantities import read_quantities
 from edgepick_simulator.traces.table import Table, open_table

@@ -5,10 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array
+from edgepick_policy.jit.compiled import Array, record
 from edgepick_policy.model.time import TOLERANCE
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS
-from edgepick_policy.records import record
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.workload.arrivals import draw_arrivals
 from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw, draw_fleet, members, rosters

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array
+from edgepick_policy.jit.compiled import Array, record
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.records import record
+from edgepick_policy.model.discipline import Discipline
 from edgepick_simulator.scenario.checks import can_run
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, Span, TaskKind
 from edgepick_simulator.traces.rates import STEP, RateTrace
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
+DISCIPLINES = {discipline.name.lower(): discipline for discipline in Discipline} | {"none": Discipline.EQUAL}
 NOMINAL_CYCLES = 1e9  # the work of a task that is given as measured times
 MAX_LABEL_LENGTH = 256  # the service refuses longer ids
 
@@ -33,7 +34,7 @@ EDGE_SERVER = record(
     key=int,
     rank=int,
     workers=float,
-    fifo=bool,
+    discipline=int,
     reports_queued=bool,
     round_trip_seconds=float,
     trouble_from_seconds=float,
@@ -134,10 +135,13 @@ def _draw_devices(
 
 
 def _draw_edges(group: EdgeGroup, edges: Array, rng: np.random.Generator) -> None:
-    count, fifo = len(edges), group.sharing == "fifo"
+    count, discipline = len(edges), DISCIPLINES[group.sharing]
     edges["workers"] = UNSHARED_WORKERS if group.sharing == "none" else group.workers
-    edges["fifo"] = fifo
-    edges["reports_queued"] = fifo if group.reports_queued_seconds is None else group.reports_queued_seconds
+    edges["discipline"] = discipline
+    usually_reports = discipline != Discipline.EQUAL
+    edges["reports_queued"] = (
+        usually_reports if group.reports_queued_seconds is None else group.reports_queued_seconds
+    )
     edges["round_trip_seconds"] = draw(group.round_trip_ms, rng, count) / 1e3
     starts = group.fails_at_seconds or group.slows_at_seconds
     edges["trouble_from_seconds"] = draw(starts, rng, count) if starts else np.inf

@@ -3,14 +3,8 @@
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
-from edgepick_policy.model.time import (
-    TOLERANCE,
-    cost_of,
-    deadline_ticks,
-    in_time,
-    service_time,
-    way_back_seconds,
-)
+from edgepick_policy.model.objective import cost_of, in_time
+from edgepick_policy.model.time import TOLERANCE, deadline_ticks, return_delay_seconds, service_time
 from edgepick_simulator.workload.fleet import Fleet
 
 
@@ -48,10 +42,10 @@ def edge_work(conditions: Record, fleet: Fleet, task: Record, edge: int) -> floa
 
 
 @compiled_inline
-def way_back(conditions: Record, fleet: Fleet, task: Record, edge: int) -> float:
+def return_delay(conditions: Record, fleet: Fleet, task: Record, edge: int) -> float:
     downlink = fleet.devices[task.device].downlink_bits_per_second
     return (
-        way_back_seconds(fleet.edges[edge].round_trip_seconds, task.result_bits, downlink)
+        return_delay_seconds(fleet.edges[edge].round_trip_seconds, task.result_bits, downlink)
         / conditions.tick_seconds
     )
 

@@ -25,7 +25,7 @@ def _locate(steps: Array, sender: Record, seconds: float) -> tuple[float, int, f
     period, position = steps[sender.closing_step].start_seconds, seconds + sender.offset_seconds
     laps = np.floor((position + TOLERANCE) / period)
     position -= laps * period
-    step = _last_at_most(steps.start_seconds, sender, position + TOLERANCE)
+    step = _last_at_most(steps["start_seconds"], sender, position + TOLERANCE)
     return laps, step, max(0.0, position - steps[step].start_seconds)
 
 
@@ -53,6 +53,6 @@ def seconds_to_send(steps: Array, sender: Record, bits: float, start: float) -> 
     # An upload that just fits before an outage must not wait it out for a rounding error.
     slack = min(bits / 2, TOLERANCE * bits + 1e-15 * goal)
     laps, rest = divmod(goal - slack, lap.bits_before)
-    last = steps[_last_at_most(steps.bits_before, sender, rest)]  # never an outage, which adds no bits
+    last = steps[_last_at_most(steps["bits_before"], sender, rest)]  # never an outage, which adds no bits
     seconds = laps * lap.start_seconds + last.start_seconds - steps[first].start_seconds - before
     return max(0.0, seconds + (goal - laps * lap.bits_before - last.bits_before) / last.bits_per_second)

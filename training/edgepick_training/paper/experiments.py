@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
-from edgepick_simulator.studies.jobs import Job, Runner
+from edgepick_simulator.studies.jobs import Runner
+from edgepick_simulator.studies.store import Job
 from edgepick_training.paper.design import ALGORITHMS, Design, Point
 from edgepick_training.paper.runs import Result, score_default, score_rules, train_and_score
 from edgepick_training.settings import Algorithm, Settings

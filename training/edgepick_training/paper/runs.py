@@ -6,9 +6,10 @@ from typing import Any
 from edgepick_policy.learned.file import Model
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
-from edgepick_simulator.scoring.evaluation import BOUND, Player, evaluate, in_process, rule_players
+from edgepick_simulator.scoring.evaluation import BOUND, Runner, evaluate, in_process, rule_runners
 from edgepick_simulator.scoring.scores import Score
-from edgepick_simulator.studies.jobs import Job, local_copy
+from edgepick_simulator.studies.cluster import local_copy
+from edgepick_simulator.studies.store import Job
 from edgepick_simulator.workload.episode import Episode, draw_episode
 from edgepick_training.paper.design import Point
 from edgepick_training.settings import Settings
@@ -32,13 +33,13 @@ def _measures(score: Score, episode: Episode) -> Result:
     return {"reward": reward} | {name: summary[name] for name in MEASURES}
 
 
-def _score(job: Job, players: Mapping[str, Player | None]) -> dict[str, Result]:
+def _score(job: Job, runners: Mapping[str, Runner | None]) -> dict[str, Result]:
     _, episodes = _scenario_and_episodes(job)
-    return {name: _measures(score, episodes[0]) for name, score in evaluate(episodes, players).items()}
+    return {name: _measures(score, episodes[0]) for name, score in evaluate(episodes, runners).items()}
 
 
 def score_rules(job: Job) -> dict[str, Result]:
-    return _score(job, {**rule_players(), BOUND: None})
+    return _score(job, {**rule_runners(), BOUND: None})
 
 
 def score_default(job: Job) -> dict[str, Result]:
@@ -51,8 +52,8 @@ def train_and_score(job: Job) -> Result:
     scenario, episodes = _scenario_and_episodes(job)
 
     def measures(model: Model) -> Result:
-        players = {"": in_process(learned_policy(model, "checkpoint"))}
-        return _measures(evaluate(episodes, players)[""], episodes[0])
+        runners = {"": in_process(learned_policy(model, "checkpoint"))}
+        return _measures(evaluate(episodes, runners)[""], episodes[0])
 
     exploring: list[float] = []
     checkpoints, scored = [], None

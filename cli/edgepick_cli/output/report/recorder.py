@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array
-from edgepick_policy.query import LOCAL
+from edgepick_policy.model.placement import Place
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.workload.episode import Episode
 
@@ -67,7 +67,12 @@ class _Tally:
             self._delays += np.bincount(bins, minlength=len(self._delays))
             self._stages += _stage_seconds(tasks, results, episode.tick_seconds)
             self._drops += _drop_places(results[results["dropped"]])
-            weights = (None, results["cost_seconds"], results["dropped"], results["choice"] >= 0)
+            weights = (
+                None,
+                results["cost_seconds"],
+                results["dropped"],
+                results["placement"]["kind"] == Place.EDGE,
+            )
             self._devices += [np.bincount(tasks["device"], each, len(self._device_ids)) for each in weights]
 
     def details(self) -> dict[str, Any]:
@@ -116,8 +121,8 @@ def _unfinished(counts: Array, tasks: int) -> list[list[float]]:
 
 
 def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
-    dropped = results["dropped"]
-    local, sent = ~dropped & (results["choice"] == LOCAL), ~dropped & (results["choice"] >= 0)
+    dropped, kind = results["dropped"], results["placement"]["kind"]
+    local, sent = ~dropped & (kind == Place.LOCAL), ~dropped & (kind == Place.EDGE)
 
     def between(start: Array, end: Array, which: Array) -> float:
         return float((end - start)[which].sum() * tick_seconds)
@@ -125,7 +130,7 @@ def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
     arrived, started = tasks["time"], results["started"]
     left_device, left_edge = results["left_device"], results["left_edge"]
     delay = results["delay_seconds"][sent].sum()
-    way_back = delay - between(arrived, left_edge, sent)
+    return_delay = delay - between(arrived, left_edge, sent)
     return np.array(
         [
             between(arrived, started, local),
@@ -133,15 +138,15 @@ def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
             between(arrived, started, sent),
             between(started, left_device, sent),
             between(left_device, left_edge, sent),
-            way_back if way_back > 1e-9 * delay else 0.0,  # less is only rounding
+            return_delay if return_delay > 1e-9 * delay else 0.0,  # less is only rounding
             results["cost_seconds"][dropped].sum(),
         ]
     )
 
 
 def _drop_places(dropped: Array) -> Array:
-    choice, arrived = dropped["choice"], dropped["left_edge"] > 0
-    places = (choice == LOCAL, (choice >= 0) & ~arrived, arrived, choice < LOCAL)
+    kind, arrived = dropped["placement"]["kind"], dropped["left_edge"] > 0
+    places = (kind == Place.LOCAL, (kind == Place.EDGE) & ~arrived, arrived, kind == Place.NONE)
     return np.count_nonzero(places, axis=1)
 
 
@@ -160,7 +165,7 @@ def _edge_load(outcome: Outcome) -> dict[str, Any]:
         for moment, sign in (("left_device", 1), ("left_edge", -1)):
             # A task that comes part of the way through a step counts for the rest of it, then in full.
             into, step = np.modf(np.minimum(results[moment] * episode.tick_seconds / seconds, 1) * steps)
-            cell = results["choice"] * (steps + 2) + step.astype(int)
+            cell = results["placement"]["edge"].astype(int) * (steps + 2) + step.astype(int)
             changes += sign * np.bincount(cell, 1 - into, len(changes))
             changes += sign * np.bincount(cell + 1, into, len(changes))
     loads = np.abs(changes.reshape(edges, -1).cumsum(axis=1)[:, :steps].round(6))

@@ -1,0 +1,68 @@
+"""Where a task goes, and why an option was ruled out."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Record, compiled, record
+
+
+class Place(IntEnum):
+    """The kinds of placement, numbered as offloading.proto's Placement."""
+
+    LOCAL = 1
+    EDGE = 2
+    NONE = 3  # the device cannot run the task, and no edge is in reach
+
+
+class Reason(IntEnum):
+    """Why an option is ruled out, or why a task runs nowhere."""
+
+    NONE = 0
+    CANNOT_RUN = 1  # the device cannot run this task
+    OUT_OF_REACH = 2
+    SURE_MISS = 3  # it would be late even with no other load, and another option can be in time
+    IN_THE_WAY = 4  # it would be late there, and would hold up other tasks
+    OUTCLASSED = 5  # its forecast is far worse than another option's
+
+
+NO_EDGE = -1
+PLACE_LABELS = {int(place): place.name.lower() for place in Place}  # as logs, metrics and tables spell them
+
+
+class Placement(NamedTuple):
+    kind: Place
+    edge: int = NO_EDGE  # its position in the query
+    reason: Reason = Reason.NONE
+
+
+PLACEMENT = record(kind=np.int8, edge=np.int16, reason=np.int8)  # the same, for compiled code
+LOCAL = Placement(Place.LOCAL)
+NOWHERE = Placement(Place.NONE, reason=Reason.OUT_OF_REACH)
+
+
+def on_edge(position: int) -> Placement:
+    return Placement(Place.EDGE, position)
+
+
+@compiled
+def set_placement(placement: Record, kind: Place, edge: int, reason: Reason) -> None:
+    placement.kind, placement.edge, placement.reason = kind, edge, reason
+
+
+@compiled
+def place_on_edge(query: Record, task: Record, route: Record) -> None:
+    set_placement(query.placement, Place.EDGE, route.position, Reason.NONE)
+    query.expected_delay_seconds = route.delay * task.tick_seconds
+
+
+@compiled
+def place_on_device(query: Record, task: Record) -> None:
+    """Or nowhere, if the device cannot run the task."""
+    if task.runs_locally:
+        set_placement(query.placement, Place.LOCAL, NO_EDGE, Reason.NONE)
+        query.expected_delay_seconds = task.local_delay * task.tick_seconds
+    else:
+        set_placement(query.placement, Place.NONE, NO_EDGE, Reason.OUT_OF_REACH)
+        query.expected_delay_seconds = 0.0
