@@ -14,7 +14,8 @@ import trustme
 from deployments import Cluster, internal_secret
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.replay.stream import DecisionStream
-from edgepick_client.transport.credentials import Credentials, Dialer
+from edgepick_client.transport.credentials import Credentials
+from edgepick_client.transport.grpc_dialer import GrpcDialer
 from servers import make_request
 
 TOKEN = "a-token-for-the-benchmark"
@@ -38,10 +39,10 @@ def measure(folder: Path, shared: bool) -> None:
     with Cluster(folder, values, sources) as cluster, ExitStack() as stack:
         (worker,) = psutil.Process(cluster.proxies[0].process.pid).children()
         processes = {"proxy": worker, "replica": psutil.Process(cluster.replicas[0].process.pid)}
-        dialer = Dialer(cluster.proxies[0].target, Credentials(token=TOKEN, ca_file=folder / "ca.pem"))
+        dialer = GrpcDialer(cluster.proxies[0].target, Credentials(token=TOKEN, ca_file=folder / "ca.pem"))
         channel = stack.enter_context(dialer.open())
         stub = OffloadingServiceStub(channel)
-        stream = stack.enter_context(closing(DecisionStream(channel, 10, dialer.metadata)))
+        stream = stack.enter_context(closing(DecisionStream(stack.enter_context(closing(dialer.dial())), 10)))
 
         def connect() -> None:
             OffloadingServiceStub(stack.enter_context(dialer.open())).Decide(

@@ -21,7 +21,8 @@ from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_cli.replay.stream import DecisionStream
 from edgepick_client import Device, Reporter, Task
-from edgepick_client.transport.credentials import Dialer
+from edgepick_client.transport.grpc_dialer import GrpcDialer
+from edgepick_client.transport.interface import CallError
 from edgepick_simulator.engine.simulation import Simulation
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
@@ -44,7 +45,7 @@ def counts(cluster, method):
 
 
 def ask(pod, request, *headers):
-    with Dialer(pod.target).open() as channel:
+    with GrpcDialer(pod.target).open() as channel:
         return OffloadingServiceStub(channel).Decide(request, 10, [("edgepick-site", h) for h in headers])
 
 
@@ -80,7 +81,7 @@ def play_by_turns(targets, site, episode):
     """Each query is a call to the next target, as from devices that are behind different proxies."""
     simulation, run_id = Simulation(episode), uuid4().hex
     with ExitStack() as stack:
-        dialers = [Dialer(target, site_id=site) for target in targets]
+        dialers = [GrpcDialer(target, site_id=site) for target in targets]
         stubs = cycle([OffloadingServiceStub(stack.enter_context(dialer.open())) for dialer in dialers])
         while (query := simulation.next_query()) is not None:
             request = request_for(query, run_id)
@@ -161,15 +162,15 @@ def test_a_returning_replica_ends_its_sites_streams_on_stand_ins_and_no_others(c
 
     def answers(site):
         try:
-            return streams[site].ask(make_request(site_id=site)).HasField("decision")
+            return not isinstance(streams[site].ask(make_request(site_id=site)), CallError)
         except ConnectionError:
             return False
 
     with ExitStack() as stack:
         with replica_away(cluster, victim, SIGTERM):
             for i, site in enumerate(SITES):
-                dialer = Dialer(cluster.proxies[i % 2].target, site_id=site)
-                stream = DecisionStream(stack.enter_context(dialer.open()), 10, dialer.metadata)
+                dialer = GrpcDialer(cluster.proxies[i % 2].target, site_id=site)
+                stream = DecisionStream(stack.enter_context(closing(dialer.dial())), 10)
                 streams[site] = stack.enter_context(closing(stream))
             assert all(map(answers, SITES))
         assert {site: answers(site) for site in SITES} == {site: homes[site] != victim for site in SITES}
@@ -224,9 +225,9 @@ def test_each_client_has_its_own_connection_to_a_replica_unless_they_are_shared(
     proxy = {"count": 1, "threads": 1, "shareConnections": shared}
     values = {"allowUnauthenticated": True, "replicas": {"count": 1}, "proxy": proxy}
     with Cluster(tmp_path, values) as cluster, ExitStack() as stack:
-        (replica,), dialer = cluster.replicas, Dialer(cluster.proxies[0].target)
+        (replica,), dialer = cluster.replicas, GrpcDialer(cluster.proxies[0].target)
         for _ in range(10):
-            channel = stack.enter_context(dialer.open())
+            channel = stack.enter_context(closing(dialer.dial()))
             for _ in range(60):  # in all, more than one connection may carry
                 stack.enter_context(closing(DecisionStream(channel, 10))).ask(make_request())
         connections = [

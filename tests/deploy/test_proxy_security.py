@@ -12,7 +12,7 @@ import edgepick_policy
 from deployments import Cluster, get, internal_secret
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client import CredentialError, Credentials, Device, Task
-from edgepick_client.transport.credentials import Dialer
+from edgepick_client.transport.grpc_dialer import GrpcDialer
 from servers import make_request
 
 TOKEN = "the-token-of-the-main-hall"
@@ -99,7 +99,7 @@ def test_a_replica_answers_the_proxys_certificate_and_not_a_clients(secured):
         )
         options = [("grpc.ssl_target_name_override", "edgepick"), ("grpc.enable_http_proxy", 0)]
         with grpc.secure_channel(cluster.replicas[0].target, tls, options) as channel:
-            metadata = Dialer(cluster.replicas[0].target, good, "main hall").metadata
+            metadata = GrpcDialer(cluster.replicas[0].target, good, "main hall").metadata
             return OffloadingServiceStub(channel).Decide(make_request(site_id="main hall"), 10, metadata)
 
     assert ask_directly(folder / "internal.pem", folder / "internal.key").decision_id
