@@ -1,4 +1,4 @@
-"""Draws docs/why.png: the bundled policy beside the best rule and the bound, on every built-in scenario."""
+"""Draws docs/figures/why.png: the bundled policy beside the best rule and the bound, by scenario."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from edgepick_policy.policy import load_policy
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.scenario.loading import load_scenario
 
-PICTURE = Path(__file__).parents[2] / "docs" / "why.png"
+PICTURE = Path(__file__).parents[2] / "docs" / "figures" / "why.png"
 SCENARIOS = ("paper", "standard", "busy", "crowded", "uneven", "warehouse", "headsets", "cellular")
 EPISODES = 20
 BLUE, GREY, INK = "#0b6bcb", "#b4bcc6", "#1c2128"

@@ -1,4 +1,4 @@
-"""Measures the bundled policy, and writes docs/results.md. `make results` runs it."""
+"""Measures the bundled policy, and writes docs/figures/results.md. `make results` runs it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
@@ -78,7 +78,7 @@ def scenario_table(found: Sequence[Match]) -> str:
         costs = (f"{score.mean_cost_seconds / unit:.4g} {name}" for score in (policy, rule, match.bound))
         drops = f"{policy.drop_rate:.2%}", f"{rule.drop_rate:.2%}"
         return [
-            match.name,
+            match.name.partition(",")[0],  # without the fleet's description
             f"`{rule.policy}`",
             *costs,
             gain,
@@ -245,5 +245,5 @@ def main() -> None:
         ablation_fleets=ABLATION_FLEETS,
         ablations=ablations,
     )
-    with replacing(ROOT / "docs" / "results.md") as draft:
+    with replacing(ROOT / "docs" / "figures" / "results.md") as draft:
         draft.write_text(page)

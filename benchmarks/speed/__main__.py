@@ -1,4 +1,7 @@
-"""Measures every speed figure, and writes docs/speed.md. `make bench` runs it. Use a quiet machine."""
+"""Prints every speed figure beside its target, and writes the figures alone to docs/figures/speed.md.
+
+`make bench` runs it. It exits with 1 if a target is missed. Use a quiet machine.
+"""
 
 import json
 import os
@@ -13,11 +16,11 @@ import psutil
 from cyclopts import App
 
 from benchmarks.harness.servers import BUILD
-from benchmarks.harness.tables import MISSED
+from benchmarks.harness.tables import MISSED, without_targets
 from edgepick_policy.files import replacing
 
 HERE = Path(__file__).parent
-CACHE, PAGE = BUILD / "speed", HERE.parents[1] / "docs" / "speed.md"
+CACHE, PAGE = BUILD / "speed", HERE.parents[1] / "docs" / "figures" / "speed.md"
 # Each prints Markdown, and has a process to itself so that none is billed for another's threads.
 SECTIONS = {
     "serving": "serving --with-peers --seconds=1.5",
@@ -73,7 +76,7 @@ def main(*sections: str, page_only: bool = False) -> int:
 
     results = {section: json.loads((CACHE / f"{section}.json").read_text()) for section in SECTIONS}
     page = Template((HERE / "speed.template.md").read_text()).substitute(
-        {section: result["text"] for section, result in results.items()},
+        {section: without_targets(result["text"]) for section, result in results.items()},
         machine=machine(),
         busy_percent=round(max(result["busy_percent"] for result in results.values())),
     )

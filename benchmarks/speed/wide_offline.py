@@ -73,7 +73,7 @@ def microseconds(work: Callable[[], object], count: int) -> float:
 
 
 def write_log(folder: Path, size: Size, tasks: Any) -> None:
-    """Decisions as docs/decision-log.md has them, from devices whose speeds and links all differ."""
+    """Decisions as the decision log has them, from devices whose speeds and links all differ."""
     rng = np.random.default_rng(0)
     hz, rates = rng.uniform(1e9, 3e9, size.devices).tolist(), rng.uniform(1e7, 6e7, size.devices).tolist()
     edge = {"cpu_hz": 2e10, "round_trip_seconds": 0.01, "workers": 1, "fifo": False, "load_history": [1] * 10}
@@ -157,7 +157,7 @@ def figures() -> str:
         columns = [dict(measure(size, Path(folder))) for size in SIZES]
     header = ["CPU µs for a task", *(f"{devices:,} × {edges} × {tasks:,}" for devices, edges, tasks in SIZES)]
     rows = ([name, *(f"{column[name]:,.1f}" for column in columns)] for name in columns[0])
-    return f"Devices × edges × tasks.\n\n{table(header, rows)}"
+    return f"The columns are devices × edges × tasks.\n\n{table(header, rows)}"
 
 
 if __name__ == "__main__":

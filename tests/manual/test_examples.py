@@ -33,7 +33,7 @@ NOT_RUN = {
     r"(edgepick .*--scheduler|dask )": "needs a Dask cluster: tests/simulator starts one",
     r"edgepick .*--target[ =](?!127\.0\.0\.1:50051)": "names a server that is not here",
     r"edgepick reproduce ": "takes many minutes: tests/training runs a small one",
-    r"\S*python benchmarks/": "a measurement, and no example",
+    r"\S*python -m benchmarks": "a measurement, and no example",
     r"python examples/research/sb3_dqn.py": "takes a minute: tests/research runs it for fewer steps",
 }
 if not TRACE.exists():
@@ -162,10 +162,17 @@ def test_grpcurl_and_node_get_the_decisions_that_the_manual_says(reader):
     program("grpcurl"), program("npm")
     reader.serve()
     shell, node = (
-        reader.run("\n".join(commands(block))) for block in blocks(ROOT / "docs/languages.md", "sh")
+        reader.run("\n".join(commands(block))) for block in blocks(ROOT / "docs/using/languages.md", "sh")
     )
     assert re.search(r'"placement": "PLACEMENT_EDGE",\s+"edge_id": "gpu-1"', shell)
     assert re.search(r"^PLACEMENT_EDGE gpu-2 0\.\d+ s$", node, re.MULTILINE)
 
     reader.running.close()
     assert "no decision from" in reader.run("! node examples/node/decide.js 127.0.0.1:50051 2>&1")
+
+
+def test_the_worked_decision_is_what_the_server_answers(reader):
+    page = ROOT / "docs/how-it-works/deciding.md"
+    (script,), (printed,) = blocks(page, "python"), blocks(page, "text")
+    reader.serve()
+    assert reader.run(f"python -c {shlex.quote(script)}") == printed

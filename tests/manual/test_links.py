@@ -23,5 +23,5 @@ def test_links_within_the_project_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme, *manual = PAGES
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", readme.read_text(), re.MULTILINE)
-    assert not {page.name for page in manual} - set(listed)
+    listed = re.findall(r"\]\((docs/.*?)\)", readme.read_text())
+    assert not set(manual) - {readme.parent / path for path in listed}
