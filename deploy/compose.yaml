@@ -1,4 +1,4 @@
-# A demo with no credentials, so every port is published on loopback only. See docs/monitoring.md.
+# A demo with no credentials, so every port is published on loopback only. See docs/operating/monitoring.md.
 name: edgepick
 
 x-confined: &confined

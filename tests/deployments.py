@@ -44,7 +44,7 @@ def render(values):
 
 
 def internal_secret(folder):
-    """Makes internal.pem and internal.key as docs/kubernetes.md does, and gives the Secret's content."""
+    """Makes internal.pem and internal.key as docs/operating/kubernetes.md does, and gives the Secret."""
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=edgepick"
     run("openssl", *request.split(), "-keyout", "internal.key", "-out", "internal.pem", cwd=folder)
     cert, key = ((folder / name).read_bytes() for name in ("internal.pem", "internal.key"))

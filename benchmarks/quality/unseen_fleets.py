@@ -107,12 +107,12 @@ class Site:
 
 
 def basic_fleet(number: int) -> Scenario:
-    """Equal sharing, one worker, no way back, exact work. Even numbers have slots."""
+    """Equal sharing, one worker, no return delay, exact work. Even numbers have slots."""
     return _fleet(number, hardware=False)
 
 
 def hardware_fleet(number: int) -> Scenario:
-    """Adds workers, FIFO, the way back, measured times, partial reach, trouble and wrong estimates.
+    """Adds workers, FIFO, return delays, measured times, partial reach, trouble and wrong estimates.
 
     Every fourth has slots.
     """

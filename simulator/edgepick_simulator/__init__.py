@@ -1,4 +1,4 @@
-"""Scenarios, traces, queues, scores and the hindsight bound. docs/python.md describes these names."""
+"""Scenarios, traces, queues, scores and the hindsight bound. docs/simulating/python.md describes them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_manuals_examples_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/sdk.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/using/sdk.md").read_text(), re.DOTALL)
     with running_server("default") as server:
         script = "\n".join(blocks).replace("127.0.0.1:50051", server.target)
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)

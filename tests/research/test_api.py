@@ -67,7 +67,7 @@ def test_a_mistaken_call_says_what_is_wrong(call, message):
 
 def test_the_manuals_examples_run_in_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/simulating/python.md").read_text(), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
 

@@ -10,7 +10,7 @@ from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, Sc
 from edgepick_simulator.workload.episode import draw_episode
 from fleets import scenario
 
-MANUAL = Path(__file__).resolve().parents[2] / "docs" / "scenarios.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs" / "simulating" / "scenarios.md"
 SITE = """\
 duration_seconds = 10
 

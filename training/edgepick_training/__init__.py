@@ -1,4 +1,4 @@
-"""The learners. The only package that imports torch. docs/python.md describes `train`."""
+"""The learners. The only package that imports torch. docs/simulating/python.md describes `train`."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,1 +1,1 @@
-"""From a decision log to a scenario. docs/decision-log.md describes the method."""
+"""From a decision log to a scenario. docs/operating/decision-log.md describes the method."""

@@ -1,4 +1,4 @@
-"""The simulator as a Gymnasium environment and as a PettingZoo one. docs/python.md describes them."""
+"""The simulator as a Gymnasium environment and as a PettingZoo one. See docs/simulating/python.md."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""The tables and keys of a scenario file. docs/scenarios.md describes each."""
+"""The tables and keys of a scenario file. docs/simulating/scenarios.md describes each."""
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 

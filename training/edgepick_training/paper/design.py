@@ -1,4 +1,4 @@
-"""What the experiments run, and at what size. docs/paper.md gives the reasons."""
+"""What the experiments run, and at what size. docs/figures/paper.md gives the reasons."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
