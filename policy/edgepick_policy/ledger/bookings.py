@@ -26,6 +26,7 @@ BOOKING = record(
     weight=float,  # how many of them count towards the cost
     device_key=int,
     behind=bool,  # an earlier task of its device, at an edge that shares equally
+    merged=bool,  # it stands for several tasks
     watched=bool,
     speed=float,
     ends=float,
@@ -118,6 +119,7 @@ def make_room(queue: Record, bookings: Array) -> None:
                 kept, gone, least = i, j, unlike
             if bookings[j].behind and unlike < np.inf:
                 break
+    bookings[kept].merged = True
     if bookings[gone].behind:
         append(bookings[kept], bookings[gone])
     else:
@@ -144,7 +146,7 @@ def add_booking(queue: Record, bookings: Array, device_key: int, arrives: float,
     booking = bookings[place]
     booking.arrives, booking.work, booking.count = arrives, work, 1.0
     booking.due, booking.return_delay, booking.penalty, booking.weight = queue.now + FOREVER, 0.0, 0.0, 0.0
-    booking.device_key, booking.behind, booking.watched = device_key, behind, False
+    booking.device_key, booking.behind, booking.merged, booking.watched = device_key, behind, False, False
     return place
 
 

@@ -14,7 +14,7 @@ def close_booking(ledger: LedgerArrays, row: int, device_key: int, due: float, o
     for i in range(queue.length):
         booking = bookings[i]
         if booking.device_key == device_key and abs(booking.due - due) <= 1e-9 * due:
-            if booking.weight == 1:  # or it was merged with others, and the reports will correct it
+            if not booking.merged:  # or else the reports will correct it
                 release_next(queue, bookings, i)
                 remove_booking(queue, bookings, i)
             return
