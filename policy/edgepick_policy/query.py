@@ -70,6 +70,7 @@ class Query(NamedTuple):
     result_bits: Annotated[float, Wire("Task", Limit.AMOUNT)] = 0.0
     load_period_seconds: Annotated[float, Wire("DecideRequest", Limit.POSITIVE)] = DEFAULT_LOAD_PERIOD_SECONDS
     slot_seconds: Annotated[float, Wire("Simulation", Limit.POSITIVE)] = 0.0  # 0: continuous time
+    importance: Annotated[float, Wire("Task", Limit.POSITIVE)] = 1.0
 
 
 class Answer(NamedTuple):

@@ -56,7 +56,8 @@ def forecast(
     place = add_booking(with_task, copies[WITH], task.device_key, arrives, work)
     set_deadline(copies[WITH, place], task.now, task.deadline, route.return_delay)
     copies[WITH, place].watched = True
-    route.harm, route.drops_caused = compare_runs(queues, copies)
+    harm, drops = compare_runs(queues, copies)
+    route.harm, route.drops_caused = harm / task.importance, drops / task.importance
     route.delay = min(max(with_task.watched_end - task.now, route.arrival), FOREVER) + route.return_delay
     route.spare = max(0.0, -with_task.watched_left)
     route.waste = 0.0

@@ -94,6 +94,7 @@ def book(edge_state: Record, queue: Record, bookings: Array, route: Record, task
     work = route.work * (1 + edge_state.overrun)
     place = add_booking(queue, bookings, task.device_key, task.now + route.arrival, work)
     set_deadline(bookings[place], task.now, task.deadline, route.return_delay)
+    bookings[place].weight = task.importance
     gap = max(0.0, task.now - edge_state.booked_at) if edge_state.recent_work else 0.0
     edge_state.booked_at = task.now
     edge_state.recent_work = BOOKING_FADE * edge_state.recent_work + min(work, task.deadline)

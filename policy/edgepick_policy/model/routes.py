@@ -22,6 +22,7 @@ TASK = record(
     slotted=bool,
     now=float,
     deadline=float,
+    importance=float,
     load_period=float,
     compute_wait=float,
     uplink_wait=float,
@@ -101,6 +102,7 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     now = ticks(task, query.now_seconds)
     task.now = np.floor(now * (1 + 1e-15) + TOLERANCE) if slotted else now
     task.deadline = min(deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
+    task.importance = query.importance
     task.load_period = 1.0 if slotted else min(max(query.load_period_seconds, 1 / FOREVER), FOREVER)
     task.compute_wait = rounded_up(ticks(task, query.compute_wait_seconds), slotted)
     task.uplink_wait = rounded_up(ticks(task, query.uplink_wait_seconds), slotted)

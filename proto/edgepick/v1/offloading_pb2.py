@@ -24,47 +24,47 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65\x64gepick/v1/offloading.proto\x12\x0b\x65\x64gepick.v1\"\x93\x02\n\rDecideRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x1f\n\x04task\x18\x04 \x01(\x0b\x32\x11.edgepick.v1.Task\x12#\n\x06\x64\x65vice\x18\x05 \x01(\x0b\x32\x13.edgepick.v1.Device\x12 \n\x05\x65\x64ges\x18\x06 \x03(\x0b\x32\x11.edgepick.v1.Edge\x12 \n\x13load_period_seconds\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12+\n\nsimulation\x18\x08 \x01(\x0b\x32\x17.edgepick.v1.SimulationB\x16\n\x14_load_period_seconds\"\xa3\x01\n\x04Task\x12\x16\n\tsize_bits\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06\x63ycles\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x64\x65\x61\x64line_seconds\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x13\n\x0bresult_bits\x18\x04 \x01(\x01\x12\x0c\n\x04kind\x18\x05 \x01(\tB\x0c\n\n_size_bitsB\t\n\x07_cyclesB\x13\n\x11_deadline_seconds\"w\n\x06\x44\x65vice\x12\x13\n\x06\x63pu_hz\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x14\x63ompute_wait_seconds\x18\x02 \x01(\x01\x12\x1b\n\x13uplink_wait_seconds\x18\x03 \x01(\x01\x12\x12\n\ncannot_run\x18\x04 \x01(\x08\x42\t\n\x07_cpu_hz\"\xb2\x03\n\x04\x45\x64ge\x12\x0f\n\x07\x65\x64ge_id\x18\x01 \x01(\t\x12\x13\n\x06\x63pu_hz\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12#\n\x16uplink_bits_per_second\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\x0e\x62\x61\x63klog_cycles\x18\x04 \x01(\x01\x12\x14\n\x0cload_history\x18\x05 \x03(\x01\x12\x14\n\x07workers\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12%\n\x07sharing\x18\x07 \x01(\x0e\x32\x14.edgepick.v1.Sharing\x12\x1b\n\x0equeued_seconds\x18\x08 \x01(\x01H\x03\x88\x01\x01\x12\x1a\n\x12round_trip_seconds\x18\t \x01(\x01\x12%\n\x18\x64ownlink_bits_per_second\x18\n \x01(\x01H\x04\x88\x01\x01\x12\x1d\n\x10load_age_seconds\x18\x0b \x01(\x01H\x05\x88\x01\x01\x42\t\n\x07_cpu_hzB\x19\n\x17_uplink_bits_per_secondB\n\n\x08_workersB\x11\n\x0f_queued_secondsB\x1b\n\x19_downlink_bits_per_secondB\x13\n\x11_load_age_seconds\"]\n\nSimulation\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x13\n\x0bnow_seconds\x18\x02 \x01(\x01\x12\x19\n\x0cslot_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0f\n\r_slot_seconds\"\xaa\x01\n\x0e\x44\x65\x63ideResponse\x12)\n\tplacement\x18\x01 \x01(\x0e\x32\x16.edgepick.v1.Placement\x12\x0f\n\x07\x65\x64ge_id\x18\x02 \x01(\t\x12\x1e\n\x16\x65xpected_delay_seconds\x18\x03 \x01(\x01\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x05 \x01(\t\x12\x16\n\x0epolicy_version\x18\x06 \x01(\t\"B\n\x12\x42\x61tchDecideRequest\x12,\n\x08requests\x18\x01 \x03(\x0b\x32\x1a.edgepick.v1.DecideRequest\"A\n\x13\x42\x61tchDecideResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.edgepick.v1.DecideResult\"n\n\x0c\x44\x65\x63ideResult\x12/\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x1b.edgepick.v1.DecideResponseH\x00\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.edgepick.v1.ErrorH\x00\x42\x08\n\x06result\"F\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\"\xac\x02\n\x11ReportLoadRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x0f\n\x07\x65\x64ge_id\x18\x02 \x01(\t\x12\x11\n\x04load\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0equeued_seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0eperiod_seconds\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x08\x64raining\x18\x06 \x01(\x08\x12\x13\n\x06\x63pu_hz\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x14\n\x07workers\x18\x08 \x01(\x01H\x04\x88\x01\x01\x12%\n\x07sharing\x18\t \x01(\x0e\x32\x14.edgepick.v1.SharingB\x07\n\x05_loadB\x11\n\x0f_queued_secondsB\x11\n\x0f_period_secondsB\t\n\x07_cpu_hzB\n\n\x08_workers\"\x14\n\x12ReportLoadResponse\"P\n\x15ReportOutcomesRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0b\x32\x14.edgepick.v1.Outcome\"\xcc\x02\n\x07Outcome\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12)\n\tplacement\x18\x04 \x01(\x0e\x32\x16.edgepick.v1.Placement\x12\x0f\n\x07\x65\x64ge_id\x18\x05 \x01(\t\x12\x1a\n\rdelay_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x66\x61iled\x18\x07 \x01(\x08\x12\x1d\n\x10\x64\x65\x61\x64line_seconds\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0brun_seconds\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1c\n\x0fnetwork_seconds\x18\n \x01(\x01H\x03\x88\x01\x01\x42\x10\n\x0e_delay_secondsB\x13\n\x11_deadline_secondsB\x0e\n\x0c_run_secondsB\x12\n\x10_network_seconds\"<\n\x16ReportOutcomesResponse\x12\"\n\x06\x65rrors\x18\x01 \x03(\x0b\x32\x12.edgepick.v1.Error*G\n\x07Sharing\x12\x17\n\x13SHARING_UNSPECIFIED\x10\x00\x12\x11\n\rSHARING_EQUAL\x10\x01\x12\x10\n\x0cSHARING_FIFO\x10\x02*c\n\tPlacement\x12\x19\n\x15PLACEMENT_UNSPECIFIED\x10\x00\x12\x13\n\x0fPLACEMENT_LOCAL\x10\x01\x12\x12\n\x0ePLACEMENT_EDGE\x10\x02\x12\x12\n\x0ePLACEMENT_NONE\x10\x03\x32\x9d\x03\n\x11OffloadingService\x12\x41\n\x06\x44\x65\x63ide\x12\x1a.edgepick.v1.DecideRequest\x1a\x1b.edgepick.v1.DecideResponse\x12P\n\x0b\x42\x61tchDecide\x12\x1f.edgepick.v1.BatchDecideRequest\x1a .edgepick.v1.BatchDecideResponse\x12I\n\x0cStreamDecide\x12\x1a.edgepick.v1.DecideRequest\x1a\x19.edgepick.v1.DecideResult(\x01\x30\x01\x12M\n\nReportLoad\x12\x1e.edgepick.v1.ReportLoadRequest\x1a\x1f.edgepick.v1.ReportLoadResponse\x12Y\n\x0eReportOutcomes\x12\".edgepick.v1.ReportOutcomesRequest\x1a#.edgepick.v1.ReportOutcomesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65\x64gepick/v1/offloading.proto\x12\x0b\x65\x64gepick.v1\"\x93\x02\n\rDecideRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x1f\n\x04task\x18\x04 \x01(\x0b\x32\x11.edgepick.v1.Task\x12#\n\x06\x64\x65vice\x18\x05 \x01(\x0b\x32\x13.edgepick.v1.Device\x12 \n\x05\x65\x64ges\x18\x06 \x03(\x0b\x32\x11.edgepick.v1.Edge\x12 \n\x13load_period_seconds\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12+\n\nsimulation\x18\x08 \x01(\x0b\x32\x17.edgepick.v1.SimulationB\x16\n\x14_load_period_seconds\"\xcb\x01\n\x04Task\x12\x16\n\tsize_bits\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06\x63ycles\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x64\x65\x61\x64line_seconds\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x13\n\x0bresult_bits\x18\x04 \x01(\x01\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x17\n\nimportance\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x0c\n\n_size_bitsB\t\n\x07_cyclesB\x13\n\x11_deadline_secondsB\r\n\x0b_importance\"w\n\x06\x44\x65vice\x12\x13\n\x06\x63pu_hz\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x14\x63ompute_wait_seconds\x18\x02 \x01(\x01\x12\x1b\n\x13uplink_wait_seconds\x18\x03 \x01(\x01\x12\x12\n\ncannot_run\x18\x04 \x01(\x08\x42\t\n\x07_cpu_hz\"\xb2\x03\n\x04\x45\x64ge\x12\x0f\n\x07\x65\x64ge_id\x18\x01 \x01(\t\x12\x13\n\x06\x63pu_hz\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12#\n\x16uplink_bits_per_second\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\x0e\x62\x61\x63klog_cycles\x18\x04 \x01(\x01\x12\x14\n\x0cload_history\x18\x05 \x03(\x01\x12\x14\n\x07workers\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12%\n\x07sharing\x18\x07 \x01(\x0e\x32\x14.edgepick.v1.Sharing\x12\x1b\n\x0equeued_seconds\x18\x08 \x01(\x01H\x03\x88\x01\x01\x12\x1a\n\x12round_trip_seconds\x18\t \x01(\x01\x12%\n\x18\x64ownlink_bits_per_second\x18\n \x01(\x01H\x04\x88\x01\x01\x12\x1d\n\x10load_age_seconds\x18\x0b \x01(\x01H\x05\x88\x01\x01\x42\t\n\x07_cpu_hzB\x19\n\x17_uplink_bits_per_secondB\n\n\x08_workersB\x11\n\x0f_queued_secondsB\x1b\n\x19_downlink_bits_per_secondB\x13\n\x11_load_age_seconds\"]\n\nSimulation\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x13\n\x0bnow_seconds\x18\x02 \x01(\x01\x12\x19\n\x0cslot_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0f\n\r_slot_seconds\"\xaa\x01\n\x0e\x44\x65\x63ideResponse\x12)\n\tplacement\x18\x01 \x01(\x0e\x32\x16.edgepick.v1.Placement\x12\x0f\n\x07\x65\x64ge_id\x18\x02 \x01(\t\x12\x1e\n\x16\x65xpected_delay_seconds\x18\x03 \x01(\x01\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x05 \x01(\t\x12\x16\n\x0epolicy_version\x18\x06 \x01(\t\"B\n\x12\x42\x61tchDecideRequest\x12,\n\x08requests\x18\x01 \x03(\x0b\x32\x1a.edgepick.v1.DecideRequest\"A\n\x13\x42\x61tchDecideResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.edgepick.v1.DecideResult\"n\n\x0c\x44\x65\x63ideResult\x12/\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x1b.edgepick.v1.DecideResponseH\x00\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.edgepick.v1.ErrorH\x00\x42\x08\n\x06result\"F\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\"\xac\x02\n\x11ReportLoadRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12\x0f\n\x07\x65\x64ge_id\x18\x02 \x01(\t\x12\x11\n\x04load\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0equeued_seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0eperiod_seconds\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x08\x64raining\x18\x06 \x01(\x08\x12\x13\n\x06\x63pu_hz\x18\x07 \x01(\x01H\x03\x88\x01\x01\x12\x14\n\x07workers\x18\x08 \x01(\x01H\x04\x88\x01\x01\x12%\n\x07sharing\x18\t \x01(\x0e\x32\x14.edgepick.v1.SharingB\x07\n\x05_loadB\x11\n\x0f_queued_secondsB\x11\n\x0f_period_secondsB\t\n\x07_cpu_hzB\n\n\x08_workers\"\x14\n\x12ReportLoadResponse\"P\n\x15ReportOutcomesRequest\x12\x0f\n\x07site_id\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0b\x32\x14.edgepick.v1.Outcome\"\xcc\x02\n\x07Outcome\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x11\n\tdevice_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12)\n\tplacement\x18\x04 \x01(\x0e\x32\x16.edgepick.v1.Placement\x12\x0f\n\x07\x65\x64ge_id\x18\x05 \x01(\t\x12\x1a\n\rdelay_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x66\x61iled\x18\x07 \x01(\x08\x12\x1d\n\x10\x64\x65\x61\x64line_seconds\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0brun_seconds\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1c\n\x0fnetwork_seconds\x18\n \x01(\x01H\x03\x88\x01\x01\x42\x10\n\x0e_delay_secondsB\x13\n\x11_deadline_secondsB\x0e\n\x0c_run_secondsB\x12\n\x10_network_seconds\"<\n\x16ReportOutcomesResponse\x12\"\n\x06\x65rrors\x18\x01 \x03(\x0b\x32\x12.edgepick.v1.Error*G\n\x07Sharing\x12\x17\n\x13SHARING_UNSPECIFIED\x10\x00\x12\x11\n\rSHARING_EQUAL\x10\x01\x12\x10\n\x0cSHARING_FIFO\x10\x02*c\n\tPlacement\x12\x19\n\x15PLACEMENT_UNSPECIFIED\x10\x00\x12\x13\n\x0fPLACEMENT_LOCAL\x10\x01\x12\x12\n\x0ePLACEMENT_EDGE\x10\x02\x12\x12\n\x0ePLACEMENT_NONE\x10\x03\x32\x9d\x03\n\x11OffloadingService\x12\x41\n\x06\x44\x65\x63ide\x12\x1a.edgepick.v1.DecideRequest\x1a\x1b.edgepick.v1.DecideResponse\x12P\n\x0b\x42\x61tchDecide\x12\x1f.edgepick.v1.BatchDecideRequest\x1a .edgepick.v1.BatchDecideResponse\x12I\n\x0cStreamDecide\x12\x1a.edgepick.v1.DecideRequest\x1a\x19.edgepick.v1.DecideResult(\x01\x30\x01\x12M\n\nReportLoad\x12\x1e.edgepick.v1.ReportLoadRequest\x1a\x1f.edgepick.v1.ReportLoadResponse\x12Y\n\x0eReportOutcomes\x12\".edgepick.v1.ReportOutcomesRequest\x1a#.edgepick.v1.ReportOutcomesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'edgepick.v1.offloading_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SHARING']._serialized_start=2438
-  _globals['_SHARING']._serialized_end=2509
-  _globals['_PLACEMENT']._serialized_start=2511
-  _globals['_PLACEMENT']._serialized_end=2610
+  _globals['_SHARING']._serialized_start=2478
+  _globals['_SHARING']._serialized_end=2549
+  _globals['_PLACEMENT']._serialized_start=2551
+  _globals['_PLACEMENT']._serialized_end=2650
   _globals['_DECIDEREQUEST']._serialized_start=46
   _globals['_DECIDEREQUEST']._serialized_end=321
   _globals['_TASK']._serialized_start=324
-  _globals['_TASK']._serialized_end=487
-  _globals['_DEVICE']._serialized_start=489
-  _globals['_DEVICE']._serialized_end=608
-  _globals['_EDGE']._serialized_start=611
-  _globals['_EDGE']._serialized_end=1045
-  _globals['_SIMULATION']._serialized_start=1047
-  _globals['_SIMULATION']._serialized_end=1140
-  _globals['_DECIDERESPONSE']._serialized_start=1143
-  _globals['_DECIDERESPONSE']._serialized_end=1313
-  _globals['_BATCHDECIDEREQUEST']._serialized_start=1315
-  _globals['_BATCHDECIDEREQUEST']._serialized_end=1381
-  _globals['_BATCHDECIDERESPONSE']._serialized_start=1383
-  _globals['_BATCHDECIDERESPONSE']._serialized_end=1448
-  _globals['_DECIDERESULT']._serialized_start=1450
-  _globals['_DECIDERESULT']._serialized_end=1560
-  _globals['_ERROR']._serialized_start=1562
-  _globals['_ERROR']._serialized_end=1632
-  _globals['_REPORTLOADREQUEST']._serialized_start=1635
-  _globals['_REPORTLOADREQUEST']._serialized_end=1935
-  _globals['_REPORTLOADRESPONSE']._serialized_start=1937
-  _globals['_REPORTLOADRESPONSE']._serialized_end=1957
-  _globals['_REPORTOUTCOMESREQUEST']._serialized_start=1959
-  _globals['_REPORTOUTCOMESREQUEST']._serialized_end=2039
-  _globals['_OUTCOME']._serialized_start=2042
-  _globals['_OUTCOME']._serialized_end=2374
-  _globals['_REPORTOUTCOMESRESPONSE']._serialized_start=2376
-  _globals['_REPORTOUTCOMESRESPONSE']._serialized_end=2436
-  _globals['_OFFLOADINGSERVICE']._serialized_start=2613
-  _globals['_OFFLOADINGSERVICE']._serialized_end=3026
+  _globals['_TASK']._serialized_end=527
+  _globals['_DEVICE']._serialized_start=529
+  _globals['_DEVICE']._serialized_end=648
+  _globals['_EDGE']._serialized_start=651
+  _globals['_EDGE']._serialized_end=1085
+  _globals['_SIMULATION']._serialized_start=1087
+  _globals['_SIMULATION']._serialized_end=1180
+  _globals['_DECIDERESPONSE']._serialized_start=1183
+  _globals['_DECIDERESPONSE']._serialized_end=1353
+  _globals['_BATCHDECIDEREQUEST']._serialized_start=1355
+  _globals['_BATCHDECIDEREQUEST']._serialized_end=1421
+  _globals['_BATCHDECIDERESPONSE']._serialized_start=1423
+  _globals['_BATCHDECIDERESPONSE']._serialized_end=1488
+  _globals['_DECIDERESULT']._serialized_start=1490
+  _globals['_DECIDERESULT']._serialized_end=1600
+  _globals['_ERROR']._serialized_start=1602
+  _globals['_ERROR']._serialized_end=1672
+  _globals['_REPORTLOADREQUEST']._serialized_start=1675
+  _globals['_REPORTLOADREQUEST']._serialized_end=1975
+  _globals['_REPORTLOADRESPONSE']._serialized_start=1977
+  _globals['_REPORTLOADRESPONSE']._serialized_end=1997
+  _globals['_REPORTOUTCOMESREQUEST']._serialized_start=1999
+  _globals['_REPORTOUTCOMESREQUEST']._serialized_end=2079
+  _globals['_OUTCOME']._serialized_start=2082
+  _globals['_OUTCOME']._serialized_end=2414
+  _globals['_REPORTOUTCOMESRESPONSE']._serialized_start=2416
+  _globals['_REPORTOUTCOMESRESPONSE']._serialized_end=2476
+  _globals['_OFFLOADINGSERVICE']._serialized_start=2653
+  _globals['_OFFLOADINGSERVICE']._serialized_end=3066
 # @@protoc_insertion_point(module_scope)

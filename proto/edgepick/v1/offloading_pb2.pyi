@@ -145,6 +145,7 @@ class Task(_message.Message):
     DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
     RESULT_BITS_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
     size_bits: _builtins.float
     """Bits to upload if the task goes to an edge. Required."""
     cycles: _builtins.float
@@ -155,6 +156,8 @@ class Task(_message.Message):
     """Bits to download if the task goes to an edge. Absent: 0."""
     kind: _builtins.str
     """Names the kind of task, for the decision log. It does not change the answer. May be empty."""
+    importance: _builtins.float
+    """How much this task matters beside others: it multiplies the task's cost. Above 0. Absent: 1."""
     def __init__(
         self,
         *,
@@ -163,21 +166,26 @@ class Task(_message.Message):
         deadline_seconds: _builtins.float | None = ...,
         result_bits: _builtins.float = ...,
         kind: _builtins.str = ...,
+        importance: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "size_bits", b"size_bits"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "size_bits", b"size_bits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "kind", b"kind", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "kind", b"kind", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cycles: _TypeAlias = _typing.Literal["cycles"]  # noqa: Y015
     _WhichOneofArgType__cycles: _TypeAlias = _typing.Literal["_cycles", b"_cycles"]  # noqa: Y015
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__importance: _TypeAlias = _typing.Literal["importance"]  # noqa: Y015
+    _WhichOneofArgType__importance: _TypeAlias = _typing.Literal["_importance", b"_importance"]  # noqa: Y015
     _WhichOneofReturnType__size_bits: _TypeAlias = _typing.Literal["size_bits"]  # noqa: Y015
     _WhichOneofArgType__size_bits: _TypeAlias = _typing.Literal["_size_bits", b"_size_bits"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cycles) -> _WhichOneofReturnType__cycles | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline_seconds) -> _WhichOneofReturnType__deadline_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__importance) -> _WhichOneofReturnType__importance | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__size_bits) -> _WhichOneofReturnType__size_bits | None: ...
 
