@@ -36,7 +36,7 @@ def _records_of(query: Query) -> tuple[Array, Array, Array]:
     for field in EDGE_FIELDS:
         edges[field.name] = [getattr(edge, field.name) for edge in query.edges]
     asked["device_key"], asked["task_key"] = id_key(query.device_id), id_key(query.task_id)
-    asked["edge_count"] = len(edges)
+    asked["kind_key"], asked["edge_count"] = id_key(query.kind), len(edges)
     edges["rank"] = ranks_of([edge.edge_id for edge in query.edges])
     loads: list[float] = []
     for edge, row in zip(query.edges, edges, strict=True):

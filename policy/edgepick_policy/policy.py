@@ -36,6 +36,11 @@ class Policy:
         """Whether it needs the order of the edges' ids."""
         return self.layout.reads_ranks or self.program.rule == Rule.HOME
 
+    @property
+    def needs_service(self) -> bool:
+        """Whether a device must wait for an answer, as neither it nor a proxy could follow it alone."""
+        return self.program.rule in (LEARNED, *RESERVING_RULES)
+
     @cached_property
     def keeps_timelines(self) -> bool:
         return self.program.rule in RESERVING_RULES

@@ -71,6 +71,8 @@ class Query(NamedTuple):
     load_period_seconds: Annotated[float, Wire("DecideRequest", Limit.POSITIVE)] = DEFAULT_LOAD_PERIOD_SECONDS
     slot_seconds: Annotated[float, Wire("Simulation", Limit.POSITIVE)] = 0.0  # 0: continuous time
     importance: Annotated[float, Wire("Task", Limit.POSITIVE)] = 1.0
+    may_drop: Annotated[bool, Wire("Task", Limit.ANY)] = False
+    kind: str = ""
 
 
 class Answer(NamedTuple):

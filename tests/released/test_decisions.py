@@ -15,7 +15,8 @@ LEARNED = ("fleet", "paper")
 
 @cache
 def released_scenarios():
-    return scenarios(RELEASE)
+    """0.1.0 stopped every task at its deadline."""
+    return scenarios(RELEASE, {"late_tasks": "stop"})
 
 
 def replayed(policy):

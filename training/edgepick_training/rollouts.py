@@ -76,7 +76,7 @@ def _tasks_to_note(episode: Episode, most: int, rng: np.random.Generator) -> Arr
 
 def roll_out(episode: Episode, policy: Policy, settings: Settings, rng: np.random.Generator) -> Transitions:
     state, workspace, ledger = (
-        start_state(episode),
+        start_state(episode, policy.needs_service),
         policy.new_workspace(),
         empty_ledger(*episode.fleet.links.shape),
     )

@@ -4,7 +4,13 @@ from functools import cache
 from typing import Any
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
+from edgepick_policy.model.placement import (
+    NO_EDGE,
+    PLACE_LABELS,
+    Place,
+    Placement,
+    Reason,
+)
 from edgepick_policy.query import Answer, Edge, Query, fields_of
 
 _fields_of = cache(fields_of)
@@ -14,7 +20,7 @@ def request_for(query: Query, run_id: str) -> pb.DecideRequest:
     return pb.DecideRequest(
         device_id=query.device_id,
         task_id=query.task_id,
-        task=pb.Task(**_numbers(query, "Task")),
+        task=pb.Task(kind=query.kind, **_numbers(query, "Task")),
         device=pb.Device(cannot_run=not query.cpu_hz, **_numbers(query, "Device")),
         edges=[
             pb.Edge(edge_id=edge.edge_id, load_history=edge.load_history, **_numbers(edge, "Edge"))
@@ -33,9 +39,11 @@ def _numbers(values: Query | Edge, message: str) -> dict[str, Any]:
 
 def answer_from(response: pb.DecideResponse, query: Query) -> Answer | None:
     """None if the response names no place that the query offered."""
-    if response.placement == pb.PLACEMENT_EDGE:
-        offered = (on_edge(at) for at, edge in enumerate(query.edges) if edge.edge_id == response.edge_id)
-        placement = next(offered, None)
-    else:
-        placement = {pb.PLACEMENT_LOCAL: LOCAL, pb.PLACEMENT_NONE: NOWHERE}.get(response.placement)
-    return placement and Answer(placement, response.expected_delay_seconds)
+    edge_ids = [edge.edge_id for edge in query.edges]
+    at_edge, is_known = response.placement == pb.PLACEMENT_EDGE, response.placement in PLACE_LABELS
+    if not is_known or (at_edge and response.edge_id not in edge_ids) or response.reason > max(Reason):
+        return None
+    edge = edge_ids.index(response.edge_id) if at_edge else NO_EDGE
+    return Answer(
+        Placement(Place(response.placement), edge, Reason(response.reason)), response.expected_delay_seconds
+    )

@@ -36,10 +36,10 @@ def rule_out_sure_misses(options: Array, routes: Array, task: Record) -> None:
     if not some_can_make_it:
         return
     if task.runs_locally and not local_in_time:
-        options[0].ruled_out = Reason.SURE_MISS
+        options[0].ruled_out = Reason.TOO_LATE
     for action in edge_options(task):
         if is_sure_to_miss(routes[options[action].route], task):
-            options[action].ruled_out = Reason.SURE_MISS
+            options[action].ruled_out = Reason.TOO_LATE
 
 
 @compiled

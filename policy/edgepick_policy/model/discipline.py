@@ -10,6 +10,7 @@ class Discipline(IntEnum):
 
     EQUAL = 1  # each device with a task there gets an equal share, of at most one worker
     FIFO = 2  # tasks wait in order of arrival for a free worker, and keep it until they end
+    DEADLINE = 3  # the same by earliest deadline, passing over those that would end late
 
 
 @compiled

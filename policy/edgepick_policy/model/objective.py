@@ -27,6 +27,11 @@ def miss_penalty(deadline: float) -> float:
     return miss_cost(deadline) - deadline
 
 
-def reward_of(cost: float, deadline: float) -> float:
-    """Eq. 11, with R = π."""
-    return deadline - cost
+@compiled
+def weighted_cost(delay: float, deadline: float, importance: float) -> float:
+    return importance * cost_of(delay, deadline)
+
+
+def reward_of(cost: float, deadline: float, importance: float) -> float:
+    """Eq. 11, with R = π. `cost` is the weighted one."""
+    return importance * deadline - cost

@@ -14,17 +14,19 @@ class Place(IntEnum):
     LOCAL = 1
     EDGE = 2
     NONE = 3  # the device cannot run the task, and no edge is in reach
+    DROP = 4  # given up
 
 
 class Reason(IntEnum):
-    """Why an option is ruled out, or why a task runs nowhere."""
+    """Why an option is ruled out, or why a task is given up. Numbered as offloading.proto's Reason."""
 
     NONE = 0
     CANNOT_RUN = 1  # the device cannot run this task
     OUT_OF_REACH = 2
-    SURE_MISS = 3  # it would be late even with no other load, and another option can be in time
+    TOO_LATE = 3
     IN_THE_WAY = 4  # it would be late there, and would hold up other tasks
     OUTCLASSED = 5  # its forecast is far worse than another option's
+    CROWDED_OUT = 6  # it could be in time, but other tasks gain more from the same time
 
 
 NO_EDGE = -1
@@ -32,6 +34,8 @@ PLACE_LABELS = {int(place): place.name.lower() for place in Place}  # as logs, m
 
 
 class Placement(NamedTuple):
+    """With both an edge and a reason, a task is set aside there, to run when nothing in time is waiting."""
+
     kind: Place
     edge: int = NO_EDGE  # its position in the query
     reason: Reason = Reason.NONE
@@ -49,6 +53,17 @@ def on_edge(position: int) -> Placement:
 @compiled
 def set_placement(placement: Record, kind: Place, edge: int, reason: Reason) -> None:
     placement.kind, placement.edge, placement.reason = kind, edge, reason
+
+
+@compiled
+def is_set_aside(placement: Record) -> bool:
+    return placement.kind == Place.EDGE and placement.reason != Reason.NONE
+
+
+@compiled
+def give_up(query: Record, reason: Reason) -> None:
+    set_placement(query.placement, Place.DROP, NO_EDGE, reason)
+    query.expected_delay_seconds = 0.0
 
 
 @compiled

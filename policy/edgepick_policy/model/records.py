@@ -14,6 +14,7 @@ QUERY = record(
     device=int,  # its row in the ledger
     device_key=int,
     task_key=int,
+    kind_key=int,
     first_edge=int,
     edge_count=int,
     placement=PLACEMENT,  # these two are the answer
@@ -54,10 +55,10 @@ class RecordReader:
         self._loads = loads
         self._edge_casts = [(Edge._fields.index(f.name), f.type) for f in EDGE_FIELDS if f.type is not float]
 
-    def query(self, device_id: str, task_id: str, edge_ids: Sequence[str]) -> Query:
+    def query(self, device_id: str, task_id: str, kind: str, edge_ids: Sequence[str]) -> Query:
         pairs = zip(QUERY_FIELDS, self._query.item(), strict=True)
         numbers = {field.name: field.type(value) for field, value in pairs}
-        return Query(device_id, task_id, edges=self.edges(edge_ids), **numbers)
+        return Query(device_id, task_id, kind=kind, edges=self.edges(edge_ids), **numbers)
 
     def edges(self, edge_ids: Sequence[str]) -> list[Edge]:
         edges = []

@@ -23,6 +23,8 @@ TASK = record(
     now=float,
     deadline=float,
     importance=float,
+    may_drop=bool,
+    kind_key=int,
     load_period=float,
     compute_wait=float,
     uplink_wait=float,
@@ -102,7 +104,7 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     now = ticks(task, query.now_seconds)
     task.now = np.floor(now * (1 + 1e-15) + TOLERANCE) if slotted else now
     task.deadline = min(deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
-    task.importance = query.importance
+    task.importance, task.may_drop, task.kind_key = query.importance, query.may_drop != 0, query.kind_key
     task.load_period = 1.0 if slotted else min(max(query.load_period_seconds, 1 / FOREVER), FOREVER)
     task.compute_wait = rounded_up(ticks(task, query.compute_wait_seconds), slotted)
     task.uplink_wait = rounded_up(ticks(task, query.uplink_wait_seconds), slotted)

@@ -31,6 +31,10 @@ class _SharingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Sharing.Value
     """Each device with a task there gets an equal share, of at most one worker."""
     SHARING_FIFO: _Sharing.ValueType  # 2
     """Tasks wait in order of arrival for a free worker, and keep it until they end."""
+    SHARING_DEADLINE: _Sharing.ValueType  # 3
+    """As SHARING_FIFO, but the task that is due first goes first, and one that would end late is passed over.
+    Where not all can be in time, the more important go first.
+    """
 
 class Sharing(_Sharing, metaclass=_SharingEnumTypeWrapper):
     """How an edge divides its workers among tasks."""
@@ -41,7 +45,51 @@ SHARING_EQUAL: Sharing.ValueType  # 1
 """Each device with a task there gets an equal share, of at most one worker."""
 SHARING_FIFO: Sharing.ValueType  # 2
 """Tasks wait in order of arrival for a free worker, and keep it until they end."""
+SHARING_DEADLINE: Sharing.ValueType  # 3
+"""As SHARING_FIFO, but the task that is due first goes first, and one that would end late is passed over.
+Where not all can be in time, the more important go first.
+"""
 Global___Sharing: _TypeAlias = Sharing  # noqa: Y015
+
+class _Reason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REASON_UNSPECIFIED: _Reason.ValueType  # 0
+    """It was not."""
+    REASON_CANNOT_RUN: _Reason.ValueType  # 1
+    """The device cannot run this task."""
+    REASON_OUT_OF_REACH: _Reason.ValueType  # 2
+    """No edge is in reach."""
+    REASON_TOO_LATE: _Reason.ValueType  # 3
+    """It would be late."""
+    REASON_IN_THE_WAY: _Reason.ValueType  # 4
+    """It would be late, and would hold up other tasks."""
+    REASON_OUTCLASSED: _Reason.ValueType  # 5
+    """Another option is far better."""
+    REASON_CROWDED_OUT: _Reason.ValueType  # 6
+    """It could be in time, but other tasks gain more from the same time on the edges or the device."""
+
+class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
+    """Why a task, or one of its options, was ruled out."""
+
+REASON_UNSPECIFIED: Reason.ValueType  # 0
+"""It was not."""
+REASON_CANNOT_RUN: Reason.ValueType  # 1
+"""The device cannot run this task."""
+REASON_OUT_OF_REACH: Reason.ValueType  # 2
+"""No edge is in reach."""
+REASON_TOO_LATE: Reason.ValueType  # 3
+"""It would be late."""
+REASON_IN_THE_WAY: Reason.ValueType  # 4
+"""It would be late, and would hold up other tasks."""
+REASON_OUTCLASSED: Reason.ValueType  # 5
+"""Another option is far better."""
+REASON_CROWDED_OUT: Reason.ValueType  # 6
+"""It could be in time, but other tasks gain more from the same time on the edges or the device."""
+Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Placement:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -57,6 +105,8 @@ class _PlacementEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Placement.V
     """On the edge that edge_id names."""
     PLACEMENT_NONE: _Placement.ValueType  # 3
     """Nowhere: the device cannot run it, and no edge is in reach."""
+    PLACEMENT_DROP: _Placement.ValueType  # 4
+    """Nowhere: give the task up, and go on to the next. Only for a task with may_drop."""
 
 class Placement(_Placement, metaclass=_PlacementEnumTypeWrapper):
     """Where a task runs."""
@@ -69,6 +119,8 @@ PLACEMENT_EDGE: Placement.ValueType  # 2
 """On the edge that edge_id names."""
 PLACEMENT_NONE: Placement.ValueType  # 3
 """Nowhere: the device cannot run it, and no edge is in reach."""
+PLACEMENT_DROP: Placement.ValueType  # 4
+"""Nowhere: give the task up, and go on to the next. Only for a task with may_drop."""
 Global___Placement: _TypeAlias = Placement  # noqa: Y015
 
 @_typing.final
@@ -146,6 +198,7 @@ class Task(_message.Message):
     RESULT_BITS_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     IMPORTANCE_FIELD_NUMBER: _builtins.int
+    MAY_DROP_FIELD_NUMBER: _builtins.int
     size_bits: _builtins.float
     """Bits to upload if the task goes to an edge. Required."""
     cycles: _builtins.float
@@ -155,9 +208,11 @@ class Task(_message.Message):
     result_bits: _builtins.float
     """Bits to download if the task goes to an edge. Absent: 0."""
     kind: _builtins.str
-    """Names the kind of task, for the decision log. It does not change the answer. May be empty."""
+    """Names the kind of task, for the decision log, and so that equal kinds are given up equally. May be empty."""
     importance: _builtins.float
     """How much this task matters beside others: it multiplies the task's cost. Above 0. Absent: 1."""
+    may_drop: _builtins.bool
+    """The task is of no use once it is late, so the service may give it up: see PLACEMENT_DROP."""
     def __init__(
         self,
         *,
@@ -167,10 +222,11 @@ class Task(_message.Message):
         result_bits: _builtins.float = ...,
         kind: _builtins.str = ...,
         importance: _builtins.float | None = ...,
+        may_drop: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "size_bits", b"size_bits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "kind", b"kind", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "kind", b"kind", "may_drop", b"may_drop", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cycles: _TypeAlias = _typing.Literal["cycles"]  # noqa: Y015
     _WhichOneofArgType__cycles: _TypeAlias = _typing.Literal["_cycles", b"_cycles"]  # noqa: Y015
@@ -270,7 +326,8 @@ class Edge(_message.Message):
     def load_history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The edge's load, oldest first, one sample every load_period_seconds. With SHARING_EQUAL the load is
         the number of devices with a task there. With SHARING_FIFO it is the number of tasks there, running
-        or waiting. At most 10,000 samples, of which the newest 10 are used. Empty: unknown.
+        or waiting. SHARING_DEADLINE counts as SHARING_FIFO does, but for waiting tasks that it has passed over.
+        At most 10,000 samples, of which the newest 10 are used. Empty: unknown.
         """
 
     def __init__(
@@ -363,13 +420,15 @@ class DecideResponse(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     DECISION_ID_FIELD_NUMBER: _builtins.int
     POLICY_VERSION_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    SET_ASIDE_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """Where to run the task."""
     edge_id: _builtins.str
     """The chosen edge with PLACEMENT_EDGE, and otherwise empty."""
     expected_delay_seconds: _builtins.float
     """Estimated seconds from now until the device has the result. May exceed the deadline.
-    0 with PLACEMENT_NONE.
+    0 with PLACEMENT_NONE and PLACEMENT_DROP.
     """
     task_id: _builtins.str
     """The query's task_id."""
@@ -377,6 +436,12 @@ class DecideResponse(_message.Message):
     """Names this decision, uniquely across servers and restarts."""
     policy_version: _builtins.str
     """The version of the policy that decided."""
+    reason: Global___Reason.ValueType
+    """Why the task runs nowhere, is given up or is set aside. Otherwise unspecified."""
+    set_aside: _builtins.bool
+    """With PLACEMENT_EDGE, on an edge with SHARING_DEADLINE: the task would have been given up, had it had
+    may_drop. Tell the edge that it has no time left, so that it runs when nothing in time is waiting.
+    """
     def __init__(
         self,
         *,
@@ -386,10 +451,12 @@ class DecideResponse(_message.Message):
         task_id: _builtins.str = ...,
         decision_id: _builtins.str = ...,
         policy_version: _builtins.str = ...,
+        reason: Global___Reason.ValueType = ...,
+        set_aside: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "placement", b"placement", "policy_version", b"policy_version", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "set_aside", b"set_aside", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -645,6 +712,7 @@ class Outcome(_message.Message):
     DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
     RUN_SECONDS_FIELD_NUMBER: _builtins.int
     NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -652,7 +720,7 @@ class Outcome(_message.Message):
     task_id: _builtins.str
     """The query's task_id."""
     placement: Global___Placement.ValueType
-    """Where the task really ran. Required."""
+    """Where the task really ran, or was sent. PLACEMENT_DROP if it was given up at once. Required."""
     edge_id: _builtins.str
     """Which edge, with PLACEMENT_EDGE."""
     delay_seconds: _builtins.float
@@ -665,6 +733,10 @@ class Outcome(_message.Message):
     """Seconds that the task ran, on the device or on a worker, without waits. Absent: unknown."""
     network_seconds: _builtins.float
     """Seconds spent on the network, there and back. Absent: unknown."""
+    skipped: _builtins.bool
+    """With failed: the queue of the edge or the device passed the task over, as it would have been late.
+    That is no fault of theirs.
+    """
     def __init__(
         self,
         *,
@@ -678,10 +750,11 @@ class Outcome(_message.Message):
         deadline_seconds: _builtins.float | None = ...,
         run_seconds: _builtins.float | None = ...,
         network_seconds: _builtins.float | None = ...,
+        skipped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "run_seconds", b"run_seconds", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "run_seconds", b"run_seconds", "skipped", b"skipped", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015

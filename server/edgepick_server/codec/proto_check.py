@@ -11,7 +11,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.model.placement import Place
+from edgepick_policy.model.placement import Place, Reason
 from edgepick_policy.query import fields_of
 
 DOUBLE, BOOL, ENUM = FieldDescriptor.TYPE_DOUBLE, FieldDescriptor.TYPE_BOOL, FieldDescriptor.TYPE_ENUM
@@ -41,8 +41,11 @@ def check_writable(message: Any, **types: int) -> None:
         if field.type != wanted or field.number > _LAST_ONE_BYTE_NUMBER:
             raise TypeError(f"the codec cannot write {field.full_name} with its present type and number")
     _check_enum(Place, pb.Placement, "PLACEMENT")
+    _check_enum(Reason, pb.Reason, "REASON")
 
 
 def _check_enum(ours: type[IntEnum], theirs: Any, prefix: str) -> None:
-    if dict(theirs.items()) != {f"{prefix}_UNSPECIFIED": 0} | {f"{prefix}_{one.name}": one for one in ours}:
+    if dict(theirs.items()) != {f"{prefix}_UNSPECIFIED": 0} | {
+        f"{prefix}_{one.name}": one for one in ours if one
+    }:
         raise TypeError(f"{ours.__name__} differs from offloading.proto's {theirs.DESCRIPTOR.name}")

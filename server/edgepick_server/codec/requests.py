@@ -52,6 +52,7 @@ def read_task_and_device(buffer: ParseBuffer, data: Array) -> bool:
     ):
         return False
     query = buffer.queries[0]
+    query.kind_key = key_of(data, buffer.fields[IN_TASK, TASK.kind])
     if buffer.fields[IN_DEVICE, DEVICE.cannot_run].value:
         query.cpu_hz = 0.0
         return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline
-from edgepick_policy.model.placement import Place
+from edgepick_policy.model.placement import Place, Reason, is_set_aside
 from edgepick_server.codec import proto_check
 from edgepick_server.codec.parse_buffer import IN_REQUEST, ParseBuffer
 from edgepick_server.codec.requests import REQUEST
@@ -26,6 +26,8 @@ RESPONSE, RESULT, BATCH = map(field_numbers, (pb.DecideResponse, pb.DecideResult
 proto_check.check_writable(
     pb.DecideResponse,
     placement=proto_check.ENUM,
+    reason=proto_check.ENUM,
+    set_aside=proto_check.BOOL,
     expected_delay_seconds=proto_check.DOUBLE,
     **dict.fromkeys(("edge_id", "task_id", "decision_id", "policy_version"), proto_check.STRING),
 )
@@ -61,6 +63,10 @@ def write_response(out: Array, at: int, buffer: ParseBuffer, data: Array, stamp:
     if query.placement.kind == Place.EDGE:
         edge = buffer.edge_ids[query.placement.edge]
         at = write_text(out, at, RESPONSE.edge_id, data[edge.id_start : edge.id_end])
+    if query.placement.reason != Reason.NONE:
+        at = write_head(out, at, RESPONSE.reason, VARINT, query.placement.reason)
+    if is_set_aside(query.placement):
+        at = write_head(out, at, RESPONSE.set_aside, VARINT, 1)
     at = write_double(out, at, RESPONSE.expected_delay_seconds, query.expected_delay_seconds)
     at = write_text(out, at, RESPONSE.task_id, data[task_id.start : task_id.end])
     for place in range(1, _SERIAL_DIGITS + 1):

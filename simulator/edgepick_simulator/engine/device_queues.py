@@ -1,5 +1,7 @@
 """A device's compute and uplink queues: first in, first out, so a task's end is known as it joins."""
 
+import numpy as np
+
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.model.time import service_time
 from edgepick_simulator.engine.state import COMPUTE, NONE, State
@@ -42,7 +44,9 @@ def _estimated_wait(state: State, fleet: Fleet, queue: Record, line: int, now: f
     index, free_at = queue.first, now
     for _ in range(MAX_ESTIMATED):
         due = due_time(state.conditions[0], state.tasks[index])
-        free_at = max(free_at, min(free_at + _estimated_time_left(state, fleet, index, line, now), due))
+        ends = free_at + _estimated_time_left(state, fleet, index, line, now)
+        runs_on = state.conditions[0].late_tasks_run and ends < np.inf and not state.results[index].skipped
+        free_at = ends if runs_on else max(free_at, min(ends, due))
         index = state.progress[index].next_on_device
         if index == NONE:
             return free_at - now

@@ -1,94 +1,31 @@
-"""The queues at an edge, played from event to event.
-
-All running tasks at an edge advance equally fast, so one counter, `served`, tracks them all: a task
-finishes when it reaches its value at the start plus the task's work. Slotted time differs only in
-that a finish waits for the end of its slot.
-"""
+"""The queues at an edge, played from event to event."""
 
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
-from edgepick_policy.model.discipline import shares_workers
+from edgepick_policy.model.discipline import Discipline, shares_workers
 from edgepick_policy.model.time import TOLERANCE, rounded_up
+from edgepick_simulator.engine.deadline_edge import take_by_deadline, wait_by_deadline
+from edgepick_simulator.engine.edge_work import (
+    forget_overruns,
+    join_line,
+    served_at_end,
+    served_at_stated_end,
+    speed_of_each,
+    start_task,
+    take_first,
+    tally_task,
+    work_left,
+)
 from edgepick_simulator.engine.heap import clear, pop, push
-from edgepick_simulator.engine.state import GONE, NONE, ON_DEVICE, RUNNING, WAITING, State
+from edgepick_simulator.engine.state import GONE, NONE, ON_DEVICE, PASSED_OVER, RUNNING, WAITING, State
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.tasks import (
-    deadline_of,
-    edge_time,
-    edge_work,
+    due_time,
     end_task,
     first_tick_from,
     return_delay,
 )
-
-
-@compiled
-def speed_of_each(edge: Record, server: Record) -> float:
-    return edge.speed * min(1.0, server.workers / max(edge.running, 1))
-
-
-@compiled
-def _served_at(edge: Record, server: Record, time: float) -> float:
-    return edge.served + (time - edge.now) * speed_of_each(edge, server)
-
-
-@compiled
-def work_left(lane: Record, edge: Record, server: Record, time: float) -> float:
-    """By the stated work, which is all that a device or an edge can know."""
-    if lane.tasks == 0:
-        return 0.0
-    return max(0.0, lane.work - lane.pace * _served_at(edge, server, time))
-
-
-@compiled
-def _tally(lane: Record, tasks: int, work: float, pace: float) -> None:
-    lane.tasks += tasks
-    lane.work = lane.work + work if lane.tasks else 0.0
-    lane.pace = lane.pace + pace if lane.tasks else 0.0
-
-
-@compiled_inline
-def _tally_task(state: State, e: int, task: Record, tasks: int, work: float, pace: float) -> None:
-    _tally(state.lanes[task.device, e], tasks, work, pace)
-    _tally(state.totals[e], tasks, work, pace)
-
-
-@compiled_inline
-def _true_end(state: State, fleet: Fleet, e: int, index: int) -> float:
-    """The `served` at which a running task finishes."""
-    return state.progress[index].served_before + edge_work(state.conditions[0], fleet, state.tasks[index], e)
-
-
-@compiled_inline
-def _stated_end(state: State, fleet: Fleet, e: int, index: int) -> float:
-    """The same by its stated work. For a task that has not started, that work itself."""
-    task = state.tasks[index]
-    return state.progress[index].served_before + edge_time(state.conditions[0], fleet, task, e, task.cycles)
-
-
-@compiled_inline
-def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
-    """A task that has outlasted its stated work has none left, however long it runs on."""
-    edge, nodes = state.edges[e], state.heaps
-    while edge.overruns != NONE and nodes[edge.overruns].key <= _served_at(edge, fleet.edges[e], time):
-        index, stated_end = nodes[edge.overruns].task, nodes[edge.overruns].key
-        edge.overruns = pop(nodes, edge.overruns)
-        if state.progress[index].stage == RUNNING:
-            state.progress[index].overran = True
-            _tally_task(state, e, state.tasks[index], 0, -stated_end, -1.0)
-
-
-@compiled_inline
-def _start(state: State, fleet: Fleet, e: int, index: int) -> None:
-    edge = state.edges[e]
-    edge.running += 1
-    state.progress[index].stage, state.progress[index].served_before = RUNNING, edge.served
-    true_end, stated_end = _true_end(state, fleet, e, index), _stated_end(state, fleet, e, index)
-    edge.finishes = push(state.heaps, edge.finishes, index, true_end)
-    _tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
-    if stated_end < true_end:
-        edge.overruns = push(state.heaps, edge.overruns, index, stated_end)
 
 
 @compiled_inline
@@ -97,43 +34,51 @@ def _line(state: State, fleet: Fleet, e: int, task: Record) -> Record:
 
 
 @compiled_inline
+def _can_be_stopped(conditions: Record, server: Record) -> bool:
+    """Where late tasks run on, only an edge that has failed loses those that are due."""
+    return not conditions.late_tasks_run or (
+        server.speed_in_trouble == 0 and server.trouble_from_seconds < np.inf
+    )
+
+
+@compiled_inline
+def _start_next(state: State, fleet: Fleet, e: int, line: Record) -> None:
+    by_deadline = fleet.edges[e].discipline == Discipline.DEADLINE
+    index = take_by_deadline(state, fleet, e) if by_deadline else take_first(state, line)
+    if index != NONE:
+        start_task(state, fleet, e, index)
+
+
+@compiled_inline
 def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
     conditions, edge, server, task = state.conditions[0], state.edges[e], fleet.edges[e], state.tasks[index]
-    _tally_task(state, e, task, 1, _stated_end(state, fleet, e, index), 0.0)
-    edge.timers = push(state.heaps, edge.timers, index, task.time + deadline_of(conditions, task))
-    line = _line(state, fleet, e, task)
-    if line.tasks == 1 if shares_workers(server.discipline) else edge.running < server.workers:
-        _start(state, fleet, e, index)
-        return
-    state.progress[index].stage, state.progress[index].next_at_edge = WAITING, NONE
-    if line.first == NONE:
-        line.first = index
+    tally_task(state, e, task, 1, served_at_stated_end(state, fleet, e, index), 0.0)
+    if _can_be_stopped(conditions, server):
+        edge.timers = push(state.heaps, edge.timers, index, max(edge.now, due_time(conditions, task)))
+    line, state.progress[index].stage = _line(state, fleet, e, task), WAITING
+    if server.discipline == Discipline.DEADLINE:
+        wait_by_deadline(state, fleet, e, index)
     else:
-        state.progress[line.last].next_at_edge = index
-    line.last = index
+        join_line(state, line, index)
+    if line.tasks == 1 if shares_workers(server.discipline) else edge.running < server.workers:
+        _start_next(state, fleet, e, line)
 
 
 @compiled_inline
 def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> None:
     conditions, edge, task = state.conditions[0], state.edges[e], state.tasks[index]
-    ran = state.progress[index].stage == RUNNING
+    ran, passed_over = state.progress[index].stage == RUNNING, state.progress[index].stage == PASSED_OVER
     state.progress[index].stage, state.results[index].left_edge = GONE, edge.now
     delay = edge.now - task.time + return_delay(conditions, fleet, task, e) if finished else np.inf
-    end_task(conditions, task, state.results[index], delay)
+    end_task(conditions, fleet, task, state.results[index], delay)
     if state.progress[index].overran:
-        _tally_task(state, e, task, -1, 0.0, 0.0)
-    else:
-        _tally_task(state, e, task, -1, -_stated_end(state, fleet, e, index), -1.0 * ran)
+        tally_task(state, e, task, -1, 0.0, 0.0)
+    elif not passed_over:
+        tally_task(state, e, task, -1, -served_at_stated_end(state, fleet, e, index), -1.0 * ran)
     if not ran:
         return
     edge.running -= 1
-    line = _line(state, fleet, e, task)
-    while line.first != NONE:
-        following = np.int64(line.first)
-        line.first = state.progress[following].next_at_edge
-        if state.progress[following].stage == WAITING:
-            _start(state, fleet, e, following)  # type: ignore[arg-type]
-            break
+    _start_next(state, fleet, e, _line(state, fleet, e, task))
     if edge.running == 0:
         edge.served = 0.0
         edge.finishes, edge.overruns = clear(state.heaps, edge.finishes), clear(state.heaps, edge.overruns)
@@ -211,7 +156,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             edge.timers = pop(state.heaps, edge.timers)
             if state.progress[index].stage == ON_DEVICE:
                 _arrive(state, fleet, e, index)
-            else:
+            elif not conditions.late_tasks_run or edge.speed == 0:
                 _leave(state, fleet, e, index, _all_but_done(state, fleet, e, index))
         else:
             _change_speed(conditions, edge, fleet.edges[e])
@@ -222,7 +167,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
 @compiled_inline
 def _all_but_done(state: State, fleet: Fleet, e: int, index: int) -> bool:
     """Whether a task that is due has missed its finish by no more than rounding."""
-    left = _true_end(state, fleet, e, index) - state.edges[e].served
+    left = served_at_end(state, fleet, e, index) - state.edges[e].served
     allowance = 0.0 if state.conditions[0].slotted else TOLERANCE * state.tasks[index].deadline_seconds
     return state.progress[index].stage == RUNNING and left <= allowance
 

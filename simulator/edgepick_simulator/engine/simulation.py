@@ -32,7 +32,7 @@ def check_fit(episode: Episode, policy: Policy) -> None:
 def simulate(episode: Episode, policy: Policy) -> Outcome:
     check_fit(episode, policy)
     state, workspace, ledger = (
-        start_state(episode),
+        start_state(episode, policy.needs_service),
         policy.new_workspace(),
         empty_ledger(*episode.fleet.links.shape),
     )
@@ -44,8 +44,8 @@ def simulate(episode: Episode, policy: Policy) -> Outcome:
 class Simulation:
     """Call `next_query` and `place` in turn until there is no query, and then `outcome`."""
 
-    def __init__(self, episode: Episode) -> None:
-        self._episode, self._state = episode, start_state(episode)
+    def __init__(self, episode: Episode, asks_service: bool = False) -> None:
+        self._episode, self._state = episode, start_state(episode, asks_service)
         self._reader = RecordReader(self._state.query, self._state.query_edges, self._state.loads)
         self._asker = self._state.query[["device", "task_key"]]
         self._answer = self._state.query[list(Answer._fields)]
@@ -55,7 +55,9 @@ class Simulation:
         if not self._waiting:
             return None
         device, task_key = self._asker.item()
-        return self._reader.query(self._episode.device_ids[device], str(task_key), self._episode.edge_ids)
+        episode = self._episode
+        kind = episode.kind_names[episode.tasks["kind"][self._state.cursor[0]]]
+        return self._reader.query(episode.device_ids[device], str(task_key), kind, episode.edge_ids)
 
     def place(self, answer: Answer) -> None:
         if not self._waiting:

@@ -11,14 +11,15 @@ from edgepick_simulator.engine.heap import NONE as NONE
 from edgepick_simulator.engine.heap import node_pool
 from edgepick_simulator.workload.episode import Episode
 
-ON_DEVICE, WAITING, RUNNING, GONE = range(4)  # a task's stages, as an edge sees them
+ON_DEVICE, WAITING, PASSED_OVER, RUNNING, GONE = range(5)  # a task's stages, as an edge sees them
 COMPUTE, UPLINK = 0, 1
 
 RESULT = record(
     placement=PLACEMENT,
-    dropped=bool,
+    dropped=bool,  # it missed its deadline, or was given up
+    skipped=bool,  # a queue passed it over, so it never ran
     delay_seconds=float,  # NaN for a drop
-    cost_seconds=float,
+    cost_seconds=float,  # times its importance
     expected_delay_seconds=float,
     started=float,  # on the device's CPU or uplink
     left_device=float,
@@ -59,7 +60,8 @@ class State(NamedTuple):
     heaps: Array
     device_queues: Array
     lanes: Array  # [device, edge]
-    totals: Array  # a lane of all tasks at each edge
+    totals: Array  # a lane of all tasks at each edge, but for those passed over
+    passed_over: Array  # a line of those at each edge, which run when nothing in time is waiting
     edges: Array
     loads: Array  # for each edge a ring of samples, written twice so that any history is one stretch
     queued: Array  # [edge, ring]
@@ -73,10 +75,12 @@ def _lines(shape: int | tuple[int, ...], dtype: np.dtype[np.void]) -> Array:
     return lines
 
 
-def start_state(episode: Episode) -> State:
-    fleet, conditions = episode.fleet, episode.conditions[0]
+def start_state(episode: Episode, asks_service: bool) -> State:
+    """Only devices that ask the service wait for its answers."""
+    fleet, conditions = episode.fleet, episode.conditions.copy()
+    conditions["query_round_trip"] *= asks_service
     tasks, (devices, edges) = len(episode.tasks), fleet.links.shape
-    ring = int(conditions["load_samples"] + conditions["load_lag"]) + 2
+    ring = int(conditions["load_samples"][0] + conditions["load_lag"][0]) + 2
     edge_states = np.zeros(edges, EDGE_STATE)
     edge_states["timers"] = edge_states["finishes"] = edge_states["overruns"] = NONE
     edge_states["speed"] = 1.0
@@ -85,7 +89,7 @@ def start_state(episode: Episode) -> State:
     for name in ("key", "rank", "workers", "round_trip_seconds"):
         query_edges[name] = fleet.edges[name]
     return State(
-        conditions=episode.conditions,
+        conditions=conditions,
         tasks=episode.tasks,
         cursor=np.zeros(1, int),
         results=np.zeros(tasks, RESULT),
@@ -94,6 +98,7 @@ def start_state(episode: Episode) -> State:
         device_queues=_lines((devices, 2), DEVICE_QUEUE),
         lanes=_lines((devices, edges), LANE),
         totals=_lines(edges, LANE),
+        passed_over=_lines(edges, LANE),
         edges=edge_states,
         loads=np.zeros(edges * 2 * ring),
         queued=np.zeros((edges, ring)),

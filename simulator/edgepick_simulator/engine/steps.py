@@ -15,11 +15,21 @@ from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_simulator.engine.device_queues import believed_wait, join
-from edgepick_simulator.engine.edge_queues import expect, forget_overruns, newest_sample, play_edge, work_left
+from edgepick_simulator.engine.edge_queues import expect, newest_sample, play_edge
+from edgepick_simulator.engine.edge_work import forget_overruns, work_left
 from edgepick_simulator.engine.state import COMPUTE, NONE, UPLINK, State
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.links import rate_at, upload_time
-from edgepick_simulator.workload.tasks import can_go_to, due_time, end_task, is_offered, local_time
+from edgepick_simulator.workload.tasks import (
+    can_go_to,
+    deadline_of,
+    due_time,
+    end_task,
+    is_offered,
+    local_time,
+)
+
+LONGEST_UPLOAD_DEADLINES = 10.0  # even a late task's connection times out, if a fading link stays too weak
 
 
 @compiled_inline
@@ -58,9 +68,16 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
     query.load_period_seconds = conditions.load_period * tick
     query.size_bits, query.result_bits = task.size_bits, task.result_bits
     query.cycles, query.deadline_seconds = task.cycles, task.deadline_seconds
+    kind = fleet.kinds[task.kind]
+    query.kind_key, query.importance, query.may_drop = kind.key, kind.importance, kind.may_drop
     query.cpu_hz = fleet.device_hz[task.kind, task.device]
-    query.compute_wait_seconds = believed_wait(state, fleet, task.device, COMPUTE, task.time) * tick
-    query.uplink_wait_seconds = believed_wait(state, fleet, task.device, UPLINK, task.time) * tick
+    asking = conditions.query_round_trip  # neither queue can take the task before the answer has come
+    query.compute_wait_seconds = (
+        max(asking, believed_wait(state, fleet, task.device, COMPUTE, task.time)) * tick
+    )
+    query.uplink_wait_seconds = (
+        max(asking, believed_wait(state, fleet, task.device, UPLINK, task.time)) * tick
+    )
     query.edge_count = len(state.edges)
     _write_edges(state, fleet, task)
 
@@ -77,35 +94,44 @@ def _place_unasked(state: State, fleet: Fleet, index: int) -> None:
             query.placement.kind, query.placement.edge, lowest = Place.EDGE, e, draw
 
 
+@compiled_inline
+def _start_on_device(state: State, fleet: Fleet, index: int, local: bool) -> None:
+    """Puts the task in its device's compute queue, or in its uplink queue and so on its way to its edge."""
+    conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
+    queue, due = state.device_queues[task.device, COMPUTE if local else UPLINK], due_time(conditions, task)
+    start = max(task.time + conditions.query_round_trip * fleet.devices[task.device].asks, queue.free_at)
+    result.skipped = start >= due and fleet.kinds[task.kind].may_drop
+    runs_on = conditions.late_tasks_run and not result.skipped
+    until = start + LONGEST_UPLOAD_DEADLINES * deadline_of(conditions, task) if runs_on else due
+    if local:
+        takes = local_time(conditions, fleet, task, task.true_cycles)
+    else:
+        takes = upload_time(
+            conditions, fleet, task.device, result.placement.edge, task.size_bits, start, until
+        )
+    finishes = start + takes < (np.inf if runs_on else due)
+    join(queue, state.progress, result, index, start, start + takes if finishes else max(start, until))
+    if local:
+        end_task(conditions, fleet, task, result, start - task.time + takes)
+    elif finishes:
+        expect(state, result.placement.edge, index, start + takes)
+
+
 @compiled
 def place(state: State, fleet: Fleet) -> None:
     """Puts the task at the cursor where `state.query` says. It is dropped if it cannot run there."""
-    index = state.cursor[0]
+    index, query = state.cursor[0], state.query[0]
     state.cursor[0] += 1
-    conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
-    query = state.query[0]
+    task, result = state.tasks[index], state.results[index]
+    result.placement, result.expected_delay_seconds = query.placement, query.expected_delay_seconds
+    result.started = result.left_device = task.time
+    end_task(state.conditions[0], fleet, task, result, np.inf)  # until it proves to be in time
     kind, edge = query.placement.kind, query.placement.edge
     local = kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0
-    offloaded = kind == Place.EDGE and 0 <= edge < len(state.edges) and can_go_to(fleet, task, edge)
-    result.placement, result.expected_delay_seconds = query.placement, query.expected_delay_seconds
-    queue, due = state.device_queues[task.device, COMPUTE if local else UPLINK], due_time(conditions, task)
-    start = max(task.time, queue.free_at)
-    if local:
-        takes = local_time(conditions, fleet, task, task.true_cycles)
-    elif offloaded:
-        takes = upload_time(conditions, fleet, task.device, edge, task.size_bits, start, due)
-    else:
+    if local or (kind == Place.EDGE and 0 <= edge < len(state.edges) and can_go_to(fleet, task, edge)):
+        _start_on_device(state, fleet, index, local)
+    elif not (kind == Place.DROP and fleet.kinds[task.kind].may_drop):
         set_placement(result.placement, Place.NONE, NO_EDGE, Reason.OUT_OF_REACH)
-        result.started = result.left_device = task.time
-        end_task(conditions, task, result, np.inf)
-        return
-    join(queue, state.progress, result, index, start, max(start, min(start + takes, due)))
-    if local:
-        end_task(conditions, task, result, start - task.time + takes)
-    elif start + takes < due:
-        expect(state, edge, index, start + takes)
-    else:
-        end_task(conditions, task, result, np.inf)
 
 
 @compiled

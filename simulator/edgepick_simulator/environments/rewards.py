@@ -26,6 +26,7 @@ class RewardedSimulation(Simulation):
         self._arrivals, self._devices = episode.tasks["time"], episode.tasks["device"]
         self._due, self._delays = self._arrivals + self._deadlines, self._state.results["delay_seconds"]
         self._costs = self._state.results["cost_seconds"]
+        self._importance = episode.importance
         self._unpaid, self._oldest = episode.asked.copy(), 0
         self._paid_until = -np.inf
 
@@ -48,4 +49,5 @@ class RewardedSimulation(Simulation):
     def _ended(self, task: int) -> Ended:
         cost, deadline = float(self._costs[task]), float(self._deadlines[task]) * self._tick
         device_id = self._episode.device_ids[self._devices[task]]
-        return Ended(str(self._first_id + task), device_id, reward_of(cost, deadline), cost)
+        reward = reward_of(cost, deadline, float(self._importance[task]))
+        return Ended(str(self._first_id + task), device_id, reward, cost)

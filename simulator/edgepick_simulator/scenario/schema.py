@@ -137,9 +137,11 @@ class EdgeGroup(Settings):
     count: Annotated[int, Field(strict=True, ge=0, le=MAX_EDGES)] = 1
     cpu_ghz: Positive | None = None
     workers: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 1
-    sharing: Annotated[Literal["equal", "fifo", "none"], _one_of("equal", "fifo", "none")] = "equal"
+    sharing: Annotated[
+        Literal["equal", "fifo", "deadline", "none"], _one_of("equal", "fifo", "deadline", "none")
+    ] = "equal"
     round_trip_ms: NonNegative = ZERO
-    reports_queued_seconds: StrictBool | None = None  # by default, FIFO edges do
+    reports_queued_seconds: StrictBool | None = None  # by default, FIFO and deadline edges do
     fails_at_seconds: NonNegative | None = None
     slows_at_seconds: NonNegative | None = None
     slows_to: Annotated[Quantity, _within(1e-6, 1)] = Span(0.5, 0.5)
@@ -181,6 +183,8 @@ class TaskKind(Settings):
     runs_on: Names | None = None
     work_noise: Annotated[float, Field(strict=True, ge=1, le=1000)] = 1.0
     work_bias: Annotated[float, Field(strict=True, ge=0.001, le=1000)] = 1.0
+    may_drop: StrictBool = False
+    importance: Annotated[float, Field(strict=True, ge=1e-6, le=1e6)] = 1.0
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -217,6 +221,17 @@ class ScenarioSpec(Settings):
     load_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = HISTORY
     load_lag_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = 0
     load_age_known: StrictBool = True
+    late_tasks: Annotated[Literal["stop", "run"], _one_of("stop", "run")] | None = None
+    query_round_trip_ms: Annotated[float, Field(strict=True, ge=0, le=1e7)] = 0.0
     devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1)]
     edges: tuple[EdgeGroup, ...] = ()
     tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS)]
+
+    @property
+    def late_tasks_run(self) -> bool:
+        """By default they run on in continuous time, and are stopped where there are slots."""
+        return self.late_tasks == "run" if self.late_tasks else self.slot_seconds is None
+
+    @property
+    def kind_names(self) -> list[str]:
+        return [kind.name or f"tasks[{number}]" for number, kind in enumerate(self.tasks)]

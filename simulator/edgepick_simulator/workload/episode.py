@@ -31,6 +31,8 @@ CONDITIONS = record(
     load_lag=int,
     load_age_known=bool,
     work_is_exact=bool,
+    late_tasks_run=bool,
+    query_round_trip=float,  # in ticks
     salt=int,  # the first task's id, and the seed of fading
 )
 
@@ -50,6 +52,7 @@ class Episode:
     tasks: Array  # in order of arrival
     device_ids: list[str]
     edge_ids: list[str]
+    kind_names: list[str]
 
     @property
     def tick_seconds(self) -> float:
@@ -59,6 +62,11 @@ class Episode:
     def asked(self) -> Array:
         """For each task, whether its device asks the policy. Only those tasks are scored."""
         return self.fleet.devices["asks"][self.tasks["device"]]
+
+    @property
+    def importance(self) -> Array:
+        """For each task."""
+        return self.fleet.kinds["importance"][self.tasks["kind"]]
 
 
 def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
@@ -105,7 +113,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
 
 def _conditions(scenario: Scenario, salt: int) -> Array:
     spec = scenario.spec
-    conditions = np.zeros(1, CONDITIONS)
+    conditions, asking = np.zeros(1, CONDITIONS), spec.query_round_trip_ms / 1e3
     conditions[0] = (
         spec.slot_seconds or 0.0,
         spec.slot_seconds is not None,
@@ -115,6 +123,8 @@ def _conditions(scenario: Scenario, salt: int) -> Array:
         spec.load_lag_samples,
         spec.load_age_known,
         all(kind.work_noise == kind.work_bias == 1 for kind in spec.tasks),
+        spec.late_tasks_run,
+        np.ceil(asking / spec.slot_seconds - TOLERANCE).clip(0) if spec.slot_seconds else asking,
         salt,
     )
     return conditions
@@ -133,4 +143,6 @@ def draw_episode(scenario: Scenario, seed: int, index: int, purpose: Purpose = P
     if (np.diff(tasks["time"]) < 0).any():
         tasks = tasks.take(tasks["time"].argsort(kind="stable"))
     devices, edges = rosters(scenario)
-    return Episode(conditions, draw_fleet(scenario, rng), tasks, devices.ids, edges.ids)
+    return Episode(
+        conditions, draw_fleet(scenario, rng), tasks, devices.ids, edges.ids, scenario.spec.kind_names
+    )

@@ -41,6 +41,7 @@ EDGE_SERVER = record(
     trouble_until_seconds=float,
     speed_in_trouble=float,  # 0 for a failure
 )
+KIND = record(key=int, importance=float, may_drop=bool)
 
 
 class Fleet(NamedTuple):
@@ -49,6 +50,7 @@ class Fleet(NamedTuple):
     links: Array  # [device, edge]: mean bits a second, or signal to noise where it fades; 0: out of reach
     device_hz: Array  # [kind, device]; 0 cannot run it
     edge_hz: Array  # [kind, edge]
+    kinds: Array
     rate_steps: Array = np.zeros(0, STEP)  # of all traced uplinks, end to end
 
 
@@ -187,4 +189,6 @@ def draw_fleet(scenario: Scenario, rng: np.random.Generator) -> Fleet:
         _draw_edges(edge_group, edges[rows], rng)
     device_hz = _draw_speeds(spec.devices, device_roster, spec.tasks, rng)
     edge_hz = _draw_speeds(spec.edges, edge_roster, spec.tasks, rng)
-    return Fleet(devices, edges, links, device_hz, edge_hz, scenario.rate_steps)
+    named = zip(spec.kind_names, spec.tasks, strict=True)
+    kinds = np.array([(id_key(name), kind.importance, kind.may_drop) for name, kind in named], KIND)
+    return Fleet(devices, edges, links, device_hz, edge_hz, kinds, scenario.rate_steps)

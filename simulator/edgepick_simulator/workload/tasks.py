@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
-from edgepick_policy.model.objective import cost_of, in_time
+from edgepick_policy.model.objective import in_time, weighted_cost
 from edgepick_policy.model.time import TOLERANCE, deadline_ticks, return_delay_seconds, service_time
 from edgepick_simulator.workload.fleet import Fleet
 
@@ -72,9 +72,9 @@ def is_offered(conditions: Record, fleet: Fleet, task: Record, edge: int) -> boo
     return can_go_to(fleet, task, edge) and not _known_to_be_down(conditions, fleet.edges[edge], task.time)
 
 
-@compiled
-def end_task(conditions: Record, task: Record, result: Record, delay: float) -> None:
-    deadline = deadline_of(conditions, task)
+@compiled_inline
+def end_task(conditions: Record, fleet: Fleet, task: Record, result: Record, delay: float) -> None:
+    deadline, importance = deadline_of(conditions, task), fleet.kinds[task.kind].importance
     result.dropped = not in_time(delay, deadline)
     result.delay_seconds = np.nan if result.dropped else delay * conditions.tick_seconds
-    result.cost_seconds += cost_of(delay, deadline) * conditions.tick_seconds
+    result.cost_seconds = weighted_cost(delay, deadline, importance) * conditions.tick_seconds

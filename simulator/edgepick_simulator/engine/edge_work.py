@@ -1,0 +1,103 @@
+"""The work that an edge holds, and how far it has got with it.
+
+All running tasks at an edge advance equally fast, so one counter, `served`, tracks them all: a task
+finishes when it reaches its value at the start plus the task's work. Slotted time differs only in
+that a finish waits for the end of its slot.
+"""
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
+from edgepick_simulator.engine.heap import NONE, pop, push
+from edgepick_simulator.engine.state import GONE, RUNNING, State
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.tasks import edge_time, edge_work
+
+
+@compiled
+def speed_of_each(edge: Record, server: Record) -> float:
+    return edge.speed * min(1.0, server.workers / max(edge.running, 1))
+
+
+@compiled
+def _served_at(edge: Record, server: Record, time: float) -> float:
+    return edge.served + (time - edge.now) * speed_of_each(edge, server)
+
+
+@compiled
+def work_left(lane: Record, edge: Record, server: Record, time: float) -> float:
+    """By the stated work, which is all that a device or an edge can know."""
+    if lane.tasks == 0:
+        return 0.0
+    return max(0.0, lane.work - lane.pace * _served_at(edge, server, time))
+
+
+@compiled
+def _tally(lane: Record, tasks: int, work: float, pace: float) -> None:
+    lane.tasks += tasks
+    lane.work = lane.work + work if lane.tasks else 0.0
+    lane.pace = lane.pace + pace if lane.tasks else 0.0
+
+
+@compiled_inline
+def tally_task(state: State, e: int, task: Record, tasks: int, work: float, pace: float) -> None:
+    _tally(state.lanes[task.device, e], tasks, work, pace)
+    _tally(state.totals[e], tasks, work, pace)
+
+
+@compiled_inline
+def served_at_end(state: State, fleet: Fleet, e: int, index: int) -> float:
+    """The `served` at which a running task finishes."""
+    return state.progress[index].served_before + edge_work(state.conditions[0], fleet, state.tasks[index], e)
+
+
+@compiled_inline
+def served_at_stated_end(state: State, fleet: Fleet, e: int, index: int) -> float:
+    """The same by its stated work. For a task that has not started, that work itself."""
+    task = state.tasks[index]
+    return state.progress[index].served_before + edge_time(state.conditions[0], fleet, task, e, task.cycles)
+
+
+@compiled_inline
+def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
+    """A task that has outlasted its stated work has none left, however long it runs on."""
+    edge, nodes = state.edges[e], state.heaps
+    while edge.overruns != NONE and nodes[edge.overruns].key <= _served_at(edge, fleet.edges[e], time):
+        index, stated_end = nodes[edge.overruns].task, nodes[edge.overruns].key
+        edge.overruns = pop(nodes, edge.overruns)
+        if state.progress[index].stage == RUNNING:
+            state.progress[index].overran = True
+            tally_task(state, e, state.tasks[index], 0, -stated_end, -1.0)
+
+
+@compiled_inline
+def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
+    edge = state.edges[e]
+    edge.running += 1
+    state.progress[index].stage, state.progress[index].served_before = RUNNING, edge.served
+    true_end, stated_end = served_at_end(state, fleet, e, index), served_at_stated_end(state, fleet, e, index)
+    edge.finishes = push(state.heaps, edge.finishes, index, true_end)
+    tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
+    if stated_end < true_end:
+        edge.overruns = push(state.heaps, edge.overruns, index, stated_end)
+
+
+@compiled_inline
+def join_line(state: State, line: Record, index: int) -> None:
+    state.progress[index].next_at_edge = NONE
+    if line.first == NONE:
+        line.first = index
+    else:
+        state.progress[line.last].next_at_edge = index
+    line.last = index
+
+
+@compiled_inline
+def take_first(state: State, line: Record) -> int:
+    """The first in the line that has not been stopped meanwhile, or NONE."""
+    while line.first != NONE:
+        index = np.int64(line.first)
+        line.first = state.progress[index].next_at_edge
+        if state.progress[index].stage != GONE:
+            return index  # type: ignore[return-value]
+    return NONE
