@@ -6,6 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
+from edgepick_policy.model.placement import Placement
 from edgepick_policy.query import Answer
 from edgepick_simulator.engine.simulation import Simulation
 from edgepick_simulator.scenario.loading import make_scenario
@@ -47,14 +48,18 @@ def episode_of(tasks, **keys):
     return replace(drawn(**keys), tasks=np.array(tasks, ARRIVAL))
 
 
-def play(episode, choices):
-    """The queries and the results, with a choice for each task or one for all."""
-    choices = repeat(choices) if isinstance(choices, int) else iter(choices)
+def play(episode, placements):
+    """The queries and the results, with a placement for each task or one for all."""
+    placements = repeat(placements) if isinstance(placements, Placement) else iter(placements)
     simulation, queries = Simulation(episode), []
     while query := simulation.next_query():
         queries.append(query)
-        simulation.place(Answer(next(choices), 0.0))
+        simulation.place(Answer(next(placements), 0.0))
     return queries, simulation.outcome().tasks
+
+
+def placements_of(results):
+    return [Placement(*fields) for fields in results["placement"].tolist()]
 
 
 def delays_of(results):

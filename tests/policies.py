@@ -4,25 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgepick_policy.learned.features import FLEET_FEATURES
+from benchmarks.harness.asking import decide
 from edgepick_policy.learned.file import Model
 from edgepick_policy.learned.network import Networks
-from edgepick_policy.learned.paper_recipe import paper_features
-from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.learned.recipes import layout_of
 from edgepick_policy.policy import learned_policy
 from edgepick_policy.query import Edge, Query
 
 
 def random_model(recipe="fleet", edges=5, seed=0, width=64, spread=0.3):
     rng = np.random.default_rng(seed)
-    inputs, outputs = (
-        (len(FLEET_FEATURES), 1) if recipe == "fleet" else (len(paper_features(edges)), edges + 1)
-    )
+    layout = layout_of(recipe, edges)
+    inputs, outputs = len(layout.features), layout.outputs
     shapes = [(inputs, width), (width,), (width, width), (width,), (width, outputs), (outputs,)]
     layers = [rng.normal(0, spread, (2, *shape)).astype(np.float32) for shape in shapes]
     networks = Networks(*layers, gains=np.float32([1, 0.5]), uncertain=np.zeros(2, bool))
     scaling = np.ones(inputs) if recipe == "fleet" else [1e6, 1, 1, *[1e9, *[1] * 10] * edges]
-    return Model(recipe, networks, np.float32(scaling))
+    return Model(recipe, layout.features, networks, np.float32(scaling))
 
 
 def forecast_only():
@@ -47,4 +45,4 @@ def query(device=0, at=0.0, *, work=1.0, mbit=0.0, deadline=100.0, local_speed=0
 
 def ask(policy, *queries):
     """The last answer of a new ledger."""
-    return Ledger().decide(policy, queries)[-1]
+    return decide(policy, queries)[-1]

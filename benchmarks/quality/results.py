@@ -9,6 +9,7 @@ from string import Template
 
 import numpy as np
 
+from benchmarks.harness.asking import decide
 from benchmarks.harness.tables import table
 from benchmarks.quality.ablations import BRIEF, SEEDS, ablated_policies
 from benchmarks.quality.baselines import SEED, Match, geometric_mean, matches, resampled, with_interval
@@ -19,7 +20,8 @@ from benchmarks.quality.unseen_fleets import (
     with_wrong_work,
 )
 from edgepick_policy.files import replacing
-from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import on_edge
 from edgepick_policy.policy import load_policy
 from edgepick_policy.query import Edge, Query
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
@@ -41,11 +43,14 @@ def undated(name: str) -> Scenario:
 
 def crowd_table() -> str:
     def row(policy: str, sharing: str, devices: int) -> list[object]:
-        speeds, fifo = (8, 4, 2, 1, 1), sharing == "fifo"
-        edges = [Edge(f"edge-{e}", ghz * 1e9, 1e7, 0, [0] * 10, fifo=fifo) for e, ghz in enumerate(speeds)]
+        speeds, discipline = (8, 4, 2, 1, 1), Discipline[sharing.upper()]
+        edges = [
+            Edge(f"edge-{e}", ghz * 1e9, 1e7, 0, [0] * 10, sharing=discipline) for e, ghz in enumerate(speeds)
+        ]
         crowd = [Query(f"device-{n}", "task", 0.0, 1e6, 1e9, devices / 4, 1e6, edges) for n in range(devices)]
-        choices = [answer.choice for answer in Ledger().decide(load_policy(policy), crowd)]
-        return [f"`{policy}`", sharing, devices, *(f"{choices.count(e) / devices:.1%}" for e in range(5))]
+        placements = [answer.placement for answer in decide(load_policy(policy), crowd)]
+        shares = [placements.count(on_edge(e)) / devices for e in range(len(edges))]
+        return [f"`{policy}`", sharing, devices, *(f"{share:.1%}" for share in shares)]
 
     rows = [row("default", sharing, devices) for sharing in ("equal", "fifo") for devices in (32, 160, 800)]
     return table(

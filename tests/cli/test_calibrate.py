@@ -12,6 +12,7 @@ from commands import edgepick, results
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_policy.errors import UserError
+from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.query import Edge
 from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
 from edgepick_simulator.calibration import traffic
@@ -143,13 +144,23 @@ def test_the_scenario_predicts_the_mean_delay_of_a_live_fleet(tmp_path):
 
 
 def test_without_outcomes_the_stated_figures_stand(log, capsys):
-    edge = Edge("a", 1e10, 2e7, workers=3, fifo=True, round_trip_seconds=0.004, downlink_bits_per_second=5e7)
+    edge = Edge(
+        "a",
+        1e10,
+        2e7,
+        workers=3,
+        sharing=Discipline.FIFO,
+        round_trip_seconds=0.004,
+        downlink_bits_per_second=5e7,
+    )
     log.add([edge])
     episode = log.episode()
     assert (local_seconds(episode)[0], edge_seconds(episode)[0]) == pytest.approx((1, 0.1), rel=1e-3)
     assert episode.fleet.links.tolist() == [[2e7]]
     assert episode.fleet.devices["downlink_bits_per_second"].tolist() == [5e7]
-    assert episode.fleet.edges[["workers", "fifo", "round_trip_seconds"]].tolist() == [(3, True, 0.004)]
+    assert episode.fleet.edges[["workers", "discipline", "round_trip_seconds"]].tolist() == [
+        (3, Discipline.FIFO, 0.004)
+    ]
     assert "no outcomes" in capsys.readouterr().out
 
 

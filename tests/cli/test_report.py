@@ -118,9 +118,9 @@ def test_an_edge_is_loaded_just_while_tasks_are_there(site):
     assert load["edges"] == {"edge-0": pytest.approx(([0] * 6 + [2] * 6 + [0] * 18) * 4)}
 
 
-def test_the_slowest_device_leads_the_worst_and_strangers_add_only_load(site):
+def test_the_slowest_device_leads_the_worst_and_devices_that_never_ask_add_only_load(site):
     more = '[[devices]]\nname = "{}"\ncpu_ghz = {}\nuplink_mbps = 10\nasks = {}\n'
-    site.write_text(SITE + more.format("slow", 0.5, "true") + more.format("stranger", 0.1, "false"))
+    site.write_text(SITE + more.format("slow", 0.5, "true") + more.format("background", 0.1, "false"))
     found = play(site, {}, "local")[1]["local"]
     worst = [(row["device"], row["tasks"], row["mean_cost_seconds"]) for row in found["worst_devices"]]
     assert worst == [("slow-0", 4, pytest.approx(0.8)), ("device-0", 4, pytest.approx(0.4))]

@@ -6,17 +6,20 @@ import pytest
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.model.placement import LOCAL, NOWHERE
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
 from edgepick_policy.query import Answer, Edge, Query
 from servers import InProcess
 
 # Sevenths would not survive a float32, and no two fields are alike.
-FULL_EDGE = Edge("full", 1 / 7, 2 / 7, 3 / 7, [4 / 7, 5 / 7], 3.0, True, 6 / 7, 8 / 7, 9 / 7, 10 / 7)
+FULL_EDGE = Edge(
+    "full", 1 / 7, 2 / 7, 3 / 7, [4 / 7, 5 / 7], 3.0, Discipline.FIFO, 6 / 7, 8 / 7, 9 / 7, 10 / 7
+)
 FULL = Query(
     "d", "t", 11 / 7, 12 / 7, 13 / 7, 15 / 7, 16 / 7, [FULL_EDGE], 17 / 7, 18 / 7, 19 / 7, 20 / 7, 1 / 70
 )
 BARE = Query("d", "", 0.0, 0.0, 0.0, 1.0, 0.0, [Edge("bare", 1.0, 0.0, load_history=[])])
-ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, False, 0.0, 0.0, 0.0, 0.0)])
+ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, Discipline.EQUAL, 0.0, 0.0, 0.0, 0.0)])
 
 
 @pytest.mark.parametrize("query", [FULL, BARE, ZEROS], ids=["full", "bare", "zeros"])
@@ -33,8 +36,8 @@ def test_a_query_reaches_the_servers_policy_unchanged(query):
     [
         (pb.PLACEMENT_LOCAL, "", Answer(LOCAL, 0.5)),
         (pb.PLACEMENT_NONE, "", Answer(NOWHERE, 0.5)),
-        (pb.PLACEMENT_EDGE, "bare", Answer(1, 0.5)),
-        (pb.PLACEMENT_EDGE, "stranger", None),
+        (pb.PLACEMENT_EDGE, "bare", Answer(on_edge(1), 0.5)),
+        (pb.PLACEMENT_EDGE, "unknown", None),
         (pb.PLACEMENT_UNSPECIFIED, "", None),
     ],
 )

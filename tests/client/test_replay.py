@@ -1,5 +1,4 @@
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import pytest
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1 import offloading_pb2_grpc as pb_grpc
 from edgepick_cli.replay.replayer import Replayer
+from edgepick_client.transport.grpc_channel import GrpcChannel
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
 from edgepick_simulator.engine.simulation import simulate
@@ -55,8 +55,8 @@ def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
     with running_server(name) as server, Replayer(server.target) as replayer:
         for episode in [*episodes, episodes[0]]:  # the repeat must meet an empty ledger too
             served, expected = replayer.play(episode).tasks, simulate(episode, policy).tasks
-            assert len(set(expected["choice"])) > 2
-            for field in ("choice", "delay_seconds", "dropped", "expected_delay_seconds"):
+            assert len(set(expected["placement"].tolist())) > 2
+            for field in ("placement", "delay_seconds", "dropped", "expected_delay_seconds"):
                 np.testing.assert_array_equal(served[field], expected[field], err_msg=field)
             asked += len(expected)
         assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 3
@@ -65,17 +65,30 @@ def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
     assert min(replayer.latencies_seconds) > 0
 
 
-@pytest.mark.parametrize("listening", [False, True], ids=["closed port", "silent port"])
-def test_an_unreachable_server_is_reported_quickly(listening):
+@pytest.mark.parametrize(
+    ("listening", "status"),
+    [(False, "UNAVAILABLE"), (True, "DEADLINE_EXCEEDED")],
+    ids=["closed port", "silent port"],
+)
+def test_an_unreachable_server_is_reported_after_one_try_within_the_timeout(monkeypatch, listening, status):
+    timeouts, probe = [], GrpcChannel.probe
+
+    def recorded_probe(channel, timeout_seconds):
+        timeouts.append(timeout_seconds)
+        probe(channel, timeout_seconds)
+
+    monkeypatch.setattr(GrpcChannel, "probe", recorded_probe)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:
             port.listen()
         target = f"127.0.0.1:{port.getsockname()[1]}"
-        started = time.monotonic()
-        with pytest.raises(UserError, match=f"no edgepick server answers at {target}"), Replayer(target, 0.5):
+        with (
+            pytest.raises(UserError, match=f"no edgepick server answers at {target} .*{status}"),
+            Replayer(target, 0.5),
+        ):
             pass
-    assert time.monotonic() - started < 3
+    assert timeouts == [0.5]
 
 
 @contextmanager
@@ -101,7 +114,7 @@ def refuses(requests, context):
 
 def invents_an_edge(requests, context):
     for _ in requests:
-        yield pb.DecideResult(decision=pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="stranger"))
+        yield pb.DecideResult(decision=pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="unknown"))
 
 
 def shuts_down(requests, context):

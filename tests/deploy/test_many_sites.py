@@ -104,14 +104,14 @@ def test_twelve_sites_get_the_same_results_as_from_one_server(cluster):
         proxied = list(pool.map(lambda site: replay(proxies[0], site), SITES))
         by_turns = list(pool.map(lambda site: play_by_turns(proxies, site, episodes[site]), SITES))
     assert all(counts(cluster, "StreamDecide") > before)
-    for field in ("choice", "delay_seconds", "dropped", "expected_delay_seconds"):
+    for field in ("placement", "delay_seconds", "dropped", "expected_delay_seconds"):
         for one, *others in zip(expected, proxied, by_turns, strict=True):
             for other in others:
                 np.testing.assert_array_equal(other[field], one[field], err_msg=field)
 
     # The comparison can fail: a site that is split does decide differently.
     split = play_by_turns([pod.target for pod in cluster.replicas], SITES[0], episodes[SITES[0]])
-    assert not np.array_equal(split["choice"], expected[0]["choice"])
+    assert not np.array_equal(split["placement"], expected[0]["placement"])
 
 
 def test_a_killed_replica_moves_only_its_sites_and_gets_them_back_with_no_task_lost(cluster):

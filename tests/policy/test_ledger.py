@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
+from benchmarks.harness.asking import decide
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.ledger import ledger
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.discipline import Discipline
 from edgepick_simulator.engine.simulation import simulate
 from fleets import drawn
 from policies import ask, edge, forecast_only, query
@@ -29,7 +30,7 @@ def test_a_device_waits_behind_its_own_task_however_many_workers_there_are():
 
 
 def test_a_fifo_edge_makes_a_task_wait_for_the_first_free_worker():
-    two = [edge(workers=2, fifo=True)]
+    two = [edge(workers=2, sharing=Discipline.FIFO)]
     assert expected(query(0, work=7, edges=two), query(1, work=4, edges=two), query(2, edges=two)) == approx(
         5
     )
@@ -52,20 +53,20 @@ def test_load_that_was_booked_is_not_counted_again_when_it_is_reported(age):
 
 @pytest.mark.parametrize("age", [0.0, float("nan")])
 def test_reported_seconds_that_were_booked_are_not_counted_again(age):
-    reporting = edge(fifo=True, load_history=[1], queued_seconds=8, load_age_seconds=age)
+    reporting = edge(sharing=Discipline.FIFO, load_history=[1], queued_seconds=8, load_age_seconds=age)
     assert expected(
-        query(0, work=10, edges=[edge(fifo=True)]), query(1, at=2.0, edges=[reporting])
+        query(0, work=10, edges=[edge(sharing=Discipline.FIFO)]), query(1, at=2.0, edges=[reporting])
     ) == approx(9)
 
 
-def test_load_from_strangers_is_counted_beside_what_was_booked():
+def test_background_load_is_counted_beside_what_was_booked():
     reporting = edge(load_history=[5] * 10, load_age_seconds=0.0)
     assert expected(query(0, work=10), query(1, at=2.0, edges=[reporting])) == approx(6)
 
 
 def test_after_a_restart_the_reports_stand_in_for_the_bookings():
     assert expected(query(edges=[edge(load_history=[3] * 10)])) == approx(4)
-    assert expected(query(edges=[edge(fifo=True, queued_seconds=6.0)])) == approx(7)
+    assert expected(query(edges=[edge(sharing=Discipline.FIFO, queued_seconds=6.0)])) == approx(7)
     assert expected(query(edges=[edge(backlog_cycles=2e9, load_history=[1] * 10)])) == approx(3)
 
 
@@ -80,7 +81,7 @@ def test_a_report_from_before_a_task_arrived_does_not_write_it_off():
 
 
 def test_work_is_kept_when_there_are_more_tasks_than_bookings():
-    fifo = [edge(fifo=True)]
+    fifo = [edge(sharing=Discipline.FIFO)]
     many = [query(device, work=0.1 + device % 3 / 10, deadline=1000, edges=fifo) for device in range(300)]
     assert expected(*many, query(999, deadline=1000, edges=fifo)) == approx(61)
 
@@ -106,25 +107,25 @@ def test_reports_that_are_stale_by_an_unknown_time_are_matched_to_their_bookings
 
 
 def test_the_numbers_of_devices_and_edges_are_bounded(monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_SITE_DEVICES", 8)
-    monkeypatch.setattr(ledger, "MAX_SITE_EDGES", 4)
-    books = Ledger()
+    monkeypatch.setattr("edgepick_policy.ledger.ledger.MAX_SITE_DEVICES", 8)
+    monkeypatch.setattr("edgepick_policy.ledger.ledger.MAX_SITE_EDGES", 4)
+    ledger = Ledger()
     for number in range(50):
-        (answer,) = books.decide(POLICY, [query(number, edges=[edge(f"edge-{number}")])])
+        (answer,) = decide(POLICY, [query(number, edges=[edge(f"edge-{number}")])], ledger)
         assert answer.expected_delay_seconds == approx(1)  # a reused row starts empty
-    assert 6 < books.device_count <= 8
-    assert books.edge_count == 4
+    assert 6 < ledger.device_count <= 8
+    assert ledger.edge_count == 4
 
 
 def test_a_report_that_never_changes_writes_nothing_off():
-    fixed = [edge(fifo=True, queued_seconds=0.0, load_history=[0] * 10)]
+    fixed = [edge(sharing=Discipline.FIFO, queued_seconds=0.0, load_history=[0] * 10)]
     others = [query(n, at=n / 10, local_speed=100, edges=fixed) for n in range(1, 20)]
     assert expected(query(0, work=10, edges=fixed), *others, query(99, at=2.0, edges=fixed)) == approx(9)
 
 
 def test_tasks_booked_since_a_report_are_not_taken_for_the_work_in_it():
-    fixed = [edge(fifo=True, queued_seconds=5.0)]
-    answers = Ledger().decide(POLICY, [query(n, at=n / 1000, edges=fixed) for n in range(12)])
+    fixed = [edge(sharing=Discipline.FIFO, queued_seconds=5.0)]
+    answers = decide(POLICY, [query(n, at=n / 1000, edges=fixed) for n in range(12)])
     assert [answer.expected_delay_seconds for answer in answers] == approx(range(6, 18), abs=0.02)
 
 
@@ -134,13 +135,15 @@ def test_no_estimate_is_below_the_stated_work():
 
 
 def test_queued_seconds_count_and_not_the_tasks_that_were_once_there():
-    assert expected(query(edges=[edge(fifo=True, queued_seconds=0.0, load_history=[8] * 9 + [0])])) == approx(
-        1
-    )
+    assert expected(
+        query(edges=[edge(sharing=Discipline.FIFO, queued_seconds=0.0, load_history=[8] * 9 + [0])])
+    ) == approx(1)
 
 
 def test_an_estimate_goes_on_past_the_deadline():
-    assert expected(query(deadline=2, edges=[edge(fifo=True, queued_seconds=60.0)])) == approx(61)
+    assert expected(query(deadline=2, edges=[edge(sharing=Discipline.FIFO, queued_seconds=60.0)])) == approx(
+        61
+    )
 
 
 def test_an_edge_that_proves_slow_is_expected_to_be_so_and_forgiven_in_time():
@@ -155,17 +158,17 @@ def test_a_backlog_that_never_changes_says_nothing_of_the_edge():
 
 
 def test_an_outcome_takes_its_own_task_off_the_edge_and_no_other():
-    books, fifo = Ledger(), [edge(fifo=True)]
-    books.decide(POLICY, [query(0, work=10, edges=fifo), query(0, work=3, deadline=50, edges=fifo)])
-    books.close(id_key("device-1"), id_key("a"), due_seconds=50)
-    books.close(id_key("device-0"), id_key("unknown"), due_seconds=50)
-    books.close(id_key("device-0"), id_key("a"), due_seconds=100)
-    assert books.decide(POLICY, [query(1, edges=fifo)])[0].expected_delay_seconds == approx(4)
+    ledger, fifo = Ledger(), [edge(sharing=Discipline.FIFO)]
+    decide(POLICY, [query(0, work=10, edges=fifo), query(0, work=3, deadline=50, edges=fifo)], ledger)
+    ledger.close(id_key("device-1"), id_key("a"), due_seconds=50)
+    ledger.close(id_key("device-0"), id_key("unknown"), due_seconds=50)
+    ledger.close(id_key("device-0"), id_key("a"), due_seconds=100)
+    assert decide(POLICY, [query(1, edges=fifo)], ledger)[0].expected_delay_seconds == approx(4)
 
 
 def test_outcomes_show_an_edge_to_be_slower_than_stated():
-    books = Ledger()
+    ledger = Ledger()
     for number in range(100):
-        books.decide(POLICY, [query(at=number / 100)])
-        books.close(id_key("device-0"), id_key("a"), due_seconds=number / 100 + 100, overrun=1.0)
-    assert books.decide(POLICY, [query(at=1.0)])[0].expected_delay_seconds == approx(2, rel=0.02)
+        decide(POLICY, [query(at=number / 100)], ledger)
+        ledger.close(id_key("device-0"), id_key("a"), due_seconds=number / 100 + 100, overrun=1.0)
+    assert decide(POLICY, [query(at=1.0)], ledger)[0].expected_delay_seconds == approx(2, rel=0.02)

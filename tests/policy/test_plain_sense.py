@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.harness.asking import decide
 from edgepick_policy.ledger.ledger import Ledger
-from edgepick_policy.model.placement import LOCAL, NOWHERE
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import LOCAL, NOWHERE, Place, on_edge
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_policy.query import Edge, Query
 from policies import ask, edge, query, random_model
@@ -23,7 +25,11 @@ any_weights = pytest.mark.parametrize(
 def random_queries(seed, count=40, loaded=True):
     rng = random.Random(seed)
     hardware = [
-        {"cpu_hz": 10 ** rng.uniform(9, 11), "workers": rng.choice([1, 1, 3]), "fifo": rng.random() < 0.4}
+        {
+            "cpu_hz": 10 ** rng.uniform(9, 11),
+            "workers": rng.choice([1, 1, 3]),
+            "sharing": Discipline.FIFO if rng.random() < 0.4 else Discipline.EQUAL,
+        }
         for _ in range(rng.choice([1, 2, 5, 9, 40]))
     ]
     now = 0.0
@@ -49,7 +55,7 @@ def idle_delays(asked):
     for position, e in enumerate(asked.edges):
         if e.uplink_bits_per_second:
             upload = asked.uplink_wait_seconds + asked.size_bits / e.uplink_bits_per_second
-            delays[position] = upload + asked.cycles / e.cpu_hz + e.round_trip_seconds
+            delays[on_edge(position)] = upload + asked.cycles / e.cpu_hz + e.round_trip_seconds
     return delays
 
 
@@ -57,25 +63,27 @@ def idle_delays(asked):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_task_goes_only_where_it_can_run(policy, seed):
     queries = list(random_queries(seed))
-    for asked, answer in zip(queries, Ledger().decide(policy, queries), strict=True):
-        assert answer.choice in (idle_delays(asked) or [NOWHERE])
+    for asked, answer in zip(queries, decide(policy, queries), strict=True):
+        assert answer.placement in (idle_delays(asked) or [NOWHERE])
 
 
 @any_weights
 def test_no_sure_miss_is_picked_while_another_placement_can_make_it(policy):
     tested = 0
     for asked in (asked for seed in range(40) for asked in random_queries(seed, loaded=False)):
-        in_time = {choice for choice, delay in idle_delays(asked).items() if delay <= asked.deadline_seconds}
+        in_time = {
+            placement for placement, delay in idle_delays(asked).items() if delay <= asked.deadline_seconds
+        }
         if in_time:
             tested += len(in_time) < len(idle_delays(asked))
-            assert ask(policy, asked).choice in in_time
+            assert ask(policy, asked).placement in in_time
     assert tested > 500
 
 
 def places(policy, queries):
-    answers = Ledger().decide(policy, queries)
+    answers = decide(policy, queries)
     return [
-        q.edges[a.choice].edge_id if a.choice >= 0 else a.choice
+        q.edges[a.placement.edge].edge_id if a.placement.kind == Place.EDGE else a.placement
         for q, a in zip(queries, answers, strict=True)
     ]
 
@@ -114,47 +122,43 @@ def test_scaling_all_times_does_not_change_the_answers(policy, factor):
 @pytest.mark.parametrize("gain", [2, 30, 1e6])
 def test_far_from_its_training_the_policy_takes_the_far_quicker_placement(deadline, gain):
     work = min(deadline, 100) * 0.6
-    assert (
-        ask(
-            DEFAULT, query(work=work, deadline=deadline, local_speed=1, edges=[edge(cpu_hz=gain * 1e9)])
-        ).choice
-        == 0
-    )
-    assert ask(DEFAULT, query(work=work, deadline=deadline, local_speed=gain)).choice == LOCAL
+    assert ask(
+        DEFAULT, query(work=work, deadline=deadline, local_speed=1, edges=[edge(cpu_hz=gain * 1e9)])
+    ).placement == on_edge(0)
+    assert ask(DEFAULT, query(work=work, deadline=deadline, local_speed=gain)).placement == LOCAL
 
 
 @pytest.mark.parametrize("load", [5, 1e3, 1e12])
 def test_an_idle_edge_is_taken_before_a_loaded_one(load):
     edges = [edge("loaded", load_history=[load] * 10), edge("idle", load_history=[0] * 10)]
-    assert ask(DEFAULT, query(work=0.1, deadline=1, edges=edges)).choice == 1
+    assert ask(DEFAULT, query(work=0.1, deadline=1, edges=edges)).placement == on_edge(1)
 
 
 def test_one_long_job_ahead_turns_the_next_short_task_away():
-    fast, slow = edge("fast", cpu_hz=4e9, fifo=True), edge("slow", fifo=True)
+    fast, slow = edge("fast", cpu_hz=4e9, sharing=Discipline.FIFO), edge("slow", sharing=Discipline.FIFO)
     short = {"work": 0.02, "deadline": 0.2}
-    assert ask(DEFAULT, query(1, **short, edges=[fast, slow])).choice == 0
-    assert (
-        ask(DEFAULT, query(0, work=8, edges=[fast]), query(1, at=0.01, **short, edges=[fast, slow])).choice
-        == 1
-    )
+    assert ask(DEFAULT, query(1, **short, edges=[fast, slow])).placement == on_edge(0)
+    assert ask(
+        DEFAULT, query(0, work=8, edges=[fast]), query(1, at=0.01, **short, edges=[fast, slow])
+    ).placement == on_edge(1)
     reported = [
         fast._replace(load_history=[1], queued_seconds=2.0),
         slow._replace(load_history=[3], queued_seconds=0.01),
     ]
-    assert ask(DEFAULT, query(1, **short, edges=reported)).choice == 1
+    assert ask(DEFAULT, query(1, **short, edges=reported)).placement == on_edge(1)
 
 
-@pytest.mark.parametrize("fifo", [False, True])
+@pytest.mark.parametrize("sharing", Discipline, ids=lambda sharing: sharing.name)
 @pytest.mark.parametrize("devices", [32, 160, 800])
-def test_a_crowd_with_the_same_stale_loads_spreads_in_line_with_capacity(devices, fifo):
+def test_a_crowd_with_the_same_stale_loads_spreads_in_line_with_capacity(devices, sharing):
     speeds = [8, 4, 2, 1, 1]
     edges = [
-        edge(f"edge-{e}", cpu_hz=speed * 1e9, load_history=[0] * 10, fifo=fifo)
+        edge(f"edge-{e}", cpu_hz=speed * 1e9, load_history=[0] * 10, sharing=sharing)
         for e, speed in enumerate(speeds)
     ]
     crowd = [query(device, mbit=0.1, deadline=devices / 4, edges=edges) for device in range(devices)]
-    taken = Counter(answer.choice for answer in Ledger().decide(DEFAULT, crowd))
-    assert sum(abs(taken[e] / devices - speed / 16) for e, speed in enumerate(speeds)) / 2 < 0.1
+    taken = Counter(answer.placement for answer in decide(DEFAULT, crowd))
+    assert sum(abs(taken[on_edge(e)] / devices - speed / 16) for e, speed in enumerate(speeds)) / 2 < 0.1
 
 
 amounts = st.sampled_from([0, 1e-30, 1e-9, 0.1, 1, 7, 1e9, 1e30])
@@ -162,7 +166,7 @@ positives = amounts.filter(bool)
 maybe = amounts | st.just(math.nan)
 wild_edges = st.builds(
     Edge, st.sampled_from("abc"), positives, amounts, amounts, st.lists(amounts, max_size=3),
-    st.sampled_from([1, 2, 1e30]), st.booleans(), maybe, amounts, amounts, maybe,
+    st.sampled_from([1, 2, 1e30]), st.sampled_from(Discipline), maybe, amounts, amounts, maybe,
 )  # fmt: skip
 wild_queries = st.builds(
     Query, st.sampled_from("xy"), st.just(""), amounts, amounts, amounts, positives, amounts,
@@ -173,11 +177,11 @@ wild_queries = st.builds(
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.lists(wild_queries, min_size=1, max_size=6))
 def test_any_valid_numbers_get_a_finite_answer_and_leave_the_ledger_usable(queries):
-    books = Ledger()
-    for asked, answer in zip(queries, books.decide(DEFAULT, queries), strict=True):
-        assert NOWHERE <= answer.choice < len(asked.edges)
+    ledger = Ledger()
+    for asked, answer in zip(queries, decide(DEFAULT, queries, ledger), strict=True):
+        assert answer.placement in [NOWHERE, LOCAL, *map(on_edge, range(len(asked.edges)))]
         assert 0 <= answer.expected_delay_seconds < math.inf
-    (answer,) = books.decide(
-        DEFAULT, [query("new", work=0.1, deadline=1, local_speed=0.01, edges=[edge("new")])]
+    (answer,) = decide(
+        DEFAULT, [query("new", work=0.1, deadline=1, local_speed=0.01, edges=[edge("new")])], ledger
     )
-    assert answer.choice == 0
+    assert answer.placement == on_edge(0)

@@ -35,9 +35,9 @@ def rewrite(path, header=None, **tensors):
 def test_a_saved_and_loaded_policy_takes_the_same_actions(recipe, tmp_path):
     model, episode = random_model(recipe, seed=1), draw_episode(load_scenario("standard"), 0, 0)
     write_model(model, tmp_path / "p")
-    before = simulate(episode, learned_policy(model, "before")).tasks["choice"]
-    assert len(set(before)) > 1
-    assert (simulate(episode, load_policy(str(tmp_path / "p"))).tasks["choice"] == before).all()
+    before = simulate(episode, learned_policy(model, "before")).tasks["placement"]
+    assert len(set(before.tolist())) > 1
+    assert (simulate(episode, load_policy(str(tmp_path / "p"))).tasks["placement"] == before).all()
 
 
 def test_the_file_names_its_format_inputs_and_training(path):
@@ -71,7 +71,7 @@ def flip_last_weight(path):
         (lambda path: rewrite(path, gains=np.ones(2)), "gains is float64"),
         (lambda path: rewrite(path, {"format_version": 99}), "format version is 99"),
         (lambda path: rewrite(path, {"recipe": "other"}), "damaged header"),
-        (lambda path: rewrite(path, {"inputs": header_of(path)["inputs"][::-1]}), "inputs are not"),
+        (lambda path: rewrite(path, {"inputs": header_of(path)["inputs"][1:]}), "weights_1 is float32"),
         (flip_last_weight, "checksum"),
     ],
 )

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from edgepick_policy.ledger.ledger import Ledger
-from edgepick_policy.model.placement import LOCAL, NOWHERE
+from benchmarks.harness import asking
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import LOCAL, NOWHERE, Place, on_edge
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import Edge, Query
 from edgepick_policy.rules.catalogue import RULES
@@ -19,7 +20,7 @@ def edge(name="a", ghz=1, mbps=1, **fields):
 
 
 def fifo(name="a", **fields):
-    return edge(name, fifo=True, **fields)
+    return edge(name, sharing=Discipline.FIFO, **fields)
 
 
 def query(*edges, work=1, mbit=1, deadline=100, at=0, ghz=0.01, device="d", task="t", **fields):
@@ -27,11 +28,11 @@ def query(*edges, work=1, mbit=1, deadline=100, at=0, ghz=0.01, device="d", task
 
 
 def decide(rule, *queries):
-    return Ledger().decide(rule_policy(rule), queries)
+    return asking.decide(rule_policy(rule), queries)
 
 
-def choices(rule, *queries):
-    return [answer.choice for answer in decide(rule, *queries)]
+def placements(rule, *queries):
+    return [answer.placement for answer in decide(rule, *queries)]
 
 
 def delays(rule, *queries):
@@ -40,8 +41,8 @@ def delays(rule, *queries):
 
 def shares(rule, *edges, count=3000):
     """Of tasks that are too far apart to meet."""
-    found = Counter(choices(rule, *(query(*edges, at=1000 * i, task=f"t{i}") for i in range(count))))
-    return [found[choice] / count for choice in range(LOCAL, len(edges))]
+    found = Counter(placements(rule, *(query(*edges, at=1000 * i, task=f"t{i}") for i in range(count))))
+    return [found[placement] / count for placement in [LOCAL, *map(on_edge, range(len(edges)))]]
 
 
 UNEQUAL = (edge("a", ghz=3), edge("b", ghz=2), edge("c", ghz=1))
@@ -68,20 +69,20 @@ def test_ties_fall_evenly(rule):
 
 
 def test_tasks_with_no_id_are_spread_too():
-    assert set(choices("edge", *[query(*UNEQUAL, task="")] * 50)) == {0, 1, 2}
+    assert set(placements("edge", *[query(*UNEQUAL, task="")] * 50)) == {on_edge(0), on_edge(1), on_edge(2)}
 
 
 @pytest.mark.parametrize("rule", RULES)
 def test_the_order_of_the_edges_makes_no_difference(rule):
-    def placements(seed):
+    def edge_ids(seed):
         rng, edges = random.Random(seed), [*map(edge, "abc"), fifo("d"), fifo("e"), edge("f", mbps=0)]
         queries = [
             query(*rng.sample(edges, 6), at=i / 4, device=f"d{i % 7}", task=f"t{i}") for i in range(100)
         ]
-        found = zip(queries, choices(rule, *queries), strict=True)
-        return [None if choice == LOCAL else asked.edges[choice].edge_id for asked, choice in found]
+        found = zip(queries, placements(rule, *queries), strict=True)
+        return [asked.edges[to.edge].edge_id if to.kind == Place.EDGE else to for asked, to in found]
 
-    assert placements(1) == placements(2)
+    assert edge_ids(1) == edge_ids(2)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -93,7 +94,7 @@ def test_a_task_goes_to_the_only_place_that_it_can(rule):
         query(*unreached, edge("c"), result_bits=1, ghz=0, deadline=0.5),
         query(*unreached, result_bits=1, ghz=0),
     ]
-    assert choices(rule, *asked) == [LOCAL, LOCAL, 2, NOWHERE]
+    assert placements(rule, *asked) == [LOCAL, LOCAL, on_edge(2), NOWHERE]
 
 
 @pytest.mark.parametrize("rule", ESTIMATING)
@@ -101,8 +102,8 @@ def test_a_task_goes_to_the_only_place_that_it_can(rule):
     ("fields", "expected"),
     [
         ({"ghz": 0.5}, (LOCAL, 2)),  # the edge also takes 2 s
-        ({"ghz": 0.5, "compute_wait_seconds": 0.1}, (0, 2)),
-        ({"deadline": 2}, (0, 2)),
+        ({"ghz": 0.5, "compute_wait_seconds": 0.1}, (on_edge(0), 2)),
+        ({"deadline": 2}, (on_edge(0), 2)),
         ({"deadline": 1.9}, (LOCAL, 100)),
     ],
 )
@@ -111,7 +112,7 @@ def test_a_task_is_offloaded_only_if_that_is_strictly_sooner_and_in_time(rule, f
 
 
 @pytest.mark.parametrize("rule", ESTIMATING)
-def test_an_estimate_has_the_uplink_wait_and_the_way_back(rule):
+def test_an_estimate_has_the_uplink_wait_and_the_return_delay(rule):
     far = edge(round_trip_seconds=0.25, downlink_bits_per_second=2e6)
     assert delays(rule, query(far, uplink_wait_seconds=3, result_bits=1e6)) == [3 + 1 + 1 + 0.25 + 0.5]
 
@@ -146,16 +147,18 @@ def test_greedy_does_not_let_an_old_report_drain():
 
 
 def test_greedy_herds_onto_the_edge_that_looked_best():
-    assert choices("greedy", *(query(*UNEQUAL, device=f"d{i}") for i in range(9))) == [0] * 9
+    assert placements("greedy", *(query(*UNEQUAL, device=f"d{i}") for i in range(9))) == [on_edge(0)] * 9
 
 
 def test_home_deals_devices_over_the_sorted_edges_as_they_first_ask():
     edges = (edge("c"), edge("a"), edge("b"))
-    assert choices("home", *(query(*edges, device=name) for name in "zyzxwy")) == [1, 2, 1, 0, 1, 2]
+    assert placements("home", *(query(*edges, device=name) for name in "zyzxwy")) == [
+        on_edge(e) for e in (1, 2, 1, 0, 1, 2)
+    ]
 
 
 def test_home_stays_local_when_its_edge_is_busy_though_another_is_idle():
-    assert choices("home", query(edge("a", load_history=[500]), edge("b"))) == [LOCAL]
+    assert placements("home", query(edge("a", load_history=[500]), edge("b"))) == [LOCAL]
 
 
 def test_booking_shares_the_edge_with_booked_tasks_for_as_long_as_they_stay():
@@ -179,17 +182,20 @@ def test_booking_counts_a_devices_tasks_as_one_at_an_edge_with_several_workers()
 
 
 @pytest.mark.parametrize("rule", ["booking", "least-work"])
-class TestRulesThatKeepBooks:
+class TestRulesThatKeepReservations:
     def test_one_long_job_turns_the_next_short_task_away(self, rule):
         edges = (fifo("a"), fifo("b", ghz=0.5))
-        assert choices(rule, query(*edges, work=20), query(*edges, at=0.1)) == [0, 1]
+        assert placements(rule, query(*edges, work=20), query(*edges, at=0.1)) == [on_edge(0), on_edge(1)]
 
     def test_tasks_asked_at_once_spread_by_capacity(self, rule):
         edges = (fifo("a", ghz=3), fifo("b", ghz=1))
-        assert Counter(choices(rule, *(query(*edges, task=f"t{i}") for i in range(40)))) == {0: 30, 1: 10}
+        assert Counter(placements(rule, *(query(*edges, task=f"t{i}") for i in range(40)))) == {
+            on_edge(0): 30,
+            on_edge(1): 10,
+        }
 
     def test_a_task_kept_local_is_not_booked(self, rule):
-        assert decide(rule, query(fifo(), ghz=9), query(fifo()))[1] == (0, 2)
+        assert decide(rule, query(fifo(), ghz=9), query(fifo()))[1] == (on_edge(0), 2)
 
     def test_bookings_run_out(self, rule):
         assert delays(rule, query(fifo(), work=5), query(fifo(), at=4), query(fifo(), at=9)) == [6, 3, 2]
@@ -229,7 +235,7 @@ class TestRulesThatKeepBooks:
         assert delays(rule, query(edge(workers=8, load_history=[1], backlog_cycles=6e9))) == [7]
 
     @pytest.mark.parametrize(("workers", "expected"), [(1, 1002), (4, 252), (300, 5), (1_000_000, 2)])
-    def test_a_thousand_tasks_are_remembered_in_bounded_books(self, rule, workers, expected):
+    def test_a_thousand_tasks_are_remembered_in_a_bounded_ledger(self, rule, workers, expected):
         asked = [query(fifo(workers=workers), deadline=1e4, ghz=0)] * 1001
         assert delays(rule, *asked)[-1] == pytest.approx(expected, abs=0.75)
 
@@ -243,7 +249,9 @@ def reported(seconds, load=1, age=0, **fields):
 
 
 def test_least_work_goes_by_seconds_and_not_by_the_count_of_tasks():
-    assert decide("least-work", query(reported(30, load=1), reported(4, load=8, name="b"))) == [(1, 5)]
+    assert decide("least-work", query(reported(30, load=1), reported(4, load=8, name="b"))) == [
+        (on_edge(1), 5)
+    ]
 
 
 def test_least_work_lets_the_queue_drain_since_the_report_and_during_the_upload():

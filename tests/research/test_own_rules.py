@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from edgepick_policy.model.placement import NOWHERE, on_edge
 from edgepick_simulator import UserError, evaluate
 from edgepick_simulator.scoring.runners import rule_runner, runner_named
-from fleets import episode_of, scenario, task
+from fleets import episode_of, placements_of, scenario, task
 
 TWO_EDGES = {"edges": [{"name": "near"}, {"name": "far"}], "duration_seconds": 5}
 
@@ -22,8 +23,8 @@ def folder(tmp_path, monkeypatch):
     sys.modules.pop("mine", None)
 
 
-def choices(rule, **keys):
-    return rule_runner(rule, "mine")(episode_of([task(), task(1)], **keys)).tasks["choice"].tolist()
+def placements(rule, **keys):
+    return placements_of(rule_runner(rule, "mine")(episode_of([task(), task(1)], **keys)).tasks)
 
 
 @pytest.mark.parametrize("name", ["mine:stay", "mine.py:stay", "{folder}/mine.py:stay"])
@@ -59,7 +60,7 @@ def test_an_exception_in_a_rule_keeps_its_traceback():
         return 1 / 0
 
     with pytest.raises(ZeroDivisionError) as raised:
-        choices(broken)
+        placements(broken)
     assert raised.traceback[-1].name == "broken"
 
 
@@ -68,7 +69,7 @@ def test_an_edge_is_known_by_its_id_even_if_the_rule_reorders_them():
         query.edges.reverse()
         return query.edges[0]
 
-    assert choices(last, **TWO_EDGES) == choices(lambda query: "far-0", **TWO_EDGES) == [1, 1]
+    assert placements(last, **TWO_EDGES) == placements(lambda query: "far-0", **TWO_EDGES) == [on_edge(1)] * 2
 
 
 @pytest.mark.parametrize(
@@ -83,12 +84,14 @@ def test_an_edge_is_known_by_its_id_even_if_the_rule_reorders_them():
 )
 def test_a_wrong_answer_is_an_error_and_not_a_drop(answer, message):
     with pytest.raises(UserError, match=message):
-        choices(lambda query: answer, kinds=[{"runs_on": ["near"]}], **TWO_EDGES)
+        placements(lambda query: answer, kinds=[{"runs_on": ["near"]}], **TWO_EDGES)
 
 
 def test_a_task_that_can_run_nowhere_is_dropped_without_asking():
     devices = [{"edges_in_reach": 0}, {"count": 1}]
-    assert choices(pytest.fail, devices=devices, kinds=[{"runs_on": ["near"]}], **TWO_EDGES) == [-2, -2]
+    assert (
+        placements(pytest.fail, devices=devices, kinds=[{"runs_on": ["near"]}], **TWO_EDGES) == [NOWHERE] * 2
+    )
 
 
 def test_a_class_starts_afresh_in_each_episode():

@@ -13,7 +13,7 @@ from edgepick_server.refusals import BadRequest
 from servers import InProcess, make_edge, make_request
 
 PATH = "/edgepick.v1.OffloadingService/"
-SERVED = ("program", "shared_desk", "version", "reads_ranks", "name")
+SERVED = ("program", "shared_workspace", "keeps_timelines", "version", "reads_ranks", "name")
 REQUIRED = [
     "device_id",
     "task.size_bits",

@@ -2,7 +2,9 @@
 
 import pytest
 
+from benchmarks.harness.asking import decide
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.policy import load_policy
 from edgepick_server.limits import IDLE_SECONDS, MAX_SITES, SITES_BYTES
 from edgepick_server.state.ledgers import Ledgers
@@ -14,7 +16,7 @@ A, B, C = ((site, "", 0.0) for site in "abc")
 
 def ask(ledgers, key, *queries, now=0.0):
     ledger = ledgers.lend(key)
-    answers = ledger.decide(POLICY, queries or [query(at=now)])
+    answers = decide(POLICY, queries or [query(at=now)], ledger)
     ledgers.note_use(key, ledger, now)
     return answers[-1].expected_delay_seconds
 
@@ -70,7 +72,7 @@ def test_only_idle_ledgers_expire():
 def test_idle_devices_and_edges_leave_a_busy_ledger_and_the_rest_keep_their_bookings():
     ledgers = Ledgers(MAX_SITES, SITES_BYTES)
     ask(ledgers, A, *(query(n, edges=[edge(str(n))]) for n in range(20)))
-    fifo, now = [edge(fifo=True)], IDLE_SECONDS + 1
+    fifo, now = [edge(sharing=Discipline.FIFO)], IDLE_SECONDS + 1
     ask(ledgers, A, query(99, at=now, work=7, edges=fifo), now=now)
     before = ledgers.size_bytes
     ledgers.expire(now)
@@ -82,7 +84,9 @@ def test_idle_devices_and_edges_leave_a_busy_ledger_and_the_rest_keep_their_book
 @pytest.mark.parametrize("rule", ["booking", "least-work"])
 def test_a_ledger_that_has_forgotten_everything_serves_any_policy(rule):
     ledger = Ledger()
-    ledger.decide(POLICY, [query(n, edges=[edge(str(n))]) for n in range(3)])
+    decide(POLICY, [query(n, edges=[edge(str(n))]) for n in range(3)], ledger)
     ledger.forget_idle(since_seconds=1)
-    answers = ledger.decide(load_policy(rule), [query(n, at=2, edges=[edge(fifo=True)]) for n in range(3)])
+    answers = decide(
+        load_policy(rule), [query(n, at=2, edges=[edge(sharing=Discipline.FIFO)]) for n in range(3)], ledger
+    )
     assert [answer.expected_delay_seconds for answer in answers] == pytest.approx([1, 2, 3])

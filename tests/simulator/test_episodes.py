@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_simulator.workload.episode import Purpose, draw_episode
 from fleets import delays_of, drawn, play, scenario
 
@@ -154,7 +154,7 @@ def test_rows_with_no_device_are_dealt_to_the_kinds_devices_by_the_seed(traced):
 @pytest.mark.parametrize(("slot", "expected"), [(None, [0, 0]), (0.1, [0.1, 0.2])])
 def test_an_empty_task_takes_no_time_or_one_slot_in_each_queue(traced, slot, expected):
     kind = traced("0,0,0", "0,0,0", header="time,size,cycles")
-    _, results = play(drawn(kinds=[kind], slot_seconds=slot), [LOCAL, 0])
+    _, results = play(drawn(kinds=[kind], slot_seconds=slot), [LOCAL, on_edge(0)])
     assert delays_of(results) == pytest.approx(expected)
 
 

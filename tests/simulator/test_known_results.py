@@ -12,7 +12,7 @@ from edgepick_simulator.scoring.evaluation import BOUND, evaluate, rule_runners
 from edgepick_simulator.workload.episode import draw_episode
 from fleets import drawn
 
-PLAYERS = ("local", "edge", "random", "greedy", "one-choice", "two-choices", "home", "booking", BOUND)
+RUNNERS = ("local", "edge", "random", "greedy", "one-choice", "two-choices", "home", "booking", BOUND)
 # In seconds, from an independent implementation of the model over 200 episodes.
 MEAN_COSTS = {
     "paper": (0.469, 0.853, 0.618, 0.317, 0.317, 0.317, 0.317, 0.317, 0.296),
@@ -27,9 +27,9 @@ MEAN_COSTS = {
 def test_rules_and_bound_cost_what_an_independent_implementation_found(name):
     scenario, rules = load_scenario(name), rule_runners()
     episodes = (draw_episode(scenario, 0, index) for index in range(60))
-    scores = evaluate(episodes, {runner: rules.get(runner) for runner in PLAYERS})
+    scores = evaluate(episodes, {runner: rules.get(runner) for runner in RUNNERS})
     costs = {runner: score.mean_cost_seconds for runner, score in scores.items()}
-    assert costs == pytest.approx(dict(zip(PLAYERS, MEAN_COSTS[name], strict=True)), rel=0.02)
+    assert costs == pytest.approx(dict(zip(RUNNERS, MEAN_COSTS[name], strict=True)), rel=0.02)
 
 
 def mean_delay_at(edge, rate, draw_work, tasks=400_000, devices=2000):

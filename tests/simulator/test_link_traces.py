@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario import loading as scenario_module
@@ -47,23 +47,23 @@ def test_a_slot_that_starts_with_a_row_has_its_rate_despite_rounding(group):
 def test_an_upload_goes_at_the_true_rate_through_outages_and_laps(group):
     uploads = [(0.5, 0.5), (0.5, 1), (0.5, 3), (1.5, 1), (1.5, 0), (3.5, 2 + 6e6 + 1)]
     tasks = [task(at, device, mbit=mbit, work=0, deadline=1e7) for device, (at, mbit) in enumerate(uploads)]
-    _, results = play(episode_of(tasks, devices=[group() | {"count": 6}]), 0)
+    _, results = play(episode_of(tasks, devices=[group() | {"count": 6}]), on_edge(0))
     assert delays_of(results) == pytest.approx([0.25, 0.5, 3, 1.75, 0, 4e6 + 1], abs=1e-6)
 
 
 def test_an_upload_that_just_fits_does_not_wait_out_the_next_outage(group):
     tasks = [task(4 * lap + 0.7, mbit=0.6, work=0) for lap in (0, 1, 7, 1000)]
-    assert delays_of(play(episode_of(tasks, devices=[group()]), 0)[1]) == pytest.approx([0.3] * 4)
+    assert delays_of(play(episode_of(tasks, devices=[group()]), on_edge(0))[1]) == pytest.approx([0.3] * 4)
 
 
 def test_with_slots_an_upload_takes_whole_ones(group):
-    _, results = play(episode_of([task(1, mbit=2, work=0)], devices=[group()], slot_seconds=0.5), 0)
+    _, results = play(episode_of([task(1, mbit=2, work=0)], devices=[group()], slot_seconds=0.5), on_edge(0))
     assert delays_of(results) == [3.5]  # sent by 3.25 s, and then a slot at the edge
 
 
 def test_the_uplink_wait_goes_by_the_latest_rate(group):
     tasks = [task(0, mbit=5, deadline=9), task(0.5), task(2), task(3.25)]
-    queries, _ = play(episode_of(tasks, devices=[group()]), [0, LOCAL, LOCAL, LOCAL])
+    queries, _ = play(episode_of(tasks, devices=[group()]), [on_edge(0), LOCAL, LOCAL, LOCAL])
     assert [query.uplink_wait_seconds for query in queries] == pytest.approx([0, 4 / 2, 9 - 2, 2 / 4])
 
 
@@ -108,7 +108,7 @@ def test_a_long_outage_is_one_step(group):
         [task(mbit=0.024, work=0, deadline=1e10)], devices=[group("1\n1000000000000\n", "a.up")]
     )
     assert len(episode.fleet.rate_steps) == 4
-    assert delays_of(play(episode, 0)[1]) == pytest.approx([1e9], abs=1e-3)
+    assert delays_of(play(episode, on_edge(0))[1]) == pytest.approx([1e9], abs=1e-3)
 
 
 def test_devices_start_at_offsets_drawn_by_the_seed_unless_told(group):

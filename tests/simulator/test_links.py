@@ -3,15 +3,15 @@ import math
 import numpy as np
 import pytest
 
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from fleets import delays_of, episode_of, play, task
 
 # 20 dBm, less 40 dB at 1 m and 30 dB more at 10 m, over noise of -70 dBm: a signal to noise of 100.
 RADIO = {"bandwidth_mhz": 2, "power_dbm": 20, "noise_dbm": -70, "distance_m": 10, "coherence_seconds": 1}
 
 
-def play_on_radio(tasks, choices, radio=RADIO, **keys):
-    return play(episode_of(tasks, devices=[{"uplink_mbps": None, "radio": radio}], **keys), choices)
+def play_on_radio(tasks, placements, radio=RADIO, **keys):
+    return play(episode_of(tasks, devices=[{"uplink_mbps": None, "radio": radio}], **keys), placements)
 
 
 def rates_at(times, device=0, **keys):
@@ -43,16 +43,18 @@ def test_a_fade_holds_for_the_coherence_time(slot, times):
 
 def test_an_upload_goes_at_the_rate_of_each_fade_that_it_spans():
     first, second, third = rates_at([0, 1, 2])[:, 0]
-    _, results = play_on_radio([task(0.5, mbit=first / 2 + second + third / 4, work=0)], 0)
+    _, results = play_on_radio([task(0.5, mbit=first / 2 + second + third / 4, work=0)], on_edge(0))
     assert delays_of(results) == pytest.approx([1.75])
 
 
 def test_the_uplink_wait_is_an_estimate_at_the_latest_rate():
     first, second = rates_at([0, 1])[:, 0]
-    queries, _ = play_on_radio([task(0, mbit=first + 3 * second), task(0, mbit=second), task(1.5)], 0)
+    queries, _ = play_on_radio(
+        [task(0, mbit=first + 3 * second), task(0, mbit=second), task(1.5)], on_edge(0)
+    )
     assert queries[-1].uplink_wait_seconds == pytest.approx(2.5 + 1)
 
 
 def test_an_upload_that_outlasts_its_deadline_frees_the_uplink_then():
-    _, results = play_on_radio([task(mbit=1e6, deadline=2.5), task()], 0)
+    _, results = play_on_radio([task(mbit=1e6, deadline=2.5), task()], on_edge(0))
     assert delays_of(results) == [None, 3.5]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import delays_of, episode_of, play, task
 
@@ -38,12 +38,12 @@ def episode_for(case, *later_tasks):
     return episode
 
 
-def choices_in(case):
-    return [LOCAL if row["edge"] is None else row["edge"] for row in case["tasks"]]
+def placements_in(case):
+    return [LOCAL if row["edge"] is None else on_edge(row["edge"]) for row in case["tasks"]]
 
 
 def test_devices_see_their_waits_their_backlogs_and_earlier_loads(case):
-    queries, _ = play(episode_for(case), choices_in(case))
+    queries, _ = play(episode_for(case), placements_in(case))
     for query, row in zip(queries, case["tasks"], strict=True):
         waits = [
             row["compute_wait_slots"] * query.slot_seconds,
@@ -57,7 +57,7 @@ def test_devices_see_their_waits_their_backlogs_and_earlier_loads(case):
 
 
 def test_every_task_has_its_delay_and_cost(case):
-    _, results = play(episode_for(case), choices_in(case))
+    _, results = play(episode_for(case), placements_in(case))
     slot, rows = case["slot_seconds"], case["tasks"]
     assert delays_of(results) == pytest.approx(
         [row["delay_slots"] and row["delay_slots"] * slot for row in rows]
@@ -67,7 +67,7 @@ def test_every_task_has_its_delay_and_cost(case):
 
 
 def test_loads_hold_to_the_last_slot(case):
-    queries, _ = play(episode_for(case, task(at=len(case["loads"][0]))), [*choices_in(case), LOCAL])
+    queries, _ = play(episode_for(case, task(at=len(case["loads"][0]))), [*placements_in(case), LOCAL])
     assert [edge.load_history for edge in queries[-1].edges] == case["loads"]
 
 

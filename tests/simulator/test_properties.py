@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.harness.asking import decide
 from edgepick_policy.ledger.ledger import Ledger
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import Answer
 from edgepick_policy.rules.catalogue import RULES
@@ -70,7 +71,7 @@ def test_every_policy_meets_the_same_tasks_and_channels(episode_for, slotted):
 
     for seed in range(10):
         episode = episode_for(seed, slotted)
-        assert given(play(episode, 0)[0]) == given(play(episode, LOCAL)[0]), seed
+        assert given(play(episode, on_edge(0))[0]) == given(play(episode, LOCAL)[0]), seed
 
 
 @in_both_kinds_of_time
@@ -79,7 +80,7 @@ def test_asking_query_by_query_gives_what_playing_in_process_gives(episode_for, 
         episode, ledger = episode_for(seed, slotted), Ledger()
         stepped = Simulation(episode)
         while query := stepped.next_query():
-            stepped.place(*ledger.decide(policy, [query]))
+            stepped.place(*decide(policy, [query], ledger))
         assert delays_of(stepped.outcome().tasks) == delays_of(simulate(episode, policy).tasks), seed
 
 
@@ -99,16 +100,17 @@ def test_continuous_time_is_the_limit_of_short_slots(episode_for):
         conditions["slot_seconds"] = conditions["tick_seconds"] = slot
         tasks["time"] = np.floor(tasks["time"] / slot)
         slotted = replace(continuous, conditions=conditions, tasks=tasks)
-        choices = np.random.default_rng(seed).integers(LOCAL, 3, len(tasks))
-        expected = delays_of(play(continuous, choices)[1])
-        assert delays_of(play(slotted, choices)[1]) == pytest.approx(expected, abs=1e-4), seed
+        options = [LOCAL, *map(on_edge, range(3))]
+        placements = [options[i] for i in np.random.default_rng(seed).integers(len(options), size=len(tasks))]
+        expected = delays_of(play(continuous, placements)[1])
+        assert delays_of(play(slotted, placements)[1]) == pytest.approx(expected, abs=1e-4), seed
 
 
 def test_the_edges_queues_need_memory_only_for_the_tasks_under_way():
     tasks = [task(at, at % 4, work=1.5, stated=0.5, deadline=1 + at % 3) for at in range(1000)]
     stepped = Simulation(episode_of(tasks))
     while stepped.next_query():
-        stepped.place(Answer(0, 0.0))
+        stepped.place(Answer(on_edge(0), 0.0))
     assert stepped._state.heaps[0]["right"] < 20  # the most nodes ever in use
 
 
@@ -152,7 +154,7 @@ def test_an_edge_agrees_with_one_played_slot_by_slot(sharing, trouble, speed):
             slot_seconds=1,
             load_samples=60,
         )
-        queries, results = play(episode, 0)
+        queries, results = play(episode, on_edge(0))
         delays, loads, stated_left = slot_by_slot(
             tasks, sharing, edge["workers"], lambda slot: speed if 9 <= slot < 13 else 1
         )

@@ -4,21 +4,22 @@ import math
 
 import pytest
 
-from edgepick_policy.model.placement import LOCAL, NOWHERE
+from edgepick_policy.model.placement import LOCAL, NOWHERE, Place, on_edge
 from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import Answer
 from edgepick_simulator.engine.simulation import Simulation, simulate
-from fleets import delays_of, drawn, episode_of, play, task
+from fleets import delays_of, drawn, episode_of, placements_of, play, task
 
 FIFO = {"sharing": "fifo"}
+EDGE_0, EDGE_1 = on_edge(0), on_edge(1)
 
 
-def delays(tasks, choices=0, **keys):
-    return delays_of(play(episode_of(tasks, **keys), choices)[1])
+def delays(tasks, placements=EDGE_0, **keys):
+    return delays_of(play(episode_of(tasks, **keys), placements)[1])
 
 
-def queries(tasks, choices=0, **keys):
-    return play(episode_of(tasks, **keys), choices)[0]
+def queries(tasks, placements=EDGE_0, **keys):
+    return play(episode_of(tasks, **keys), placements)[0]
 
 
 def reach(query):
@@ -37,13 +38,15 @@ def test_a_dropped_task_holds_the_cpu_until_its_deadline_and_costs_twice_that():
     assert results["cost_seconds"].tolist() == [4, 3]
 
 
-@pytest.mark.parametrize("choice", [LOCAL, 0])
-def test_a_task_that_ends_on_its_deadline_is_in_time_despite_rounding(choice):
-    assert delays([task(work=0.1), task(work=0.2, deadline=0.3)], choice) == pytest.approx([0.1, 0.3])
+@pytest.mark.parametrize("placement", [LOCAL, EDGE_0])
+def test_a_task_that_ends_on_its_deadline_is_in_time_despite_rounding(placement):
+    assert delays([task(work=0.1), task(work=0.2, deadline=0.3)], placement) == pytest.approx([0.1, 0.3])
 
 
 def test_one_uplink_serves_all_edges():
-    assert delays([task(mbit=2), task(mbit=1)], [0, 1], edges=[{"count": 2}]) == pytest.approx([3, 4])
+    assert delays([task(mbit=2), task(mbit=1)], [EDGE_0, EDGE_1], edges=[{"count": 2}]) == pytest.approx(
+        [3, 4]
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,20 +118,20 @@ def test_a_long_idle_gap_leaves_a_history_of_zeros():
     assert queries([task(), task(1e9)])[-1].edges[0].load_history == [0] * 10
 
 
-WAY_BACK = {"devices": [{"downlink_mbps": 4}], "edges": [{"round_trip_ms": 250}]}
+RETURN_DELAY = {"devices": [{"downlink_mbps": 4}], "edges": [{"round_trip_ms": 250}]}
 
 
-def test_the_way_back_is_added_to_the_delay_and_holds_no_queue():
-    assert delays([task(result_mbit=2), task(result_mbit=2)], **WAY_BACK) == pytest.approx([1.75, 2.75])
+def test_the_return_delay_is_added_to_the_delay_and_holds_no_queue():
+    assert delays([task(result_mbit=2), task(result_mbit=2)], **RETURN_DELAY) == pytest.approx([1.75, 2.75])
 
 
-def test_the_way_back_counts_against_the_deadline_of_offloaded_tasks_only():
+def test_the_return_delay_counts_against_the_deadline_of_offloaded_tasks_only():
     tasks = [task(result_mbit=2, deadline=1.7), task(result_mbit=2, deadline=1.7)]
-    assert delays(tasks, [0, LOCAL], **WAY_BACK) == [None, 1]
+    assert delays(tasks, [EDGE_0, LOCAL], **RETURN_DELAY) == [None, 1]
 
 
-def test_the_way_back_is_not_rounded_to_slots():
-    assert delays([task()], slot_seconds=1, **WAY_BACK) == pytest.approx([2.25])
+def test_the_return_delay_is_not_rounded_to_slots():
+    assert delays([task()], slot_seconds=1, **RETURN_DELAY) == pytest.approx([2.25])
 
 
 def test_with_no_downlink_an_edge_is_out_of_reach_for_tasks_with_a_result():
@@ -146,7 +149,7 @@ def test_measured_times_are_what_a_task_takes_on_each_group():
         ],
         duration_seconds=3,
     )
-    seen, results = play(episode, [LOCAL, 0, 1])
+    seen, results = play(episode, [LOCAL, EDGE_0, EDGE_1])
     assert delays_of(results) == pytest.approx([0.076, 0.008, 0.040])
     assert [seen[0].cycles / host.cpu_hz for host in (seen[0], *seen[0].edges)] == pytest.approx(
         [0.076, 0.008, 0.040]
@@ -162,15 +165,15 @@ def test_a_backlog_of_another_kind_is_stated_at_this_tasks_speed():
 @pytest.mark.parametrize("kind", [{"runs_on": ["gpu"]}, {"cycles": None, "run_ms": {"gpu": 1000}}])
 def test_a_kind_is_dropped_where_it_cannot_run_and_uses_no_queue(kind):
     episode = episode_of([task(mbit=1)] * 3, edges=[{"name": "cpu"}, {"name": "gpu"}], kinds=[kind])
-    seen, results = play(episode, [LOCAL, 0, 1])
+    seen, results = play(episode, [LOCAL, EDGE_0, EDGE_1])
     assert (seen[0].cpu_hz, reach(seen[0])) == (0, [False, True])
-    assert results["choice"].tolist() == [NOWHERE, NOWHERE, 1]
+    assert placements_of(results) == [NOWHERE, NOWHERE, EDGE_1]
     assert delays_of(results) == [None, None, 2]
 
 
-@pytest.mark.parametrize("choice", [1, 256, NOWHERE, -7])
-def test_an_answer_that_names_no_edge_drops_the_task(choice):
-    assert delays([task()], choice) == [None]
+@pytest.mark.parametrize("placement", [on_edge(1), on_edge(256), NOWHERE, on_edge(-7)])
+def test_an_answer_that_names_no_edge_drops_the_task(placement):
+    assert delays([task()], placement) == [None]
 
 
 def test_devices_reach_only_the_groups_that_they_name():
@@ -220,7 +223,7 @@ GUESSED = [{"work_noise": 4}]
 
 
 def test_the_true_work_sets_the_delay_and_the_query_has_the_stated_work():
-    seen, results = play(episode_of([task(work=3, stated=1)] * 2, kinds=GUESSED), [LOCAL, 0])
+    seen, results = play(episode_of([task(work=3, stated=1)] * 2, kinds=GUESSED), [LOCAL, EDGE_0])
     assert [query.cycles for query in seen] == [1e9, 1e9]
     assert delays_of(results) == [3, 3]
 
@@ -228,7 +231,7 @@ def test_the_true_work_sets_the_delay_and_the_query_has_the_stated_work():
 @pytest.mark.parametrize("true_work", [1.5, 2, 7])
 def test_waits_and_backlogs_do_not_betray_the_true_work_of_unfinished_tasks(true_work):
     tasks = [task(work=true_work, stated=2)] * 4 + [task(1)]
-    query = queries(tasks, [LOCAL, LOCAL, 0, 0, LOCAL], edges=[FIFO], kinds=GUESSED)[-1]
+    query = queries(tasks, [LOCAL, LOCAL, EDGE_0, EDGE_0, LOCAL], edges=[FIFO], kinds=GUESSED)[-1]
     (edge,) = query.edges
     assert (query.compute_wait_seconds, edge.backlog_cycles, edge.queued_seconds) == pytest.approx(
         (3, 3e9, 3)
@@ -237,7 +240,7 @@ def test_waits_and_backlogs_do_not_betray_the_true_work_of_unfinished_tasks(true
 
 def test_a_task_that_outlasts_its_stated_work_counts_as_about_to_end():
     tasks = [task(work=5, stated=1), task(work=2)] * 2 + [task(3), task(6)]
-    seen = queries(tasks, [LOCAL, LOCAL, 0, 0, NOWHERE, NOWHERE], edges=[FIFO], kinds=GUESSED)[-2:]
+    seen = queries(tasks, [LOCAL, LOCAL, EDGE_0, EDGE_0, NOWHERE, NOWHERE], edges=[FIFO], kinds=GUESSED)[-2:]
     assert [query.compute_wait_seconds for query in seen] == pytest.approx([2, 1])
     assert [query.edges[0].backlog_cycles for query in seen] == pytest.approx([2e9, 1e9])
     assert [query.edges[0].queued_seconds for query in seen] == pytest.approx([2, 1])
@@ -246,16 +249,17 @@ def test_a_task_that_outlasts_its_stated_work_counts_as_about_to_end():
 def test_devices_that_never_ask_load_their_edges_unseen():
     devices = [{"count": 1}, {"count": 1, "asks": False, "edges": ["busy"]}]
     episode = episode_of([task(0, 1, work=9), task(1, 0)], devices=devices, edges=[{}, {"name": "busy"}])
-    (query,), results = play(episode, 1)
+    (query,), results = play(episode, EDGE_1)
     assert [edge.load_history[-1] for edge in query.edges] == [0, 1]
     assert delays_of(results) == pytest.approx([10, 2])
 
 
 def test_devices_that_never_ask_spread_over_their_edges_whatever_the_policy():
     episode = drawn(devices=[{}, {"asks": False}], edges=[{"count": 2}], duration_seconds=250)
-    choices = simulate(episode, rule_policy("local")).tasks["choice"][~episode.asked]
-    assert set(choices) == {0, 1}
-    assert choices.mean() == pytest.approx(0.5, abs=0.05)
+    placements = simulate(episode, rule_policy("local")).tasks["placement"][~episode.asked]
+    assert set(placements["kind"]) == {Place.EDGE}
+    assert set(placements["edge"]) == {0, 1}
+    assert placements["edge"].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_simulation_refuses_calls_out_of_turn():

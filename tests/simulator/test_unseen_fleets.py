@@ -10,6 +10,8 @@ from benchmarks.quality.unseen_fleets import (
     with_background_load,
     with_wrong_work,
 )
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import Place
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario.loading import load_scenario
@@ -50,7 +52,8 @@ def test_basic_fleets_keep_to_the_papers_model(basic):
     for drawn in map(episode, basic):
         fleet, tasks = drawn.fleet, drawn.tasks
         assert all(speeds.all() for speeds in (fleet.links, fleet.device_hz, fleet.edge_hz))
-        assert not any(part.any() for part in (fleet.edges["fifo"], fleet.edges["round_trip_seconds"]))
+        assert (fleet.edges["discipline"] == Discipline.EQUAL).all()
+        assert not fleet.edges["round_trip_seconds"].any()
         assert not tasks["result_bits"].any()
         assert np.array_equal(tasks["cycles"], tasks["true_cycles"])
 
@@ -97,9 +100,9 @@ def test_a_third_of_the_devices_never_ask_and_pile_onto_a_few_edges():
     for scenario in background_load_fleets():
         drawn = episode(scenario)
         assert (~drawn.fleet.devices["asks"]).sum() == len(drawn.device_ids) // 3
-        choices = simulate(drawn, rule_policy("local")).tasks["choice"][~drawn.asked]
-        assert (choices >= 0).mean() > 0.5
-        assert choices.max() < min(3, len(drawn.edge_ids) / 4)
+        placements = simulate(drawn, rule_policy("local")).tasks["placement"][~drawn.asked]
+        assert (placements["kind"] == Place.EDGE).mean() > 0.5
+        assert placements["edge"].max() < min(3, len(drawn.edge_ids) / 4)
 
 
 def test_background_load_leaves_the_tasks_and_the_edges_as_they_were():

@@ -70,7 +70,7 @@ def means(table, **wanted):
 
 
 @pytest.mark.parametrize("figure", ["3", "3-untuned", "4", "5", "6"])
-def test_each_figure_has_a_picture_and_a_table_with_the_yardsticks(reproduced, figure):
+def test_each_figure_has_a_picture_and_a_table_with_the_baselines(reproduced, figure):
     assert (reproduced[0] / "new" / "figures" / f"figure-{figure}.png").read_bytes().startswith(b"\x89PNG")
     learners = {"beta 1", "beta 2"} if figure == "4" else {"indexed", "dqn"}
     policies = {row["policy"] for row in rows(reproduced, f"figure-{figure}")}
@@ -79,8 +79,8 @@ def test_each_figure_has_a_picture_and_a_table_with_the_yardsticks(reproduced, f
 
 def test_no_run_is_made_twice_for_two_figures_or_on_resuming(reproduced):
     folder, ran, _ = reproduced
-    tuning, yardsticks, untuned, other_beta, tuned = 2 * 2, 3 * 2 * 2, 2 * 2, 2, 3 * 2 * 2
-    assert len(ran) == len(set(ran)) == tuning + yardsticks + untuned + other_beta + tuned
+    tuning, baselines, untuned, other_beta, tuned = 2 * 2, 3 * 2 * 2, 2 * 2, 2, 3 * 2 * 2
+    assert len(ran) == len(set(ran)) == tuning + baselines + untuned + other_beta + tuned
     for table in (folder / "new" / "figures").glob("*.csv"):
         assert table.read_text() == (folder / "again" / table.name).read_text()
 
@@ -91,7 +91,7 @@ def test_a_new_bundled_policy_is_scored_again_and_nothing_is_trained(reproduced)
     assert all("files" in job and "settings" not in job for job in again)
 
 
-def test_the_yardsticks_agree_with_an_independent_implementation(reproduced):
+def test_the_baselines_agree_with_an_independent_implementation(reproduced):
     costs = means(rows(reproduced, "figure-5"), devices="20", measure="mean_cost_seconds")
     for policy, cost in {"local": 0.469, "edge": 0.853, "best rule": 0.317, "bound": 0.296}.items():
         assert costs[policy] == pytest.approx(cost, rel=0.08)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_policy.policy import learned_policy
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_training.harm import harm_done
@@ -13,14 +13,18 @@ from edgepick_training.settings import PAPER
 from fleets import episode_of, play, task
 from policies import random_model
 
+EDGE_0 = on_edge(0)
 
-def outcome_of(tasks, choices=0, **keys):
+
+def outcome_of(tasks, placements=EDGE_0, **keys):
     episode = episode_of(tasks, **keys)
-    return Outcome(episode, play(episode, choices)[1])
+    return Outcome(episode, play(episode, placements)[1])
 
 
 def test_a_task_is_charged_the_delay_that_it_adds_to_earlier_and_later_ones():
-    outcome = outcome_of([task(0, 0, work=4), task(1, 1, work=1), task(50, 2), task(50, 3)], [0, 0, 0, LOCAL])
+    outcome = outcome_of(
+        [task(0, 0, work=4), task(1, 1, work=1), task(50, 2), task(50, 3)], [EDGE_0] * 3 + [LOCAL]
+    )
     assert harm_done(outcome, np.arange(4), 0).tolist() == pytest.approx([1, 1, 0, 0])
 
 

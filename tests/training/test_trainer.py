@@ -6,7 +6,7 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.learned.file import read_model
-from edgepick_policy.model.placement import LOCAL
+from edgepick_policy.model.placement import LOCAL, on_edge
 from edgepick_policy.policy import DEFAULT_POLICY_FILE, learned_policy
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scenario.loading import make_scenario
@@ -14,7 +14,7 @@ from edgepick_simulator.workload.episode import Purpose, draw_episode
 from edgepick_training.fleets import random_fleet
 from edgepick_training.settings import FLEET, PAPER
 from edgepick_training.trainer import Syllabus, train
-from fleets import scenario
+from fleets import placements_of, scenario
 
 BRIEF = {"transitions_per_round": 500, "validation_tasks": 1000, "checkpoints": 4}
 
@@ -45,8 +45,9 @@ def test_both_learners_give_up_a_little_now_to_save_the_next_task(recipe, algori
     problem = lookahead_problem()
     last = trained(problem, replace(recipe, algorithm=algorithm, batch_size=64, target_period=16, **BRIEF))
     episode = draw_episode(problem, 0, 0)
-    choices = simulate(episode, learned_policy(last.best, "")).tasks["choice"]
-    assert (choices == np.where(episode.tasks["kind"] == 0, 0, LOCAL)).mean() > 0.95
+    placements = placements_of(simulate(episode, learned_policy(last.best, "")).tasks)
+    best = [on_edge(0) if kind == 0 else LOCAL for kind in episode.tasks["kind"]]
+    assert np.mean([found == wanted for found, wanted in zip(placements, best, strict=True)]) > 0.95
     assert last.best_cost_seconds < 0.55 < last.best_rule.cost_seconds
 
 

@@ -8,8 +8,12 @@ import pytest
 import torch
 from torch import tensor
 
+from benchmarks.harness.asking import decide
 from edgepick_policy.learned.features import FLEET_FEATURES, LATER_SIZE
 from edgepick_policy.learned.file import Model
+from edgepick_policy.learned.recipes import layout_of
+from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.model.placement import Reason
 from edgepick_policy.policy import learned_policy
 from edgepick_training.learner import Learner
 from edgepick_training.memory import Memory, Transitions
@@ -47,12 +51,12 @@ def set_constant(network, outputs):
 
 
 def one_transition(**fields):
-    defaults = {"inputs": [[0.0]], "output": [0], "base": [0.0], "reward": [1.0], "skipped_reward": [0.0]}
+    defaults = {"features": [[0.0]], "output": [0], "base": [0.0], "reward": [1.0], "skipped_reward": [0.0]}
     defaults |= {
         "discount": [0.5],
         "weight": [1.0],
-        "luck": [[0.0]],
-        "next_inputs": [[[0.0]]],
+        "hindsight": [[0.0]],
+        "next_features": [[[0.0]]],
         "next_base": [[0.0, 0, 0]],
     }
     return Transitions(**{name: tensor(value) for name, value in (defaults | fields).items()})
@@ -60,7 +64,8 @@ def one_transition(**fields):
 
 def constant_learner(**changes):
     settings = replace(PAPER, mean_prior=2, uncertainty_prior=3, sigma=4, target_period=2, **changes)
-    learner = Learner(settings, 1, 3, torch.Generator().manual_seed(0))
+    layout = layout_of("paper", edges=2)._replace(features=("only",), parts=(1,))
+    learner = Learner(settings, layout, torch.Generator().manual_seed(0))
     mean = learner.estimators[0]
     set_constant(mean.trained, [5.0, 1, 0])
     if mean.prior:
@@ -100,7 +105,9 @@ def test_priors_stay_frozen_and_targets_move_only_once_a_period():
 
 def test_the_fleet_recipe_splits_equation_13_between_its_two_parts():
     size = len(FLEET_FEATURES)
-    learner = Learner(replace(FLEET, algorithm="dqn"), size, 1, torch.Generator().manual_seed(0))
+    learner = Learner(
+        replace(FLEET, algorithm="dqn"), layout_of("fleet", edges=2), torch.Generator().manual_seed(0)
+    )
     set_constant(learner.estimators[0].trained, [1.0])
     set_constant(learner.estimators[1].trained, [-3.0])
     learner.copy_to_targets()
@@ -115,32 +122,31 @@ def test_the_fleet_recipe_splits_equation_13_between_its_two_parts():
 @pytest.mark.parametrize("width", [64, 24, 128])
 @pytest.mark.parametrize("recipe", ["fleet", "paper"])
 def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
-    from edgepick_policy.ledger.ledger import Ledger
-
     settings = replace(
         FLEET if recipe == "fleet" else PAPER, width=width, mean_prior=0.7, uncertainty_prior=1.3
     )
-    features, outputs = (len(FLEET_FEATURES), 1) if recipe == "fleet" else (3 + 2 * 11, 3)
-    learner = Learner(settings, features, outputs, torch.Generator().manual_seed(1))
+    layout = layout_of(recipe, edges=2)
+    learner = Learner(settings, layout, torch.Generator().manual_seed(1))
     with torch.no_grad():
         for estimator in learner.estimators:
             estimator.trained.tensors[4].mul_(100)
-    policy = learned_policy(Model(recipe, learner.exploring(), np.full(features, 1e6, np.float32)), "")
-    books, asked = (
+    scaling = np.full(len(layout.features), 1e6, np.float32)
+    policy = learned_policy(Model(recipe, layout.features, learner.exploring(), scaling), "")
+    ledger, asked = (
         Ledger(),
-        query(mbit=0.3, local_speed=1, deadline=3, edges=[edge(load_history=[1]), edge("b")]),
+        query(mbit=0.3, local_speed=1, deadline=3, edges=[edge(load_history=[1]), edge("b", workers=2)]),
     )
-    books.decide(policy, [asked])
-    books.open_for(policy).books.devices["index"] = -0.8
-    books.decide(policy, [asked])
+    decide(policy, [asked], ledger)
+    ledger.open(policy.keeps_timelines).arrays.devices["index"] = -0.8
+    decide(policy, [asked], ledger)
 
     workspace = policy.shared_workspace
     *means, uncertainty = (
         estimator(tensor(workspace.features)).detach().numpy().ravel() for estimator in learner.estimators
     )
-    assert workspace.values[:3] == pytest.approx(
-        (workspace.base + sum(means) - 0.8 * uncertainty)[:3], abs=1e-4
-    )
+    options = workspace.options[:3]
+    assert (options["ruled_out"] == Reason.NONE).all()  # only allowed options get a value
+    assert options["value"] == pytest.approx(options["base"] + (sum(means) - 0.8 * uncertainty)[:3], abs=1e-4)
 
 
 def test_the_memory_keeps_the_latest_transitions_whole():
