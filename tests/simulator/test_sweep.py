@@ -69,7 +69,7 @@ def test_a_mistake_at_the_last_point_is_found_before_any_is_played():
 def test_policies_and_numbers_of_edges_meet_the_same_tasks():
     jobs = sweep_jobs("paper", {}, grid(["edges.count=1,3"]), ["local", "greedy"], 3, 0)
     results = list(map(score_trial, jobs))
-    assert len({tuple(result["episode_tasks"]) for result in results}) == 1
+    assert len({tuple(result["episode_weights"]) for result in results}) == 1
     assert results[0]["episode_costs"] == results[2]["episode_costs"]
 
 

@@ -116,9 +116,9 @@ def replay(
     from edgepick_cli.replay.replayer import Replayer
     from edgepick_client import Credentials
     from edgepick_policy.rules.catalogue import RULES
+    from edgepick_simulator.scoring.delays import percentiles
     from edgepick_simulator.scoring.evaluation import BOUND
     from edgepick_simulator.scoring.runners import names_own_rule
-    from edgepick_simulator.scoring.scores import percentiles
 
     if policy and names_own_rule(policy):
         raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")

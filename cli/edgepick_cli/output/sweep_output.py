@@ -41,14 +41,24 @@ def _spelt(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _flattened(result: dict[str, Any]) -> dict[str, Any]:
+    """Several kinds get columns such as `kinds.0.drop_rate`. A lone kind's would repeat the others."""
+    columns = {key: value for key, value in result.items() if key != "kinds"}
+    for number, kind in enumerate(result["kinds"] if len(result["kinds"]) > 1 else ()):
+        columns |= {f"kinds.{number}.{key}": value for key, value in kind.items()}
+    return columns
+
+
 def write_csv(path: Path, points: Sequence[Point]) -> None:
     def cell(value: Any) -> Any:
         return value if value is None or type(value) in (int, float) else as_text(_spelt(value))
 
-    rows = [values | result for values, result in _rows(points)]
+    rows = [values | _flattened(result) for values, result in _rows(points)]
+    columns = list(dict.fromkeys(column for row in rows for column in row))
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerows(map(cell, row) for row in (rows[0], *(row.values() for row in rows)))
+        writer.writerow(map(cell, columns))
+        writer.writerows(map(cell, map(row.get, columns)) for row in rows)
 
 
 def print_table(title: str, points: Sequence[Point], best_rule_only: bool) -> None:

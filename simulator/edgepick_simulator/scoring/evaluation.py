@@ -9,7 +9,7 @@ from edgepick_policy.policy import Policy, rule_policy
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine.simulation import Outcome, simulate
 from edgepick_simulator.scoring.bound import bound_seconds
-from edgepick_simulator.scoring.scores import Score
+from edgepick_simulator.scoring.scores import Score, ratio_margin
 from edgepick_simulator.workload.episode import Episode
 
 BOUND = "bound"
@@ -29,13 +29,12 @@ def evaluate(
     runners: Mapping[str, Runner | None],
     on_outcome: Callable[[str, int, Outcome], None] | None = None,
 ) -> dict[str, Score]:
-    """A score for each name in `players`, in that order. None in place of a player stands for the bound."""
+    """A score for each name in `runners`, in that order. None in place of a runner stands for the bound."""
     scores = {name: Score(name) for name in runners}
     for number, episode in enumerate(episodes):
         for name, runner in runners.items():
             if runner is None:
-                scores[name].tasks.append(int(episode.asked.sum()))
-                scores[name].costs.append(bound_seconds(episode))
+                scores[name].add_cost(episode, bound_seconds(episode))
                 continue
             outcome = runner(episode)
             scores[name].add(outcome)
@@ -50,14 +49,14 @@ def best_rule(scores: Mapping[str, Score]) -> Score:
 
 
 def result_of(score: Score) -> dict[str, Any]:
-    """The summary, and the counts by episode that pair it with another policy's. It is plain JSON."""
-    return score.summary() | {"episode_tasks": score.tasks, "episode_costs": score.costs}
+    """The summary, and the totals by episode that pair it with another policy's. It is plain JSON."""
+    return score.summary() | {"episode_weights": score.weights, "episode_costs": score.costs}
 
 
 def paired_margin(result: Mapping[str, Any], other: Mapping[str, Any]) -> float | None:
     """Half the 95% interval of the difference in mean cost, between two of `result_of`'s results."""
-    scores = (Score(one["policy"], one["episode_tasks"], one["episode_costs"]) for one in (result, other))
-    return Score.cost_margin(*scores)
+    costs = zip(result["episode_costs"], other["episode_costs"], strict=True)
+    return ratio_margin([one - another for one, another in costs], result["episode_weights"])
 
 
 def without_episodes(result: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,96 +1,102 @@
 """Scores of a policy over some episodes. Only the tasks of devices that ask are counted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array
-from edgepick_policy.model.placement import Place
 from edgepick_simulator.engine.simulation import Outcome
-
-MOST_DELAYS_IN_MEMORY = 1_000_000  # of one episode
+from edgepick_simulator.scoring.delays import delay_summary
+from edgepick_simulator.scoring.kinds import KindScore, add_results, kind_scores
+from edgepick_simulator.workload.episode import Episode
 
 
 def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _on_disk(values: Array) -> Array:
-    """Takes no memory until it is read, so that ten policies on a long trace need no more than one."""
-    with TemporaryFile() as file:
-        values.tofile(file)
-        return np.memmap(file, values.dtype, "r")
-
-
-def percentiles(values: Array, name: str, ranks: tuple[int, ...] = (50, 95, 99)) -> dict[str, float | None]:
-    found = np.percentile(values, ranks).tolist() if len(values) else [None] * len(ranks)
-    return {f"p{rank}_{name}_seconds": value for rank, value in zip(ranks, found, strict=True)}
-
-
 @dataclass
 class Score:
-    """Counts are kept for each episode, so that two policies can be compared in pairs."""
+    """Totals are kept for each episode, so that two policies can be compared in pairs.
+
+    The mean cost and the drop rate weigh each task by its importance. All other figures count tasks alike.
+    """
 
     policy: str
     tasks: list[int] = field(default_factory=list)
-    costs: list[float] = field(default_factory=list)
-    drops: list[int] = field(default_factory=list)
-    offloaded: int = 0
-    _delays: list[Array] = field(default_factory=list, repr=False)
+    costs: list[float] = field(default_factory=list)  # times importance
+    drops: list[float] = field(default_factory=list)  # times importance
+    weights: list[float] = field(default_factory=list)  # the tasks' total importance; by default 1 each
+    kinds: list[KindScore] = field(default_factory=list)
     _estimate_error: float = 0.0
     _estimate_bias: float = 0.0
 
+    def __post_init__(self) -> None:
+        self.weights = self.weights or list(self.tasks)
+
     def add(self, outcome: Outcome) -> None:
-        asked = outcome.episode.asked
-        results = outcome.tasks if asked.all() else outcome.tasks[asked]
-        finished = ~results["dropped"]
-        delays = results["delay_seconds"][finished]
-        errors = results["expected_delay_seconds"][finished] - delays
-        self.tasks.append(len(results))
-        self.costs.append(float(results["cost_seconds"].sum()))
-        self.drops.append(len(results) - len(delays))
-        self.offloaded += int(np.count_nonzero(results["placement"]["kind"] == Place.EDGE))
-        self._delays.append(delays if len(delays) <= MOST_DELAYS_IN_MEMORY else _on_disk(delays))
+        episode, asked = outcome.episode, outcome.episode.asked
+        results, kinds = outcome.tasks if asked.all() else outcome.tasks[asked], episode.tasks["kind"][asked]
+        self.add_cost(episode, float(results["cost_seconds"].sum()))
+        self.drops.append(float(episode.fleet.kinds["importance"][kinds[results["dropped"]]].sum()))
+        add_results(self.kinds, kinds, results)
+        errors = (results["expected_delay_seconds"] - results["delay_seconds"])[~results["dropped"]]
         self._estimate_error += float(np.abs(errors).sum())
         self._estimate_bias += float(errors.sum())
 
+    def add_cost(self, episode: Episode, cost_seconds: float) -> None:
+        """Adds an episode by its total cost alone, which is all that the bound gives."""
+        self.kinds = self.kinds or kind_scores(episode)
+        counts = np.bincount(episode.tasks["kind"][episode.asked], minlength=len(self.kinds))
+        for kind, count in zip(self.kinds, counts.tolist(), strict=True):
+            kind.tasks += count
+        self.tasks.append(int(counts.sum()))
+        self.weights.append(float(counts @ episode.fleet.kinds["importance"]))
+        self.costs.append(cost_seconds)
+
     @property
     def mean_cost_seconds(self) -> float:
-        return sum(self.costs) / max(sum(self.tasks), 1)
+        return sum(self.costs) / (sum(self.weights) or 1)
 
     @property
     def drop_rate(self) -> float:
-        return sum(self.drops) / max(sum(self.tasks), 1)
+        return min(1.0, sum(self.drops) / (sum(self.weights) or 1))  # the two sums may round apart
 
     def cost_margin(self, other: "Score | None" = None) -> float | None:
         """Half the 95% confidence interval of the mean cost, or of its paired difference from `other`'s."""
-        tasks, costs = np.array(self.tasks), np.array(self.costs) - (np.array(other.costs) if other else 0)
-        if len(tasks) < 2 or not tasks.any():
-            return None
-        residuals = costs - tasks * costs.sum() / tasks.sum()
-        return float(student_95(len(tasks) - 1) * residuals.std(ddof=1) / np.sqrt(len(tasks)) / tasks.mean())
+        return ratio_margin(np.subtract(self.costs, other.costs if other else 0).tolist(), self.weights)
 
     def summary(self) -> dict[str, Any]:
         """Figures that have no meaning, such as the bound's drops or the delay of no task, are None."""
         played, tasks = bool(self.drops), sum(self.tasks)
-        delays = np.concatenate([np.zeros(0), *self._delays])
-        estimates = 0 if np.isnan(self._estimate_error) else len(delays)  # a user's own rule gives none
+        dropped = sum(kind.dropped for kind in self.kinds)
+        estimates = tasks - dropped if played and not np.isnan(self._estimate_error) else 0  # some give none
         return {
             "policy": self.policy,
             "episodes": len(self.tasks),
             "tasks": tasks,
-            "dropped": sum(self.drops) if played else None,
+            "dropped": dropped if played else None,
+            "given_up": sum(kind.given_up for kind in self.kinds) if played else None,
             "drop_rate": self.drop_rate if played else None,
+            "drop_rate_margin": ratio_margin(self.drops, self.weights) if played else None,
             "mean_cost_seconds": self.mean_cost_seconds,
             "mean_cost_margin_seconds": self.cost_margin(),
-            "mean_delay_seconds": _share(float(delays.sum()), len(delays)),
-            **percentiles(delays, "delay"),
-            "offloaded_rate": self.offloaded / max(tasks, 1) if played else None,
+            **delay_summary(part for kind in self.kinds for part in kind.delays),
+            "offloaded_rate": sum(kind.offloaded for kind in self.kinds) / max(tasks, 1) if played else None,
             "estimate_error_seconds": _share(self._estimate_error, estimates),
             "estimate_bias_seconds": _share(self._estimate_bias, estimates),
+            "kinds": [kind.summary() for kind in self.kinds],
         }
+
+
+def ratio_margin(totals: Sequence[float], weights: Sequence[float]) -> float | None:
+    """Half the 95% confidence interval of Σ totals / Σ weights, where each episode has one of each."""
+    if len(weights) < 2 or not any(weights):
+        return None
+    residuals = np.array(totals) - np.array(weights) * sum(totals) / sum(weights)
+    standard_error = residuals.std(ddof=1) / np.sqrt(len(weights)) / np.mean(weights)
+    return float(student_95(len(weights) - 1) * standard_error)
 
 
 def student_95(degrees: int) -> float:

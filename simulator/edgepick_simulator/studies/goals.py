@@ -10,7 +10,7 @@ import numpy as np
 from edgepick_policy.errors import UserError
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.time import TOLERANCE
-from edgepick_simulator.scoring.scores import Score
+from edgepick_simulator.scoring.scores import ratio_margin
 
 MET, UNSURE, MISSED = "met", "unsure", "missed"
 
@@ -60,7 +60,7 @@ def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
     rate = sum(late) / max(sum(tasks), 1)
     # Late tasks come in clumps, which only the spread between episodes shows. Wilson's interval is
     # the wider one where there are few or none.
-    margin = Score(goal.name, tasks, late).cost_margin() or 0.0
+    margin = ratio_margin(late, tasks) or 0.0
     low, high = _wilson(rate, sum(tasks)) if any(tasks) else (0.0, 1.0)
     low, high = max(0.0, min(low, rate - margin)), min(1.0, max(high, rate + margin))
     measured = {

@@ -35,7 +35,7 @@ def gaps(results: Sequence[Result]) -> dict[str, Gap]:
     cost, found = base["mean_cost_seconds"], {}
     for result in results:
         if result is not base and cost > 0:
-            paired = result["episode_tasks"] == base["episode_tasks"]
+            paired = result["episode_weights"] == base["episode_weights"]
             margin = paired_margin(result, base) if paired else None
             found[result["policy"]] = Gap(result["mean_cost_seconds"] / cost - 1, margin and margin / cost)
     return found
