@@ -228,13 +228,13 @@ def _reports(dice: Dice, site: Site, slotted: bool) -> tuple[Table, str]:
     return timing | history, note
 
 
-def _around(middle: float, spread: float) -> list[float]:
+def around(middle: float, spread: float) -> list[float]:
     return [middle * (1 - spread), middle * (1 + spread)]
 
 
 def _arrivals(dice: Dice, site: Site, kind: Kind, slotted: bool) -> Table:
     rate = site.rate * kind.share
-    steady = {"arrivals": "poisson", "rate_per_second": _around(rate, dice.choice((0, 0.2, 0.5)))}
+    steady = {"arrivals": "poisson", "rate_per_second": around(rate, dice.choice((0, 0.2, 0.5)))}
     pattern = "steady" if site.oddity else dice.choice(("steady", "steady", "periodic", "bursts"))
     if pattern == "periodic":
         jitter = dice.choice((0, 0.05, 0.3)) / rate
@@ -260,8 +260,8 @@ def _groups_and_tasks(dice: Dice, site: Site, slotted: bool) -> Table:
         {
             "name": group.name,
             "count": group.members,
-            "cpu_ghz": _around(device_ghz * group.speed, speed_spread),
-            "uplink_mbps": _around(site.uplink_mbps * dice.scale(0.7, 1.5), link_spread),
+            "cpu_ghz": around(device_ghz * group.speed, speed_spread),
+            "uplink_mbps": around(site.uplink_mbps * dice.scale(0.7, 1.5), link_spread),
         }
         for group in site.devices
     ]
@@ -269,7 +269,7 @@ def _groups_and_tasks(dice: Dice, site: Site, slotted: bool) -> Table:
         {
             "name": group.name,
             "count": group.members,
-            "cpu_ghz": _around(worker_ghz * group.speed, speed_spread),
+            "cpu_ghz": around(worker_ghz * group.speed, speed_spread),
             "workers": group.workers,
             "sharing": "none" if site.oddity == "no sharing" else "equal",
         }
@@ -278,8 +278,8 @@ def _groups_and_tasks(dice: Dice, site: Site, slotted: bool) -> Table:
     tasks = [
         _arrivals(dice, site, kind, slotted)
         | {
-            "size_mbit": _around(kind.upload * site.uplink_mbps, dice.uniform(0.05, 0.6)),
-            "cycles_per_bit": _around(
+            "size_mbit": around(kind.upload * site.uplink_mbps, dice.uniform(0.05, 0.6)),
+            "cycles_per_bit": around(
                 kind.local * device_ghz * 1e3 / (kind.upload * site.uplink_mbps), dice.choice((0, 0, 0.3))
             ),
             "deadline_seconds": [kind.deadline, min(kind.deadline * dice.choice((1, 1, 1.5)), 3600)],
@@ -294,7 +294,7 @@ def _add_hardware(dice: Dice, site: Site, tables: Table) -> list[str]:
     fifo_share = 0 if site.oddity == "no sharing" else dice.choice((0, 0.5, 1, 1))
     farthest_ms = min(80, 200 * site.deadline)
     for edge in tables["edges"]:
-        edge["round_trip_ms"] = _around(dice.scale(min(2, farthest_ms / 4), farthest_ms), 0.2)
+        edge["round_trip_ms"] = around(dice.scale(min(2, farthest_ms / 4), farthest_ms), 0.2)
         if dice.chance(fifo_share):
             edge |= {"sharing": "fifo", "reports_queued_seconds": dice.chance(0.85)}
     notes = ["fifo"] * any(edge["sharing"] == "fifo" for edge in tables["edges"])
@@ -302,7 +302,7 @@ def _add_hardware(dice: Dice, site: Site, tables: Table) -> list[str]:
     reach = dice.randint(2, max(2, site.edge_count // 2))
     fading = dice.chance(0.15)
     for device in tables["devices"]:
-        device["downlink_mbps"] = _around(site.uplink_mbps * 2, 0.3)
+        device["downlink_mbps"] = around(site.uplink_mbps * 2, 0.3)
         if partial_reach:
             device["edges_in_reach"] = reach
         if fading:
@@ -338,11 +338,11 @@ def _measure(dice: Dice, site: Site, kind: Kind, task: Table, partial_reach: boo
     times += [(group, kind.local) for group in site.devices if not edge_only]
     del task["cycles_per_bit"]
     task["run_ms"] = {
-        group.name: _around(1e3 * seconds / group.speed * dice.scale(0.8, 1.25), 0.1)
+        group.name: around(1e3 * seconds / group.speed * dice.scale(0.8, 1.25), 0.1)
         for group, seconds in times
     }
-    task["run_scale"] = _around(1, dice.uniform(0, 0.6))
-    task["result_mbit"] = _around(2 * site.uplink_mbps * kind.deadline * dice.scale(0.001, 0.2), 0.3)
+    task["run_scale"] = around(1, dice.uniform(0, 0.6))
+    task["result_mbit"] = around(2 * site.uplink_mbps * kind.deadline * dice.scale(0.001, 0.2), 0.3)
     return ["edge-only tasks"] * edge_only + ["tasks for some edges"] * (len(edges) < len(site.edges))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.quality.production_fleets import FAMILIES, FLEETS, planned_demand, production_fleet
 from benchmarks.quality.unseen_fleets import (
     background_load_fleets,
     basic_fleet,
@@ -14,7 +15,7 @@ from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import Place
 from edgepick_policy.policy import rule_policy
 from edgepick_simulator.engine.simulation import simulate
-from edgepick_simulator.scenario.loading import load_scenario
+from edgepick_simulator.scenario.loading import load_scenario, make_scenario
 from edgepick_simulator.workload.episode import draw_episode
 
 
@@ -115,3 +116,91 @@ def test_wrong_work_is_off_by_up_to_two_either_way(hardware):
     tasks = episode(with_wrong_work(first(hardware, "wrong estimates"))).tasks
     factors = tasks["cycles"] / tasks["true_cycles"]
     assert (factors.min(), factors.max()) == pytest.approx((0.5, 2), rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def production():
+    return {name: [episode(production_fleet(name, number)) for number in range(FLEETS)] for name in FAMILIES}
+
+
+def demand_of(drawn):
+    """The time that all the workers together would take over the tasks, over the time in which they come."""
+    site_hz = drawn.fleet.edge_hz @ drawn.fleet.edges["workers"]
+    return (drawn.tasks["true_cycles"] / site_hz[drawn.tasks["kind"]]).sum() / drawn.tasks["time"].max()
+
+
+def test_demand_counts_every_task_against_the_edges_alone():
+    """Edges that serve 55 small tasks a second are offered 16 × (1.915 + 4 × 0.638) of them."""
+    times = {"robot": 300, "fast": 60, "middling": 120, "slow": 200}
+    tables = {
+        "duration_seconds": 1000,
+        "devices": [{"name": "robot", "count": 16, "uplink_mbps": 100}],
+        "edges": [{"name": "fast", "workers": 2}, {"name": "middling", "workers": 2}, {"name": "slow"}],
+        "tasks": [
+            {"rate_per_second": rate, "size_mbit": 1, "deadline_seconds": 1}
+            | {"run_ms": {name: size * ms for name, ms in times.items()}}
+            for rate, size in ((1.915, 1), (0.638, 4))
+        ],
+    }
+    assert demand_of(episode(make_scenario(tables))) == pytest.approx(1.3, rel=0.02)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_production_episodes_have_the_demand_of_their_family(production, family):
+    planned = np.array([planned_demand(family, number) for number in range(FLEETS)])
+    stated = (0.6, 0.9) if family == "within capacity" else (1.3, 2.5)
+    assert (planned.min(), planned.max()) == pytest.approx(stated, rel=0.03)
+    ratios = np.array([demand_of(drawn) for drawn in production[family]]) / planned
+    assert ratios.mean() == pytest.approx(1, abs=0.01)
+    assert ratios == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_production_episode_has_a_few_thousand_tasks_and_lasts_many_deadlines(production, family):
+    for drawn in production[family]:
+        deadlines = drawn.tasks["deadline_seconds"]
+        assert 2700 < len(drawn.tasks) < 5500
+        assert 0.03 <= deadlines.min() <= 5
+        assert drawn.tasks["time"].max() > 14 * deadlines.max()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_production_task_is_in_time_on_an_idle_site_even_after_asking(production, family):
+    for drawn in production[family]:
+        fleet, tasks = drawn.fleet, drawn.tasks
+        upload = tasks["size_bits"][:, None] / fleet.links[tasks["device"]]
+        work = tasks["true_cycles"][:, None] / fleet.edge_hz[tasks["kind"]]
+        download = tasks["result_bits"] / fleet.devices["downlink_bits_per_second"][tasks["device"]]
+        delays = 0.004 + (upload + work + fleet.edges["round_trip_seconds"]).min(axis=1) + download
+        assert (delays < tasks["deadline_seconds"]).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_production_fleets_mix_sizes_of_task_and_of_site(production, family):
+    fleets = [drawn.fleet for drawn in production[family]]
+    assert {len(fleet.kinds) for fleet in fleets} == {2, 3, 4}
+    assert {len(fleet.edges) for fleet in fleets} == set(range(3, 13))
+    spreads = [fleet.edge_hz[0, 0] / fleet.edge_hz[-1, 0] for fleet in fleets]
+    assert min(spreads) > 2
+    assert max(spreads) > 20
+    for fleet in fleets:
+        assert set(fleet.device_hz.any(axis=0)) == {True, False}
+
+
+def test_production_families_differ_in_their_edges_and_in_importance(production):
+    def traits(episodes):
+        disciplines = {discipline for drawn in episodes for discipline in drawn.fleet.edges["discipline"]}
+        return disciplines, {drawn.fleet.kinds["importance"].max() for drawn in episodes}
+
+    fifo, deadline = {Discipline.FIFO}, {Discipline.DEADLINE}
+    expected = [(fifo, {1}), (fifo, {1}), (fifo, {20}), (deadline, {1, 20})]
+    assert [traits(episodes) for episodes in production.values()] == expected
+
+
+def test_variants_of_a_production_fleet_meet_the_same_tasks(production):
+    plain = production["overload"][3]
+    variant = episode(production_fleet("overload", 3, asking_ms=4, may_drop=False))
+    assert np.array_equal(plain.tasks, variant.tasks)
+    assert np.array_equal(plain.fleet.edge_hz, variant.fleet.edge_hz)
+    assert [drawn.conditions["query_round_trip"][0] for drawn in (plain, variant)] == [0, 0.004]
+    assert [set(drawn.fleet.kinds["may_drop"]) for drawn in (plain, variant)] == [{True}, {False}]
