@@ -7,6 +7,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.learned.features import FLEET_FEATURES
 from edgepick_policy.learned.file import read_model, write_model
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_simulator.engine.simulation import simulate
@@ -50,6 +51,56 @@ def test_the_file_names_its_format_inputs_and_training(path):
 def test_the_version_follows_the_weights():
     versions = [learned_policy(random_model(seed=seed), "").version for seed in (0, 0, 1)]
     assert versions[0] == versions[1] != versions[2]
+
+
+def with_inputs(model, rows):
+    """The same model, with only these of its inputs, in this order."""
+    networks = model.networks._replace(weights_1=np.ascontiguousarray(model.networks.weights_1[:, rows]))
+    features = tuple(model.features[row] for row in rows)
+    return replace(model, features=features, networks=networks, scaling=model.scaling[rows])
+
+
+def placements_from_file(model, path):
+    write_model(model, path)
+    episode = draw_episode(load_scenario("standard"), 0, 0)
+    return simulate(episode, load_policy(str(path))).tasks["placement"].tolist()
+
+
+@pytest.mark.parametrize("recipe", ["fleet", "paper"])
+def test_a_file_with_its_inputs_in_another_order_decides_the_same(recipe, path):
+    model = random_model(recipe, seed=1)
+    shuffled = with_inputs(model, np.random.default_rng(0).permutation(len(model.features)))
+    expected = placements_from_file(model, path)
+    assert placements_from_file(shuffled, path) == expected
+    # The comparison can fail: the same weights under the wrong names do decide differently.
+    assert placements_from_file(replace(shuffled, features=model.features), path) != expected
+
+
+@pytest.mark.parametrize(("recipe", "name"), [("fleet", "concurrent_tasks"), ("paper", "size_bits")])
+def test_an_input_that_a_file_lacks_has_zero_weight(recipe, name, path):
+    model = random_model(recipe, seed=1)
+    missing = model.features.index(name)
+    lacking = with_inputs(model, np.delete(np.arange(len(model.features)), missing))
+    weights = model.networks.weights_1.copy()
+    weights[:, missing] = 0
+    zeroed = replace(model, networks=model.networks._replace(weights_1=weights))
+    expected = placements_from_file(zeroed, path)
+    assert placements_from_file(lacking, path) == expected
+    assert placements_from_file(model, path) != expected  # so the input did matter
+
+
+def test_a_file_with_an_unknown_input_is_refused_by_its_name(path):
+    rewrite(path, {"inputs": [*FLEET_FEATURES[:-1], "battery_level"]})
+    with pytest.raises(UserError, match="recipe fleet has no input 'battery_level'"):
+        load_policy(str(path))
+
+
+@pytest.mark.parametrize("again", ["concurrent_tasks", "company"], ids=["same name", "its name in 0.1.0"])
+def test_a_file_that_repeats_an_input_is_refused(again, path):
+    rewrite(path, {"inputs": [again if name == "background_load" else name for name in FLEET_FEATURES]})
+    with pytest.raises(UserError, match=r"names .*twice") as refusal:
+        load_policy(str(path))
+    assert str(path) in str(refusal.value)
 
 
 def flip_last_weight(path):
