@@ -1,13 +1,11 @@
 """From queries to decisions, with no network in sight."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import numba
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.jit.compiled import Array
+from edgepick_policy.jit.compiled import Array, bound_to_types
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
@@ -59,8 +57,7 @@ class Decider:
         # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
         data = plain_bytes(pb.Task(cycles=1))
         arguments = self._context, recent.young, recent.old, Ledger().open(False), data, 0, 0, 0, 0.0
-        dispatcher: Any = answer_queries
-        self._answer_queries = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        self._answer_queries = bound_to_types(answer_queries, *arguments)
 
     def decide(self, request: pb.DecideRequest, caller: Caller) -> bytes:
         """A DecideResponse. Raises a Refusal, with nothing booked."""

@@ -24,12 +24,28 @@ from numba.core import caching, compiler, serialize, sigutils
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import replacing
+from edgepick_policy.jit.interpreted import INTERPRETED
 
 _V2 = {"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"}
 _V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
 _V4 = _V3 | {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}
 # LLVM's names for whole families of CPUs, fastest first, and the features that each needs.
 _FAMILIES: dict[str, set[str]] = {"x86-64-v4": _V4, "x86-64-v3": _V3, "generic": set()}
+# numba's settings that change the code it makes, apart from those that describe the CPU.
+_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUGINFO_DEFAULT",
+    "DEBUG_JIT",
+    "DEBUG_NRT",
+    "DISABLE_INTEL_SVML",
+    "EXTEND_VARIABLE_LIFETIMES",
+    "FULL_TRACEBACKS",
+    "LLVM_REFPRUNE_FLAGS",
+    "LLVM_REFPRUNE_PASS",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+)
 _IMPORTS_DECORATORS = re.compile(rb"^from edgepick_policy\.jit\.compiled import", re.MULTILINE)
 _IMPORT = re.compile(rb"^from (edgepick[\w.]*) import ([\w, ]*)", re.MULTILINE)
 _LATE_SYMBOLS = (b"NRT_", b"_numba_hashsecret_")  # numba defines these only once its compiler is loaded
@@ -56,7 +72,7 @@ def is_writable() -> bool:
 
 def is_first_run() -> bool:
     """Whether the decision code has yet to be compiled for this machine."""
-    return not any(os.path.isdir(folder) for folder in _folders("edgepick_policy"))
+    return not INTERPRETED and not any(os.path.isdir(folder) for folder in _folders("edgepick_policy"))
 
 
 class CodeCache(caching.NullCache):  # type: ignore[misc]
@@ -108,7 +124,8 @@ def _warn_of_unwritable_cache() -> None:
 def _folders(package: str) -> list[Path]:
     """Where code that runs here may be, best first. New code goes in the first."""
     tools = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
-    folder = cache_root() / _digest(binding.get_process_triple(), tools, _compiled_sources(package))
+    settings = [getattr(numba.config, name) for name in _SETTINGS]
+    folder = cache_root() / _digest(binding.get_process_triple(), tools, settings, _compiled_sources(package))
     return [folder / cpu for cpu in _cpus()]
 
 
@@ -119,7 +136,8 @@ def _cpus() -> list[str]:
         return [name]
     if features is None:
         features = numba.core.codegen.get_host_cpu_features()
-    return [f"{name or binding.get_host_cpu_name()}-{_digest(features)}", *cpu_families()]
+    families = cpu_families() if numba.config.ENABLE_AVX else ["generic"]
+    return [f"{name or binding.get_host_cpu_name()}-{_digest(features)}", *families]
 
 
 def _compiled_sources(package: str) -> str:

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from edgepick_policy.jit.code_cache import CodeCache
+from edgepick_policy.jit.interpreted import INTERPRETED, Row
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one row of a numpy record array; compiled code reads its fields as attributes
@@ -14,17 +15,25 @@ Array = Any
 
 
 def record(**fields: object) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()), align=True)
+    dtype = np.dtype(list(fields.items()), align=True)
+    return np.dtype((Row, dtype)) if INTERPRETED else dtype
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def compile_lazily(function: Function) -> Function:
+        if INTERPRETED:  # compiled code overflows and divides by zero in silence
+            return function if options.get("no_cpython_wrapper") else np.errstate(all="ignore")(function)
         # Without numba's runtime, code cannot allocate, and is spared counting references to arrays.
         dispatcher = numba.njit(_nrt=False, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
         dispatcher._cache = CodeCache(function)
         return dispatcher
 
     return compile_lazily
+
+
+def bound_to_types(function: Any, *arguments: object) -> Callable[..., Any]:
+    """An entry point that no longer works out its arguments' types. They must be those of `arguments`."""
+    return function if INTERPRETED else function.compile(tuple(map(numba.typeof, arguments)))
 
 
 # Only entry points can be called from Python. Sparing the rest that glue halves the time to compile.

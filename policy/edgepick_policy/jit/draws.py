@@ -23,10 +23,11 @@ def key_of_bytes(text: Array, start: int, end: int) -> int:
     is_number, number = end - start <= _MOST_DIGITS and (start == end or text[start] != _ZERO), 0
     key, word = end - start, 0
     for at in range(start, end):
-        digit = text[at] - _ZERO
+        byte = int(text[at])  # or, interpreted, sums would wrap at 8 bits
+        digit = byte - _ZERO
         is_number &= 0 <= digit <= 9
         number = number * 10 + digit
-        word = word << 8 | text[at]
+        word = word << 8 | byte
         if (end - at) % 7 == 1:
             key, word = mix(key, word), 0
     return number if is_number else key

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from edgepick_policy.jit.compiled import Array, compiled_for_vectors
+from edgepick_policy.jit.interpreted import INTERPRETED
 
 BLOCK = 64  # outputs that are summed together in vector registers
 _CACHE_LINE = 64
@@ -23,12 +24,14 @@ def aligned(array: Array) -> Array:
     return copy
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _dense_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, first: Any) -> Any:
-    """`outputs[block] = biases[block] + inputs @ weights[:, block]`, for the BLOCK columns from `first`.
+def _plain_block(inputs: Array, weights: Array, biases: Array, outputs: Array, first: int) -> None:
+    block = slice(first, first + BLOCK)
+    outputs[block] = biases[block] + inputs @ weights[: len(inputs), block]
 
-    Written with LLVM's portable vectors: a plain loop keeps its sums in memory, and is three times slower.
-    """
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _vector_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, first: Any) -> Any:
+    """`_plain_block` in LLVM's portable vectors. A loop keeps its sums in memory, and is 3 times slower."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         x, w, b, out = (
@@ -37,9 +40,10 @@ def _dense_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, f
         vector = ir.VectorType(ir.FloatType(), BLOCK)
 
         def block_of(array: Any, start: Any) -> Any:
-            return builder.bitcast(
-                builder.gep(array.data, [builder.add(start, arguments[4])]), vector.as_pointer()
-            )
+            at = builder.add(start, arguments[4])
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, builder.add(at, at.type(BLOCK - 1)), array.nitems)
+            return builder.bitcast(builder.gep(array.data, [at]), vector.as_pointer())
 
         zero, lanes = arguments[4].type(0), ir.VectorType(ir.IntType(32), BLOCK)([0] * BLOCK)
         sums = cgutils.alloca_once_value(builder, builder.load(block_of(b, zero), align=4))
@@ -57,6 +61,9 @@ def _dense_block(_: Any, inputs: Any, weights: Any, biases: Any, outputs: Any, f
     ):
         return types.void(inputs, weights, biases, outputs, types.intp), generate
     return None
+
+
+_dense_block = _plain_block if INTERPRETED else _vector_block
 
 
 @compiled_for_vectors

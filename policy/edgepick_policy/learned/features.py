@@ -7,7 +7,7 @@ feature's usual values near 1. Policy files name their features, so each must ke
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.learned.options import edge_options
 from edgepick_policy.learned.workspace import Workspace, is_allowed
 from edgepick_policy.ledger.arrays import LedgerArrays
@@ -85,7 +85,7 @@ OPTION_FEATURES = (
     "overrun",
 )
 FLEET_FEATURES = ARRIVAL_FEATURES + AFTERMATH_FEATURES + OPTION_FEATURES
-FEATURE_RECORD = np.dtype([(name, np.float32) for name in FLEET_FEATURES])
+FEATURE_RECORD = record(**dict.fromkeys(FLEET_FEATURES, np.float32))
 ARRIVAL_SIZE, LATER_SIZE = len(ARRIVAL_FEATURES), len(ARRIVAL_FEATURES + AFTERMATH_FEATURES)
 RENAMED_FEATURES = {
     "company": "concurrent_tasks",

@@ -29,20 +29,26 @@ def field_numbers(message: type[Message]) -> Any:
 
 
 @compiled_inline
+def read_byte(data: Array, at: int) -> Any:
+    """In 64 bits, as interpreted code would otherwise shift it within 8."""
+    return np.int64(data[at])
+
+
+@compiled_inline
 def read_varint(data: Array, at: int) -> tuple[int, int]:
     """Its value, and where it ends."""
     value = shift = 0
     while data[at] >= 0x80:
-        value |= (data[at] & 0x7F) << shift
+        value |= (read_byte(data, at) & 0x7F) << shift
         shift, at = shift + 7, at + 1
-    return value | data[at] << shift, at + 1
+    return value | read_byte(data, at) << shift, at + 1
 
 
 @compiled_inline
 def read_double(data: Array, at: int) -> float:
     word, bits = data[at : at + DOUBLE_BYTES], 0
     for i in range(DOUBLE_BYTES):
-        bits |= word[i] << 8 * i
+        bits |= read_byte(word, i) << 8 * i
     return np.int64(bits).view(np.float64)
 
 
