@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo test lint proto-check install-test manual-test deploy-test image-test dist policy bench results
+.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test image-test dist policy bench results
 
 setup: $(READY)
 
@@ -21,6 +21,12 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+
+# Compiled code checks no bounds. Here it is compiled again so that it does, and is fuzzed for longer.
+bounds-test: $(READY)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/policy tests/compiled/test_bounds.py tests/compiled/test_fuzzing.py \
+		$(patsubst %,tests/simulator/test_%.py,bound known_results links model_cases properties queues) \
+		$(patsubst %,tests/server/test_%.py,any_input wire)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,23 +1,18 @@
 """Whatever a client sends, a real server gives a valid answer or a clear refusal."""
 
-from math import inf, isfinite, nan
+from math import isfinite
 
 import grpc
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from compiled.fuzzing import arbitrary
 from edgepick.v1 import offloading_pb2 as pb
 from servers import running_server
 
 METHODS = pb.DESCRIPTOR.services_by_name["OffloadingService"].methods_by_name
 PATH = "/edgepick.v1.OffloadingService/"
-VALID = {"double": [1.0, 2.0, 1e9, 1e30], "string": ["a", "b", "é" * 256], "enum": [1, 2]}
-ODD = {
-    "double": [None, 0.0, -0.0, -1.0, 0.5, 1e-30, 5e-324, 1e31, inf, -inf, nan],
-    "string": [None, "\0", "0", "٣", "9" * 19, "\U0001f600" * 257],
-    "enum": [None, 3, -1, 99],
-}
 SEEDED = settings(
     max_examples=200,
     derandomize=True,
@@ -31,31 +26,6 @@ SEEDED = settings(
 def server(tmp_path_factory):
     with running_server("default", "--decision-log", tmp_path_factory.mktemp("log")) as server:
         yield server
-
-
-def arbitrary(descriptor, random, oddness):
-    """A message made from the proto itself, so that no field goes untried. Some of its values are odd."""
-
-    def value(field):
-        if field.message_type:
-            return arbitrary(field.message_type, random, oddness)
-        if field.type == field.TYPE_BOOL:
-            return random.random() < 0.2
-        kind = {field.TYPE_DOUBLE: "double", field.TYPE_STRING: "string", field.TYPE_ENUM: "enum"}[field.type]
-        if random.random() < oddness:
-            return random.choice(ODD[kind])
-        if kind == "double" and field.name != "workers" and random.random() < 0.5:
-            return 10 ** random.uniform(-30, 30)
-        return random.choice(VALID[kind])
-
-    fields = {}
-    for field in descriptor.fields:
-        if field.is_repeated:
-            values = (value(field) for _ in range(random.randrange(4)))
-            fields[field.name] = [each for each in values if each is not None]
-        elif field.name != "simulation" or random.random() < 0.2:
-            fields[field.name] = value(field)
-    return getattr(pb, descriptor.name)(**fields)
 
 
 def check_decision(decision, request):

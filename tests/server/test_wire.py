@@ -1,18 +1,15 @@
 """Any encoding that protobuf takes must mean the same to compiled code, and so must any mix in a batch."""
 
 import struct
-from contextlib import suppress
 from random import Random
 
 import grpc
 import pytest
-from google.protobuf.message import DecodeError
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.policy import load_policy
 from edgepick_server.auth.access import Caller
-from edgepick_server.refusals import BadRequest
 from servers import InProcess, make_edge, make_request
 
 
@@ -24,22 +21,6 @@ def test_fields_out_of_order_repeated_unpacked_or_unknown_are_read_as_protobuf_r
     query, edges = InProcess().read(pb.DecideRequest.FromString(data + unknown + later))
     assert [(edge.edge_id, edge.load_history) for edge in edges] == [("b", [3, 4]), ("a", [])]
     assert (query["size_bits"], query["cycles"], query["device_key"]) == (1e6, 5e8, id_key("second"))
-
-
-def test_damaged_bytes_are_refused_or_read_as_protobuf_reads_them():
-    server, dice, decided = InProcess(), Random(0), 0
-    edges = [make_edge(name, load_history=range(12), sharing="SHARING_FIFO") for name in "ab"]
-    for _ in range(3000):
-        data = bytearray(make_request(task_id="", edges=edges).SerializeToString())
-        for _ in range(dice.randint(1, 3)):
-            data[dice.randrange(len(data))] = dice.randrange(256)
-        with suppress(DecodeError, BadRequest):
-            request = pb.DecideRequest.FromString(bytes(data))
-            query, read = server.read(request)
-            decided += 1
-            assert query["cycles"] == request.task.cycles
-            assert [edge.load_history for edge in read] == [edge.load_history[-10:] for edge in request.edges]
-    assert decided > 500
 
 
 @pytest.mark.parametrize("name", ["default", "home"])
