@@ -16,6 +16,7 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         self.target = ""
         self.queries, self.outcomes, self.reports = [], [], []
         self.place = None  # an edge's id, "" for the device, or None for the soonest by the query's own times
+        self.answer = {}  # fields that replace those of each response
         self.error = None  # a status to refuse queries with
         self.outcome_errors = []  # a status for each of the next reports of outcomes
         self.delay_seconds = 0
@@ -41,6 +42,8 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         decision = pb.DecideResponse(
             placement=placement, edge_id=place, decision_id=str(len(self.queries)), expected_delay_seconds=60
         )
+        for field, value in self.answer.items():
+            setattr(decision, field, value)
         return pb.DecideResult(decision=decision)
 
     def BatchDecide(self, request, context):

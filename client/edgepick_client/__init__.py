@@ -4,6 +4,7 @@ from edgepick_client.device.device import AsyncDevice, Device
 from edgepick_client.edge.reporter import Reporter
 from edgepick_client.errors import CredentialError, DeadlinePassed, EdgepickError, InvalidQuery, NoPlacement
 from edgepick_client.transport.credentials import Credentials
+from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Decision, Edge, Result, Task, Timed
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "Reporter",
     "Result",
     "Task",
+    "TaskContext",
     "Timed",
 ]

@@ -15,6 +15,6 @@ def check_id(name: str, value: str, *, required: bool = False) -> None:
         raise InvalidQuery(f"{name}: takes at most {MAX_ID_LENGTH} characters, but has {len(value)}")
 
 
-def check_number(name: str, value: float | None, least: float = SMALLEST) -> None:
-    if value is not None and not least <= value <= LARGEST:  # NaN fails too
-        raise InvalidQuery(f"{name}: must be from {least:g} to {LARGEST:g}, but is {value}")
+def check_number(name: str, value: float | None, least: float = SMALLEST, most: float = LARGEST) -> None:
+    if value is not None and not least <= value <= most:  # NaN fails too
+        raise InvalidQuery(f"{name}: must be from {least:g} to {most:g}, but is {value}")

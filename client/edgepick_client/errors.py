@@ -18,4 +18,11 @@ class NoPlacement(EdgepickError):
 
 
 class DeadlinePassed(EdgepickError):
-    """A task with `drop_late` was still waiting for the device at its deadline, and did not run there."""
+    """A task was given up, or skipped in a queue. An edge function raises it to say that its edge skipped.
+
+    `reason` is "skipped", or the decision's: the proto's Reason in lower case, such as "too_late".
+    """
+
+    def __init__(self, *args: object, reason: str = "skipped") -> None:
+        super().__init__(*args)
+        self.reason = reason

@@ -25,7 +25,8 @@ class Task:
     edge_seconds: float | None = None  # the same on an edge
     budget_seconds: float | None = None  # the longest wait for a decision; None: a tenth of the deadline
     retry_locally: bool = True  # if the edge function raises
-    drop_late: bool = False  # give up if the deadline passes before the device is free
+    drop_late: bool = False  # a late result is of no use, so the task may be given up or skipped
+    importance: float = 1.0  # multiplies its cost, beside other tasks'
 
     def __post_init__(self) -> None:
         check_id("kind", self.kind)
@@ -36,6 +37,7 @@ class Task:
         check_number("local_seconds", self.local_seconds)
         check_number("edge_seconds", self.edge_seconds)
         check_number("budget_seconds", self.budget_seconds)
+        check_number("importance", self.importance)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,7 @@ class Decision:
     decision_id: str = ""  # both are empty in a fallback
     policy_version: str = ""
     trial: bool = False  # the place's times were guessed or understated, and so is the expected delay
+    set_aside: bool = False  # its edge is to run it when nothing in time is waiting
 
 
 @dataclass(frozen=True, slots=True)

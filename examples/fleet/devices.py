@@ -1,6 +1,7 @@
 """A process that plays a group of devices, each with an SDK and a connection of its own."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from multiprocessing.connection import Connection
@@ -8,11 +9,11 @@ from random import randbytes
 from time import time
 from typing import NamedTuple
 
-from edge import TIMING
+from edge import SKIPPED, TIMING
 from plan import DEADLINE_SECONDS, IMAGE_BYTES, Machine
 from work import find_outlines
 
-from edgepick_client import AsyncDevice, DeadlinePassed, Task, Timed
+from edgepick_client import AsyncDevice, DeadlinePassed, Task, TaskContext, Timed
 
 # No hints: the SDK learns every running time and link rate.
 FILTER = Task("filter", size_bits=8 * IMAGE_BYTES, deadline_seconds=DEADLINE_SECONDS, drop_late=True)
@@ -49,11 +50,14 @@ async def _play(
         return await asyncio.to_thread(find_outlines, image, machine.run_seconds)
 
     async def remote(edge_id: str) -> Timed[bytes]:
+        headers = TaskContext.current().to_headers()  # before the upload, which it allows for
         async with uplink:  # loopback takes no time, so a radio that sends one image at a time is emulated
             await asyncio.sleep(FILTER.size_bits / machine.uplink_bits_per_second)
         reader, writer = await asyncio.open_connection("127.0.0.1", ports[edge_id])
         with closing(writer):
-            writer.write(image)
+            writer.write(json.dumps(headers).encode() + b"\n" + image)
+            if await reader.readexactly(1) == SKIPPED:
+                raise DeadlinePassed  # which is not held against the edge
             reply = await reader.read()
         return Timed(reply[TIMING.size :], *TIMING.unpack_from(reply))
 
@@ -61,7 +65,7 @@ async def _play(
         await asyncio.sleep(start + arrival - time())
         try:
             result = await device.run(FILTER, local=local, remote=remote)
-        except DeadlinePassed:
+        except DeadlinePassed:  # given up, or skipped in a queue
             return Record(arrival, None)
         delay = None if result.missed_deadline else result.delay_seconds
         return Record(arrival, delay, result.placement == "edge", result.decision.fallback is not None)

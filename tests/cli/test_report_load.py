@@ -6,6 +6,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from commands import EDGEPICK, edgepick
+from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.gauges import GaugeError, Gauges
 from scripted_service import eventually, scripted_service
 
@@ -51,11 +52,13 @@ def test_it_reports_the_gauges_is_silent_while_they_cannot_be_read_and_drains_on
             "--target",
             service.target,
             "--period-seconds=0.05",
+            "--sharing=deadline",
         ]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
                 report = eventually(lambda: service.reports)[0]
                 assert (report.edge_id, report.load, report.workers) == ("gpu", 5, 2)
+                assert report.sharing == pb.SHARING_DEADLINE
 
                 page.shutdown()
                 page.server_close()

@@ -160,6 +160,7 @@ def test_a_late_task_is_dropped_and_a_cancelled_one_frees_the_device(service):
 
     assert asyncio.run(main()).value == "done"
     assert [outcome.failed for outcome in service.outcomes] == [True, True, False]
+    assert [outcome.skipped for outcome in service.outcomes] == [True, False, False]
 
 
 def test_an_invalid_query_raises(service):

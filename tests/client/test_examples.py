@@ -16,7 +16,7 @@ def test_the_manuals_examples_run():
         script = "\n".join(blocks).replace("127.0.0.1:50051", server.target)
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
         assert done.returncode == 0, done.stderr
-        assert server.metric("edgepick_edges", state="draining") == 1
+        assert server.metric("edgepick_edges", state="draining") == 2
     assert done.stdout.count("EMARF") == 3
 
 

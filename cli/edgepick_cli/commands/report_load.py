@@ -21,7 +21,7 @@ def report_load(
     site: str = "",
     workers: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
     cpu_hz: float | None = None,
-    sharing: Literal["fifo", "equal"] = "fifo",
+    sharing: Literal["fifo", "deadline", "equal"] = "fifo",
     period_seconds: Annotated[float, Parameter(validator=Number(gte=0.01, lte=60))] = 0.2,
     token_file: Path | None = None,
     tls: bool = False,
@@ -52,7 +52,7 @@ def report_load(
     cpu_hz
         One worker's cycles a second, for queries that leave it out.
     sharing
-        Whether further tasks wait their turn, or all slow down equally.
+        Whether further tasks wait in order of arrival, wait in order of deadline, or all slow down equally.
     period_seconds
         Time between reports.
     token_file
@@ -79,7 +79,7 @@ def report_load(
         edge_id=edge,
         workers=workers,
         cpu_hz=cpu_hz,
-        sharing=pb.SHARING_FIFO if sharing == "fifo" else pb.SHARING_EQUAL,
+        sharing=pb.Sharing.Value(f"SHARING_{sharing.upper()}"),
         period_seconds=period_seconds,
     )
     try:

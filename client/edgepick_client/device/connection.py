@@ -11,6 +11,7 @@ from time import monotonic
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.device.calls import BUSY_GAP_SECONDS, Calls
 from edgepick_client.errors import CredentialError, InvalidQuery
+from edgepick_client.estimates.service_time import ServiceTime
 from edgepick_client.transport.interface import Answer, CallError, Cause, Dialer
 from edgepick_client.values import Fallback
 
@@ -40,10 +41,16 @@ class Connection:
         self._too_short_seconds = 0.0  # in an outage, the longest wait that brought no answer
         self._refusal: str | None = None
         self._backoff_seconds = 0.0  # before the next probe; it grows until a query is answered
+        self._round_trip = ServiceTime()
         self._closed = False
         self._wake = Event()
         self._thread = Thread(target=self._probe_and_report, name="edgepick-connection", daemon=True)
         self._thread.start()
+
+    @property
+    def round_trip_seconds(self) -> float:
+        """The usual wait for an answer, or 0 before the first."""
+        return self._round_trip.seconds or 0.0
 
     def ask(
         self, request: pb.DecideRequest, budget_seconds: float, decide_by: float
@@ -66,6 +73,8 @@ class Connection:
         if isinstance(answer, pb.DecideResponse):
             if self._outage is None:
                 self._backoff_seconds = 0.0
+            with self._lock:
+                self._round_trip.add(waited_seconds)
             return answer
         if refusal := self._refusal:  # found by a probe meanwhile
             raise CredentialError(refusal)

@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import Self
 
 from edgepick_client.concurrency.futures import wait, wait_async
-from edgepick_client.device.core import DeviceCore, Job
+from edgepick_client.device.core import DeviceCore
+from edgepick_client.device.job import Job
+from edgepick_client.transport.task_context import offering
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
 
@@ -23,7 +25,8 @@ class Device(DeviceCore):
         with self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
             if job.decision.placement == "edge":
                 try:
-                    value = remote(job.decision.edge_id)
+                    with offering(job.context):
+                        value = remote(job.decision.edge_id)
                 except Exception as error:
                     if not job.edge_raised(error):
                         raise
@@ -69,7 +72,8 @@ class AsyncDevice(DeviceCore):
         with await self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
             if job.decision.placement == "edge":
                 try:
-                    value = await remote(job.decision.edge_id)
+                    with offering(job.context):
+                        value = await remote(job.decision.edge_id)
                 except Exception as error:
                     if not job.edge_raised(error):
                         raise

@@ -73,13 +73,29 @@ class Estimator:
             for place in due:
                 option = options[place]
                 option.trial = True
-                option.understate(min(1.0, tempting / option.seconds(task)) if others else 1.0)
+                if others or task.drop_late:  # then it has to beat being given up
+                    option.understate(min(1.0, tempting / option.seconds(task)))
         return options
 
     def placed(self, task: Task, place: str) -> None:
         kind = self._kind(task)
         kind.tasks += 1
         kind.used_at[place] = kind.tasks
+
+    def gave_up(self, task: Task) -> None:
+        """Trials must still come due, or estimates that are too high would give every task up for ever."""
+        self._kind(task).tasks += 1
+
+    def skipped(
+        self, task: Task, edge_id: str, waited_seconds: float, seconds_left: float, now: float
+    ) -> None:
+        """An edge skips only what takes longer than is left, which may be all that the device ever learns."""
+        if (edge := self.edges.get(edge_id)) is None:
+            return
+        edge.answered(waited_seconds, now)
+        kind = self._kind(task)
+        if seconds_left > self._estimate(kind, [edge_id], task)[edge_id].run_seconds:
+            kind.service_time(edge_id, task).add(seconds_left / task.work)
 
     def ran_locally(self, task: Task, option: Option, seconds: float) -> None:
         service_time = self._kind(task).service_time(LOCAL, task)

@@ -15,11 +15,12 @@ def fall_back(
     edges: dict[str, EdgeState],
     random: Random,
     now: float,
+    due_at: float,
 ) -> tuple[str, float] | None:
     """The sooner of the device and one random edge, with its delay. None if there is neither.
 
     Devices that each took their best edge would all take the same one. A draw weighted by speed spreads them
-    as the edges can bear.
+    as the edges can bear. The choice is late only if every place would be.
     """
     delays = {}
     for place, option in options.items():
@@ -29,7 +30,7 @@ def fall_back(
     choices = []
     if LOCAL in options:
         choices.append((LOCAL, waits.compute_seconds + options[LOCAL].run_seconds))
-    in_time = [place for place, delay in delays.items() if delay <= task.deadline_seconds]
+    in_time = [place for place, delay in delays.items() if now + delay <= due_at]
     # An edge that would be late is left to others, unless the task has nowhere else.
     if candidates := in_time or ([] if choices else list(delays)):
         (drawn,) = random.choices(candidates, [1 / options[place].run_seconds for place in candidates])

@@ -7,7 +7,13 @@ from edgepick_client.values import Task
 
 
 def make_request(
-    site_id: str, device_id: str, task_id: str, task: Task, options: dict[str, Option], waits: Waits
+    site_id: str,
+    device_id: str,
+    task_id: str,
+    task: Task,
+    options: dict[str, Option],
+    waits: Waits,
+    asking_seconds: float,
 ) -> pb.DecideRequest:
     """Field by field, which takes a third of the time that keyword arguments do."""
     request = pb.DecideRequest()
@@ -21,11 +27,14 @@ def make_request(
     described.cycles = task.work
     described.deadline_seconds = task.deadline_seconds
     described.result_bits = task.result_bits
+    described.importance = task.importance
+    described.may_drop = task.drop_late
 
     device = request.device
     device.cannot_run = LOCAL not in options
-    device.compute_wait_seconds = waits.compute_seconds
-    device.uplink_wait_seconds = waits.uplink_seconds
+    # Neither queue can take the task before the answer has come.
+    device.compute_wait_seconds = max(waits.compute_seconds, asking_seconds)
+    device.uplink_wait_seconds = max(waits.uplink_seconds, asking_seconds)
 
     add_edge = request.edges.add
     for place, option in options.items():

@@ -39,6 +39,9 @@ class LoadSender:
         else:
             self._failing = False
 
+    def set_sharing(self, sharing: "pb.Sharing.ValueType") -> None:
+        self._edge.sharing = sharing
+
     def close(self) -> None:
         self._channel.close()
 

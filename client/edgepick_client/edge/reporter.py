@@ -1,4 +1,4 @@
-"""The edge's side: counts the tasks in a worker's handler, and reports them."""
+"""The edge's side: queues the tasks for its workers' handlers, and reports its load."""
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
@@ -9,20 +9,24 @@ from time import monotonic
 from typing import Any, ParamSpec, Self, overload
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_client.concurrency.semaphore import Semaphore
-from edgepick_client.edge.load import Load
 from edgepick_client.edge.load_sender import LoadSender
+from edgepick_client.edge.run_time import RunTimes
+from edgepick_client.edge.workers import Workers
 from edgepick_client.errors import EdgepickError
-from edgepick_client.estimates.service_time import ServiceTime
 from edgepick_client.transport.credentials import Credentials
+from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Timed, Value
 
 Arguments = ParamSpec("Arguments")
+_ContextOf = Callable[..., TaskContext | None]
 _log = logging.getLogger("edgepick")
 
 
 class Reporter:
-    """Runs at most `workers` tasks at once, in order of arrival, and reports from a thread of its own."""
+    """Runs at most `workers` tasks at once, and reports from a thread of its own.
+
+    Tasks wait in order of arrival, or by deadline if they come with a TaskContext.
+    """
 
     def __init__(
         self,
@@ -46,25 +50,40 @@ class Reporter:
         )
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
-        self._workers = Semaphore(workers)
-        self._load = Load()
+        self._workers = Workers(workers)
         self._closing = Event()
         self._thread = Thread(target=self._report, args=[period_seconds], name="edgepick-load", daemon=True)
         self._thread.start()
 
-    def wrap(self, handler: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-        """The handler, plain or `async def`, with its tasks counted."""
-        return self._wrap(handler, lambda timed: timed.value)
+    def wrap(
+        self,
+        handler: Callable[Arguments, Value],
+        *,
+        context: Callable[Arguments, TaskContext | None] | None = None,
+    ) -> Callable[Arguments, Value]:
+        """The handler, plain or `async def`, behind the queue. It raises DeadlinePassed for a skipped task.
+
+        `context` is called with the handler's arguments, and gives the task's context if it has one.
+        """
+        return self._wrap(handler, context, lambda timed: timed.value)
 
     @overload
     def timed(  # type: ignore[overload-overlap]
-        self, handler: Callable[Arguments, Coroutine[Any, Any, Value]]
+        self,
+        handler: Callable[Arguments, Coroutine[Any, Any, Value]],
+        *,
+        context: Callable[Arguments, TaskContext | None] | None = None,
     ) -> Callable[Arguments, Awaitable[Timed[Value]]]: ...
     @overload
-    def timed(self, handler: Callable[Arguments, Value]) -> Callable[Arguments, Timed[Value]]: ...
-    def timed(self, handler: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(
+        self,
+        handler: Callable[Arguments, Value],
+        *,
+        context: Callable[Arguments, TaskContext | None] | None = None,
+    ) -> Callable[Arguments, Timed[Value]]: ...
+    def timed(self, handler: Callable[..., Any], *, context: _ContextOf | None = None) -> Callable[..., Any]:
         """As `wrap`, but each value comes in a Timed, whose two numbers are worth sending to the device."""
-        return self._wrap(handler, lambda timed: timed)
+        return self._wrap(handler, context, lambda timed: timed)
 
     def close(self) -> None:
         """Tells the service that the edge is draining. Wrapped handlers go on working."""
@@ -77,19 +96,20 @@ class Reporter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _wrap(self, handler: Callable[..., Any], give: Callable[[Timed[Any]], Any]) -> Callable[..., Any]:
-        service_time = ServiceTime()
+    def _wrap(
+        self, handler: Callable[..., Any], context: _ContextOf | None, give: Callable[[Timed[Any]], Any]
+    ) -> Callable[..., Any]:
+        workers, run_times = self._workers, RunTimes()
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
-            with self._load.track(service_time) as task, self._workers.permit():
-                task.begin()
-                return give(self._load.finish(task, handler(*args, **kwargs)))
+            with workers.admit(context(*args, **kwargs) if context else None, run_times) as task:
+                workers.begin(task)
+                return give(workers.finish(task, handler(*args, **kwargs)))
 
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
-            with self._load.track(service_time) as task:
-                async with self._workers.permit():
-                    task.begin()
-                    return give(self._load.finish(task, await handler(*args, **kwargs)))
+            with workers.admit(context(*args, **kwargs) if context else None, run_times) as task:
+                await workers.begin_async(task)
+                return give(workers.finish(task, await handler(*args, **kwargs)))
 
         is_async = iscoroutinefunction(handler) or iscoroutinefunction(type(handler).__call__)
         return wraps(handler)(awaiting if is_async else blocking)
@@ -103,8 +123,10 @@ class Reporter:
         self._sender.close()
 
     def _send(self, draining: bool) -> None:
+        if self._workers.knows_deadlines:
+            self._sender.set_sharing(pb.SHARING_DEADLINE)
         try:
-            self._sender.send(*self._load.measure(), draining)
+            self._sender.send(*self._workers.measure(), draining)
             self.error = None
         except EdgepickError as error:
             if self.error is None:
