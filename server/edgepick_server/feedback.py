@@ -64,8 +64,12 @@ class Feedback:
         metrics, delay = self._metrics, outcome.delay_seconds
         deadline = outcome.deadline_seconds or (decision.deadline_seconds if decision else inf)
         metrics.outcomes[source] += 1
-        metrics.missed_deadlines[source] += outcome.failed or delay > deadline
-        if not outcome.failed:
+        metrics.missed_deadlines[source] += not _gave_result(outcome) or delay > deadline
+        if outcome.placement == pb.PLACEMENT_DROP:
+            metrics.given_up["decision"] += 1
+        elif outcome.skipped:
+            metrics.given_up["queue"] += 1
+        elif not outcome.failed:
             metrics.task_delay_seconds[outcome.placement].observe(delay)
         if decision and as_decided:
             metrics.prediction_error_seconds.observe(abs(delay - decision.expected_delay_seconds))
@@ -73,8 +77,13 @@ class Feedback:
             self._log.outcome(site_id, outcome)
 
 
+def _gave_result(outcome: pb.Outcome) -> bool:
+    """A client may leave `failed` out where another field already says so."""
+    return not (outcome.failed or outcome.skipped or outcome.placement == pb.PLACEMENT_DROP)
+
+
 def _ran_as_decided(decision: Decision, outcome: pb.Outcome) -> bool:
-    if outcome.failed or outcome.placement != decision.placement:
+    if not _gave_result(outcome) or outcome.placement != decision.placement:
         return False
     return outcome.placement != pb.PLACEMENT_EDGE or id_key(outcome.edge_id) == decision.edge_key
 

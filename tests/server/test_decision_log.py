@@ -9,6 +9,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
+from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.query import Edge
 from edgepick_server.telemetry import decision_log
 from edgepick_server.telemetry.decision_log import DecisionLog
@@ -60,6 +61,23 @@ def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):
     assert refusal["query"]["task"] == {"cycles": None}
     assert (outcome["site_id"], outcome["run_seconds"], outcome["network_seconds"]) == ("north", 0, None)
     assert (log.written_lines, log.lost_lines) == (4, 0)
+
+
+def test_lines_say_what_a_task_is_worth_and_what_became_of_it(tmp_path):
+    log = DecisionLog(tmp_path, 1 << 20)
+    decide(log)
+    response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, reason=pb.REASON_CROWDED_OUT, set_aside=True)
+    request = make_request(task=pb.Task(importance=20, may_drop=True))
+    log.decision(request, response.SerializeToString(), [EDGES[0]._replace(sharing=Discipline.DEADLINE)])
+    log.outcome("", pb.Outcome(placement=pb.PLACEMENT_DROP))
+    log.outcome("", pb.Outcome(placement=pb.PLACEMENT_EDGE, skipped=True))
+    log.close()
+    plain, full, *outcomes = read(tmp_path)
+    assert (plain["task"]["importance"], plain["task"]["may_drop"], plain["reason"]) == (1, False, None)
+    assert (full["task"]["importance"], full["task"]["may_drop"], full["reason"]) == (20, True, "crowded_out")
+    assert (plain["set_aside"], full["set_aside"]) == (False, True)
+    assert (full["edges"][0]["sharing"], full["edges"][0]["fifo"]) == ("deadline", True)
+    assert [(line["placement"], line["skipped"]) for line in outcomes] == [("drop", False), ("edge", True)]
 
 
 def test_a_huge_refused_query_leaves_only_its_ids(tmp_path):

@@ -166,10 +166,12 @@ def send(server, site, *outcomes):
         ("", {}, True),
         ("", {"task_id": ""}, True),
         ("", {"decision_id": "", "placement": pb.PLACEMENT_LOCAL}, True),
+        ("", {"decision_id": "", "placement": pb.PLACEMENT_DROP, "edge_id": "", "failed": True}, True),
+        ("", {"failed": True, "skipped": True}, True),
         ("", {"device_id": "another"}, False),
         ("another", {}, False),
     ],
-    ids=["its own", "no task id", "fell back", "another device's", "another site's"],
+    ids=["its own", "no task id", "fell back", "gave up", "skipped", "another device's", "another site's"],
 )
 def test_an_outcome_takes_only_its_own_task_off_the_edge(default, site, other_site, fields, closed):
     first = default.stub.Decide(make_request(site_id=site, **LONG_JOB))
@@ -221,3 +223,21 @@ def test_outcomes_count_once_in_the_metrics_and_a_bad_one_fails_alone(greedy, si
         assert [error.field for error in send(greedy, site, *outcomes)] == ["outcomes[1].delay_seconds"]
     changes = [after - earlier for after, earlier in zip(counts(), before, strict=True)]
     assert changes == pytest.approx([2, 1, 1, 1, 1, 3.5, 0.3 + 2.8])
+
+
+@pytest.mark.parametrize("failed", [True, False])
+def test_a_task_that_is_given_up_or_skipped_is_one_miss_with_no_delay(failed):
+    server = InProcess()
+    metrics = Metrics(server.state)
+    given_up, skipped = (server.decide(make_request()) for _ in range(2))
+    outcomes = [
+        outcome_of(given_up, placement=pb.PLACEMENT_DROP, edge_id="", failed=failed),
+        outcome_of(skipped, skipped=True, failed=failed),
+    ]
+    report = pb.ReportOutcomesRequest(outcomes=outcomes * 2)
+    assert not Feedback(server.state, metrics).report_outcomes(report, Caller()).errors
+    assert metrics.outcomes["service"] == metrics.missed_deadlines["service"] == 2
+    assert metrics.given_up == {"decision": 1, "queue": 1}
+    assert not any(
+        one.sum for one in (*metrics.task_delay_seconds.values(), metrics.prediction_error_seconds)
+    )

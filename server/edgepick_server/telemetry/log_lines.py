@@ -8,11 +8,12 @@ from google.protobuf.message import Message
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.model.placement import PLACE_LABELS, Reason
 from edgepick_policy.query import Edge, fields_of
 
 FORMAT_VERSION = 1
 _SHARING_LABELS = {discipline: discipline.name.lower() for discipline in Discipline}
+_REASON_LABELS = {int(reason): reason.name.lower() for reason in Reason if reason != Reason.NONE}
 
 
 def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:
@@ -51,6 +52,8 @@ def decision_line(time: float, request_bytes: bytes, response_bytes: bytes, edge
         decision_id=response.decision_id,
         placement=PLACE_LABELS.get(response.placement),
         edge_id=response.edge_id,
+        reason=_REASON_LABELS.get(response.reason),
+        set_aside=response.set_aside,
         expected_delay_seconds=response.expected_delay_seconds,
         policy_version=response.policy_version,
         task={"kind": task.kind, **_task_numbers(task)},
@@ -88,6 +91,7 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
         edge_id=outcome.edge_id,
         delay_seconds=outcome.delay_seconds,
         failed=outcome.failed,
+        skipped=outcome.skipped,
         deadline_seconds=outcome.deadline_seconds if has("deadline_seconds") else None,
         run_seconds=outcome.run_seconds if has("run_seconds") else None,
         network_seconds=outcome.network_seconds if has("network_seconds") else None,

@@ -87,8 +87,13 @@ class Metrics(Collector):
         self.shed = dict.fromkeys(("overload", "abandoned"), 0)
         self.outcomes = dict.fromkeys(SOURCES, 0)
         self.missed_deadlines = dict.fromkeys(SOURCES, 0)
+        self.given_up = dict.fromkeys(("decision", "queue"), 0)
         self.refused_outcomes = 0
-        self.task_delay_seconds = {placement: Histogram(_TASK_BUCKETS) for placement in PLACE_LABELS}
+        self.task_delay_seconds = {
+            placement: Histogram(_TASK_BUCKETS)
+            for placement in PLACE_LABELS
+            if placement != pb.PLACEMENT_DROP
+        }
         self.prediction_error_seconds = Histogram(_TASK_BUCKETS)
         self.policy_reloads = dict.fromkeys(("loaded", "refused"), 0)
 
@@ -133,8 +138,12 @@ class Metrics(Collector):
     def _collect_outcomes(self) -> Iterator[Metric]:
         yield _counters("edgepick_outcomes", "Tasks reported as ended.", "source", self.outcomes)
         yield _counters(
-            "edgepick_missed_deadlines", "Tasks reported as late or failed.", "source", self.missed_deadlines
+            "edgepick_missed_deadlines",
+            "Tasks reported as late, failed or given up.",
+            "source",
+            self.missed_deadlines,
         )
+        yield _counters("edgepick_given_up", "Tasks reported as given up or skipped.", "by", self.given_up)
         yield CounterMetricFamily(
             "edgepick_refused_outcomes", "Outcomes with a bad field.", self.refused_outcomes
         )
