@@ -36,12 +36,12 @@ class Log:
         with self.path.open("ab") as file:
             file.write(line)
 
-    def add(self, edges=(), on="", ended=None, at=None, **fields):
+    def add(self, edges=(), on="", ended=None, at=None, given_up=False, **fields):
         number = next(self._numbers)
         request = make_request(**{"task_id": str(number)} | fields)
         names = {
             "decision_id": str(number),
-            "placement": pb.PLACEMENT_EDGE if on else pb.PLACEMENT_LOCAL,
+            "placement": pb.PLACEMENT_DROP if given_up else pb.PLACEMENT_EDGE if on else pb.PLACEMENT_LOCAL,
             "edge_id": on,
         }
         when = 1.8e9 + (number if at is None else at)
@@ -61,8 +61,8 @@ def log(tmp_path):
     return Log(tmp_path)
 
 
-def task(kind="", cycles=1e9, size_bits=1e6):
-    return pb.Task(kind=kind, cycles=cycles, size_bits=size_bits, deadline_seconds=2)
+def task(kind="", cycles=1e9, size_bits=1e6, **fields):
+    return pb.Task(kind=kind, cycles=cycles, size_bits=size_bits, deadline_seconds=2, **fields)
 
 
 def ran(seconds, network=None):
@@ -198,6 +198,45 @@ def test_a_delay_alone_gives_the_running_time_where_the_waits_are_known(log):
     episode = log.episode()
     assert local_seconds(episode) == pytest.approx(0.3, rel=0.01)
     assert edge_seconds(episode) == pytest.approx(0.25, rel=0.01)
+
+
+@pytest.mark.parametrize("stated_wait", [0, 0.018], ids=["as 0.1.0 asks", "as the SDK asks now"])
+def test_the_time_to_ask_is_kept_apart_from_runs_and_round_trips(log, stated_wait):
+    idle = pb.Device(cpu_hz=1e9, compute_wait_seconds=stated_wait, uplink_wait_seconds=stated_wait)
+    busy = pb.Device(cpu_hz=1e9, compute_wait_seconds=0.4, uplink_wait_seconds=stated_wait)
+    edges = [Edge("a", 1e10, 1e7, round_trip_seconds=0.004)]
+    for _ in range(5):
+        log.add(edges, ended=ran(0.3) | {"delay_seconds": 0.32}, device=idle)
+        log.add(edges, ended={"delay_seconds": 0.32}, device=idle)
+        for _ in range(2):
+            log.add(edges, ended=ran(0.3) | {"delay_seconds": 0.7}, device=busy)
+    episode = log.episode()
+    assert episode.conditions["query_round_trip"] == pytest.approx([0.02])
+    assert local_seconds(episode) == pytest.approx(0.3, rel=0.001)
+    assert episode.fleet.edges["round_trip_seconds"] == pytest.approx([0.004])
+
+
+def test_importance_giving_up_and_deadline_edges_reach_the_scenario(log):
+    edges = [Edge("a", 1e10, 1e7, sharing=Discipline.DEADLINE)]
+    log.add(edges, task=task("plain"))
+    log.add(edges, task=task("alarm", importance=20, may_drop=True))
+    for importance, may_drop in ((1, True), (2, True), (6, False)):
+        log.add(edges, task=task("mixed", importance=importance, may_drop=may_drop))
+    fleet = log.episode().fleet
+    assert fleet.kinds[["importance", "may_drop"]].tolist() == [(1, False), (20, True), (3, True)]
+    assert fleet.edges["discipline"].tolist() == [Discipline.DEADLINE]
+
+
+def test_tasks_that_were_given_up_are_demand_and_misses_and_teach_no_times(log, capsys):
+    edges = [Edge("a", 1e10, 1e7, load_history=[0])]
+    log.add(edges, "a", ran(0.1))
+    log.add(edges, "a", {"delay_seconds": 1.5, "skipped": True})
+    log.add(edges, given_up=True, ended={"delay_seconds": 0.001, "failed": True})
+    log.add(edges, given_up=True)
+    episode, printed = log.episode(), capsys.readouterr().out
+    assert edge_seconds(episode) == pytest.approx([0.1] * 4, rel=0.01)
+    assert "3 tasks were given up or skipped" in printed
+    assert "75.00% failed or missed" in printed
 
 
 def test_an_edge_that_suits_one_kind_keeps_a_time_for_each(log):

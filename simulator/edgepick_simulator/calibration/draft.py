@@ -47,10 +47,14 @@ class Draft:
             f"Kinds: {len(traffic.kinds)}. Devices: {len(traffic.devices):,}. Edges: {len(traffic.edges)}. "
             f"Policy: {policies}."
         ]
+        given_up = traffic.tasks["given_up"]
+        if given_up.any():
+            lines.append(f"{given_up.sum():,} tasks were given up or skipped, and count as missed.")
         if not ended:
             return [*lines, "The log has no outcomes, so every time is as the queries stated it."]
         lines.append(f"{ended:,} tasks have an outcome, and {self._work.measured:,} a real running time.")
-        missed = f"{1 - in_time.sum() / ended:.2%} failed or missed their deadline."
+        known = (np.isfinite(delays) | given_up).sum()
+        missed = f"{1 - in_time.sum() / known:.2%} failed or missed their deadline."
         mean = (
             f" The mean delay of the rest was {delays[in_time].mean() * 1e3:.2f} ms." if in_time.any() else ""
         )
@@ -72,12 +76,12 @@ class Draft:
         yield "# Calibrated from a decision log."
         yield from (f"# {sentence}" for sentence in self.summary())
         yield from _comment(
-            "Times are as measured wherever tasks ran, and elsewhere as stated, with the same correction. "
-            f"Local runs and round trips include {self._asking_seconds * 1e3:.3g} ms for asking."
+            "Times are as measured wherever tasks ran, and elsewhere as stated, with the same correction."
             + (" Speeds are relative: the median machine has 1 GHz." if self._speeds else "")
         )
         yield ""
         yield line("load_period_seconds", _bounded(traffic.load_period_seconds, 1e-3, 1e10))
+        yield line("query_round_trip_ms", _bounded(self._asking_seconds * 1e3, 0, 1e7))
         if not any(edge.load_history for edge in traffic.latest.values()):
             yield line("load_samples", 0, "no edge's load was known")
         elif all(edge.load_age_seconds is None for edge in traffic.latest.values()):
@@ -118,12 +122,9 @@ class Draft:
         if self._speeds:
             yield line("cpu_ghz", _bounded(self._speeds[1][edge] / 1e9))
         yield line("workers", int(_bounded(stated.workers, 1, 1e6)))
-        yield line("sharing", "fifo" if stated.fifo else "equal")
+        yield line("sharing", stated.sharing or ("fifo" if stated.fifo else "equal"))
         yield line("reports_queued_seconds", stated.queued_seconds is not None)
-        yield line(
-            "round_trip_ms",
-            _bounded((self._network.round_trip_seconds[edge] + self._asking_seconds) * 1e3, 0),
-        )
+        yield line("round_trip_ms", _bounded(self._network.round_trip_seconds[edge] * 1e3, 0))
 
     def _task_table(self, name: str, kind: int) -> Iterator[str]:
         tasks, work, edges = self._traffic.tasks, self._work, len(self._edge_names)
@@ -142,6 +143,7 @@ class Draft:
             yield line("name", name[:100])
         if len(groups) < len(self._groups):
             yield line("devices", list(groups))
+        yield from _worth(tasks["importance"][rows], tasks["may_drop"][rows])
         if not self._speeds:
             yield line("run_ms", run_ms)
             reach = min(work.scale[rows].std() * np.sqrt(3), 0.99)  # a uniform draw with the same variance
@@ -184,6 +186,16 @@ class Draft:
         row_format = "%.6f,%s" + ",%.9g" * len(columns) + "\n"
         labels = self._labels[tasks["device"][rows]]
         yield from (row_format % row for row in zip(seconds, labels, *columns.values(), strict=True))
+
+
+def _worth(importance: Array, may_drop: Array) -> Iterator[str]:
+    """A scenario has one of each for a kind, where its queries may have differed."""
+    if (importance != 1).any():
+        comment = "the mean, as tasks differed" if np.ptp(importance) else ""
+        yield line("importance", _bounded(importance.mean(), 1e-6, 1e6), comment)
+    if may_drop.any():
+        comment = "" if may_drop.all() else f"{may_drop.mean():.0%} of tasks had it"
+        yield line("may_drop", bool(may_drop.mean() >= 0.5), comment)
 
 
 def _edge_name(edge_id: str, number: int) -> str:

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 # The service's own limits, which keep every product and ratio finite.
 Amount = Annotated[float, Field(ge=0, le=1e30)]
 Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+Placement = Literal["local", "edge", "none", "drop"]
 
 
 class Task(BaseModel):
@@ -22,6 +23,8 @@ class Task(BaseModel):
     cycles: Amount
     deadline_seconds: Positive
     result_bits: Amount
+    importance: Positive = 1.0  # fields with defaults are those that 0.1.0 did not write
+    may_drop: bool = False
 
 
 class Device(BaseModel):
@@ -39,6 +42,7 @@ class Edge(BaseModel):
     round_trip_seconds: Amount
     workers: Positive
     fifo: bool
+    sharing: Literal["equal", "fifo", "deadline"] | None = None
     load_history: list[float]
     queued_seconds: float | None
     load_age_seconds: float | None
@@ -50,6 +54,7 @@ class Decision(BaseModel):
     device_id: str
     task_id: str
     decision_id: str
+    placement: Placement
     edge_id: str
     policy_version: str
     task: Task
@@ -62,10 +67,11 @@ class Outcome(BaseModel):
     site_id: str
     device_id: str
     decision_id: str
-    placement: Literal["local", "edge", "none"]
+    placement: Placement
     edge_id: str
     delay_seconds: Amount
     failed: bool
+    skipped: bool = False
     run_seconds: Amount | None
     network_seconds: Amount | None
 

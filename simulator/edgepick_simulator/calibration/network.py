@@ -74,7 +74,10 @@ def asking_seconds(traffic: Traffic, network: Network) -> float:
     """What a task takes beyond its run and the network when nothing is in its way: mostly the query."""
     tasks = traffic.tasks
     spare = tasks["delay_seconds"] - tasks["run_seconds"] - network.seconds
-    local = (tasks["place"] == THE_DEVICE) & (tasks["compute_wait_seconds"] == 0) & ~np.isnan(spare)
+    # An idle device states no wait, or else the time to ask as both of its waits.
+    wait = tasks["compute_wait_seconds"]
+    idle = (wait == 0) | (wait == tasks["uplink_wait_seconds"])
+    local = (tasks["place"] == THE_DEVICE) & idle & ~np.isnan(spare)
     if local.sum() >= FEW:
         return max(0.0, float(np.median(spare[local])))
     sent = at_idle_edge(tasks) & ~np.isnan(spare)

@@ -30,9 +30,12 @@ TASK = np.dtype(
         ("result_bits", float),
         ("cycles", float),  # in the device's own unit
         ("deadline_seconds", float),
+        ("importance", float),
+        ("may_drop", bool),
         ("compute_wait_seconds", float),
         ("uplink_wait_seconds", float),
         ("idle_edge", np.int32),  # the chosen edge, if it was known to have no load; or else NO_PLACE
+        ("given_up", bool),  # as it was decided, which needs no outcome to be known, or later in a queue
         # From the outcome. The seconds are NaN where it is missing, or does not say.
         ("place", np.int32),  # where it gave a result: an edge's number, THE_DEVICE or NO_PLACE
         ("delay_seconds", float),
@@ -164,7 +167,13 @@ class _Gatherer:
         row = self._row_of_task[hash((decision.device_id, decision.task_id))] = self._count
         traffic.tasks[row] = (
             *(decision.time, kind, device, task.size_bits, task.result_bits, task.cycles),
-            *(task.deadline_seconds, stated.compute_wait_seconds, stated.uplink_wait_seconds, idle_edge),
+            *(task.deadline_seconds, task.importance, task.may_drop),
+            *(
+                stated.compute_wait_seconds,
+                stated.uplink_wait_seconds,
+                idle_edge,
+                decision.placement == "drop",
+            ),
             *(NO_PLACE, nan, nan, nan),
         )
         self._count += 1
@@ -177,11 +186,13 @@ class _Gatherer:
             return
         task = self.traffic.tasks[row]
         task["delay_seconds"] = outcome.delay_seconds
+        task["given_up"] = outcome.skipped or outcome.placement == "drop"
         place = (
             THE_DEVICE if outcome.placement == "local" else self.traffic.edges.get(outcome.edge_id, NO_PLACE)
         )
         # A failure's times say nothing of how long the work takes.
-        if not outcome.failed and (task["kind"], task["device"], place) in self.traffic.stated_hz:
+        gave_result = not (outcome.failed or task["given_up"])
+        if gave_result and (task["kind"], task["device"], place) in self.traffic.stated_hz:
             task["place"] = place
             task["run_seconds"] = nan if outcome.run_seconds is None else outcome.run_seconds
             task["network_seconds"] = nan if outcome.network_seconds is None else outcome.network_seconds
