@@ -87,7 +87,7 @@ def test_asking_query_by_query_gives_what_playing_in_process_gives(episode_for, 
 def test_pausing_for_signals_changes_nothing(monkeypatch):
     episodes, policy = [random_episode(seed, slotted=False) for seed in range(10)], rule_policy("least-work")
     whole = [delays_of(simulate(episode, policy).tasks) for episode in episodes]
-    monkeypatch.setattr(simulation, "_TASKS_BETWEEN_SIGNALS", 1)
+    monkeypatch.setattr(simulation, "TASKS_BETWEEN_SIGNALS", 1)
     assert [delays_of(simulate(episode, policy).tasks) for episode in episodes] == whole
 
 

@@ -7,11 +7,19 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import compiled, compiled_inline
 from edgepick_policy.model.placement import is_set_aside
-from edgepick_policy.model.time import TOLERANCE, rounded_up
-from edgepick_simulator.engine.edge_work import join_line, served_at_stated_end, take_first, tally_task
-from edgepick_simulator.engine.state import GONE, NONE, PASSED_OVER, WAITING, State
+from edgepick_policy.model.time import TOLERANCE
+from edgepick_simulator.engine.edge_work import (
+    join_line,
+    mark_gone,
+    served_at_stated_end,
+    start_task,
+    stated_run_time,
+    take_first,
+    tally_task,
+)
+from edgepick_simulator.engine.state import NONE, PASSED_OVER, WAITING, State
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.tasks import deadline_of, edge_time, return_delay
+from edgepick_simulator.workload.tasks import deadline_of, return_delay
 
 
 @compiled_inline
@@ -26,15 +34,8 @@ def _due_here(state: State, fleet: Fleet, e: int, index: int) -> float:
 
 
 @compiled_inline
-def _takes(state: State, fleet: Fleet, e: int, index: int) -> float:
-    conditions, task = state.conditions[0], state.tasks[index]
-    work = edge_time(conditions, fleet, task, e, task.cycles)
-    return rounded_up(work / (state.edges[e].speed or 1.0), conditions.slotted)
-
-
-@compiled_inline
 def _can_be_in_time(state: State, fleet: Fleet, e: int, index: int, wait: float) -> bool:
-    ends = state.edges[e].now + wait + _takes(state, fleet, e, index)
+    ends = state.edges[e].now + wait + stated_run_time(state, fleet, e, index)
     return state.progress[index].stage == WAITING and ends <= _due_here(state, fleet, e, index)
 
 
@@ -43,7 +44,8 @@ def _pass_over(state: State, fleet: Fleet, e: int, index: int) -> None:
     task, result = state.tasks[index], state.results[index]
     tally_task(state, e, task, -1, -served_at_stated_end(state, fleet, e, index), 0.0)
     if fleet.kinds[task.kind].may_drop:
-        state.progress[index].stage, result.skipped, result.left_edge = GONE, True, state.edges[e].now
+        result.skipped = True
+        mark_gone(state, e, index)
     else:
         state.progress[index].stage = PASSED_OVER
         join_line(state, state.passed_over[e], index)
@@ -70,7 +72,8 @@ def wait_by_deadline(state: State, fleet: Fleet, e: int, index: int) -> None:
 @compiled_inline
 def _makes_a_more_important_task_late(state: State, fleet: Fleet, e: int, index: int) -> bool:
     """If it went first, and those then followed in the order that they are due."""
-    importance, wait = fleet.kinds[state.tasks[index].kind].importance, _takes(state, fleet, e, index)
+    importance = fleet.kinds[state.tasks[index].kind].importance
+    wait = stated_run_time(state, fleet, e, index)
     is_most_important = True
     for kind in fleet.kinds:
         is_most_important &= kind.importance <= importance
@@ -80,13 +83,13 @@ def _makes_a_more_important_task_late(state: State, fleet: Fleet, e: int, index:
         if is_more_important and _can_be_in_time(state, fleet, e, other, 0.0):
             if not _can_be_in_time(state, fleet, e, other, wait):
                 return True
-            wait += _takes(state, fleet, e, other) / fleet.edges[e].workers
+            wait += stated_run_time(state, fleet, e, other) / fleet.edges[e].workers
         other = state.progress[other].next_at_edge
     return False
 
 
-@compiled
-def take_by_deadline(state: State, fleet: Fleet, e: int) -> int:
+@compiled_inline
+def _take_next(state: State, fleet: Fleet, e: int) -> int:
     """The task to start on a free worker, or NONE."""
     line, before, yielded = state.totals[e], NONE, 0.0  # the highest importance that has given way
     index = line.first
@@ -114,3 +117,12 @@ def take_by_deadline(state: State, fleet: Fleet, e: int) -> int:
     if index != NONE:
         tally_task(state, e, state.tasks[index], 1, served_at_stated_end(state, fleet, e, index), 0.0)
     return index
+
+
+@compiled
+def start_by_deadline(state: State, fleet: Fleet, e: int) -> bool:
+    """Starts a task if a worker is free and one is waiting."""
+    index = _take_next(state, fleet, e) if state.edges[e].running < fleet.edges[e].workers else NONE
+    if index != NONE:
+        start_task(state, fleet, e, index)
+    return index != NONE

@@ -5,10 +5,12 @@ import numpy as np
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.model.discipline import Discipline, shares_workers
 from edgepick_policy.model.time import TOLERANCE, rounded_up
-from edgepick_simulator.engine.deadline_edge import take_by_deadline, wait_by_deadline
+from edgepick_simulator.engine.deadline_edge import start_by_deadline, wait_by_deadline
 from edgepick_simulator.engine.edge_work import (
     forget_overruns,
     join_line,
+    load_of,
+    mark_gone,
     served_at_end,
     served_at_stated_end,
     speed_of_each,
@@ -34,41 +36,46 @@ def _line(state: State, fleet: Fleet, e: int, task: Record) -> Record:
 
 
 @compiled_inline
-def _can_be_stopped(conditions: Record, server: Record) -> bool:
-    """Where late tasks run on, only an edge that has failed loses those that are due."""
-    return not conditions.late_tasks_run or (
-        server.speed_in_trouble == 0 and server.trouble_from_seconds < np.inf
+def _stop_time(conditions: Record, server: Record, task: Record, now: float) -> float:
+    """Where late tasks run on, an edge loses one only while it is down."""
+    late_from = max(now, due_time(conditions, task))
+    if not conditions.late_tasks_run:
+        return late_from
+    lost = max(late_from, first_tick_from(conditions, server.trouble_from_seconds))
+    is_down = server.speed_in_trouble == 0 and lost < first_tick_from(
+        conditions, server.trouble_until_seconds
     )
+    return lost if is_down else np.inf
 
 
 @compiled_inline
-def _start_next(state: State, fleet: Fleet, e: int, line: Record) -> None:
-    by_deadline = fleet.edges[e].discipline == Discipline.DEADLINE
-    index = take_by_deadline(state, fleet, e) if by_deadline else take_first(state, line)
+def _start_first(state: State, fleet: Fleet, e: int, line: Record) -> None:
+    index = take_first(state, line)
     if index != NONE:
         start_task(state, fleet, e, index)
 
 
 @compiled_inline
 def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
-    conditions, edge, server, task = state.conditions[0], state.edges[e], fleet.edges[e], state.tasks[index]
+    edge, server, task = state.edges[e], fleet.edges[e], state.tasks[index]
     tally_task(state, e, task, 1, served_at_stated_end(state, fleet, e, index), 0.0)
-    if _can_be_stopped(conditions, server):
-        edge.timers = push(state.heaps, edge.timers, index, max(edge.now, due_time(conditions, task)))
+    stops = _stop_time(state.conditions[0], server, task, edge.now)
+    if stops < np.inf:
+        edge.timers = push(state.heaps, edge.timers, index, stops)
     line, state.progress[index].stage = _line(state, fleet, e, task), WAITING
     if server.discipline == Discipline.DEADLINE:
         wait_by_deadline(state, fleet, e, index)
-    else:
-        join_line(state, line, index)
+        return
+    join_line(state, line, index)
     if line.tasks == 1 if shares_workers(server.discipline) else edge.running < server.workers:
-        _start_next(state, fleet, e, line)
+        _start_first(state, fleet, e, line)
 
 
 @compiled_inline
 def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> None:
     conditions, edge, task = state.conditions[0], state.edges[e], state.tasks[index]
     ran, passed_over = state.progress[index].stage == RUNNING, state.progress[index].stage == PASSED_OVER
-    state.progress[index].stage, state.results[index].left_edge = GONE, edge.now
+    mark_gone(state, e, index)
     delay = edge.now - task.time + return_delay(conditions, fleet, task, e) if finished else np.inf
     end_task(conditions, fleet, task, state.results[index], delay)
     if state.progress[index].overran:
@@ -78,7 +85,8 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
     if not ran:
         return
     edge.running -= 1
-    _start_next(state, fleet, e, _line(state, fleet, e, task))
+    if fleet.edges[e].discipline != Discipline.DEADLINE:
+        _start_first(state, fleet, e, _line(state, fleet, e, task))
     if edge.running == 0:
         edge.served = 0.0
         edge.finishes, edge.overruns = clear(state.heaps, edge.finishes), clear(state.heaps, edge.overruns)
@@ -123,7 +131,7 @@ def newest_sample(conditions: Record, time: float) -> int:
 @compiled_inline
 def _take_samples(state: State, fleet: Fleet, e: int, last: int) -> None:
     edge, server, ring = state.edges[e], fleet.edges[e], state.queued.shape[1]
-    load = edge.running if shares_workers(server.discipline) else state.totals[e].tasks
+    load = load_of(state, fleet, e)
     for sample in range(max(edge.next_sample, last - ring + 1), last + 1):  # idle gaps cost nothing
         place = sample % ring
         state.loads[2 * ring * e + place] = state.loads[2 * ring * e + ring + place] = load
@@ -139,9 +147,13 @@ def _take_samples(state: State, fleet: Fleet, e: int, last: int) -> None:
 def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> None:
     """Plays every event up to and at `until`, and takes the load samples up to number `newest`."""
     conditions, edge = state.conditions[0], state.edges[e]
+    by_deadline = fleet.edges[e].discipline == Discipline.DEADLINE
     while True:
         finish, timer = _next_finish(state, fleet, e), _next_timer(state, e)
         time = min(finish, timer, edge.next_change)
+        # A deadline edge chooses once an instant is played, so among all the tasks that a slot brings.
+        if by_deadline and time > edge.now and start_by_deadline(state, fleet, e):
+            continue
         if time > until or time == np.inf:
             break
         if edge.next_sample <= newest and time > edge.next_sample * conditions.load_period:
@@ -156,7 +168,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             edge.timers = pop(state.heaps, edge.timers)
             if state.progress[index].stage == ON_DEVICE:
                 _arrive(state, fleet, e, index)
-            elif not conditions.late_tasks_run or edge.speed == 0:
+            else:
                 _leave(state, fleet, e, index, _all_but_done(state, fleet, e, index))
         else:
             _change_speed(conditions, edge, fleet.edges[e])

@@ -8,6 +8,8 @@ that a finish waits for the end of its slot.
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
+from edgepick_policy.model.discipline import shares_workers
+from edgepick_policy.model.time import rounded_up
 from edgepick_simulator.engine.heap import NONE, pop, push
 from edgepick_simulator.engine.state import GONE, RUNNING, State
 from edgepick_simulator.workload.fleet import Fleet
@@ -30,6 +32,19 @@ def work_left(lane: Record, edge: Record, server: Record, time: float) -> float:
     if lane.tasks == 0:
         return 0.0
     return max(0.0, lane.work - lane.pace * _served_at(edge, server, time))
+
+
+@compiled_inline
+def load_of(state: State, fleet: Fleet, e: int) -> int:
+    return state.edges[e].running if shares_workers(fleet.edges[e].discipline) else state.totals[e].tasks
+
+
+@compiled_inline
+def stated_run_time(state: State, fleet: Fleet, e: int, index: int) -> float:
+    """On a worker of its own, at the speed that the edge has now. A failure does not show in it."""
+    conditions, task = state.conditions[0], state.tasks[index]
+    work = edge_time(conditions, fleet, task, e, task.cycles)
+    return rounded_up(work / (state.edges[e].speed or 1.0), conditions.slotted)
 
 
 @compiled
@@ -80,6 +95,13 @@ def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
     tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
     if stated_end < true_end:
         edge.overruns = push(state.heaps, edge.overruns, index, stated_end)
+
+
+@compiled_inline
+def mark_gone(state: State, e: int, index: int) -> None:
+    edge, progress = state.edges[e], state.progress[index]
+    progress.stage, state.results[index].left_edge = GONE, edge.now
+    progress.left_after, edge.last_to_leave = edge.last_to_leave, index
 
 
 @compiled_inline

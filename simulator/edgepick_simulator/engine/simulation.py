@@ -12,7 +12,7 @@ from edgepick_simulator.engine.state import start_state
 from edgepick_simulator.engine.steps import play, step
 from edgepick_simulator.workload.episode import Episode
 
-_TASKS_BETWEEN_SIGNALS = 50_000  # compiled code does not hear Ctrl-C
+TASKS_BETWEEN_SIGNALS = 50_000  # compiled code does not hear Ctrl-C
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ def simulate(episode: Episode, policy: Policy) -> Outcome:
         policy.new_workspace(),
         empty_ledger(*episode.fleet.links.shape),
     )
-    for first in range(0, len(episode.tasks), _TASKS_BETWEEN_SIGNALS):
-        play(state, episode.fleet, policy.program, workspace, ledger, first + _TASKS_BETWEEN_SIGNALS)
+    for first in range(0, len(episode.tasks), TASKS_BETWEEN_SIGNALS):
+        play(state, episode.fleet, policy.program, workspace, ledger, first + TASKS_BETWEEN_SIGNALS)
     return Outcome(episode, state.results)
 
 

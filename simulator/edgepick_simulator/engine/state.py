@@ -29,6 +29,7 @@ PROGRESS = record(
     served_before=float,  # its edge's `served` when it started to run there, and 0 until then
     next_at_edge=np.int32,
     next_on_device=np.int32,
+    left_after=np.int32,  # the task that left its edge before it
     stage=np.int8,
     overran=bool,
 )
@@ -48,6 +49,7 @@ EDGE_STATE = record(
     next_change=float,  # of speed
     quiet_until=float,
     next_sample=int,
+    last_to_leave=int,  # with `left_after`, a stack of departures for whoever watches the edge
 )
 
 
@@ -83,7 +85,7 @@ def start_state(episode: Episode, asks_service: bool) -> State:
     ring = int(conditions["load_samples"][0] + conditions["load_lag"][0]) + 2
     edge_states = np.zeros(edges, EDGE_STATE)
     edge_states["timers"] = edge_states["finishes"] = edge_states["overruns"] = NONE
-    edge_states["speed"] = 1.0
+    edge_states["speed"], edge_states["last_to_leave"] = 1.0, NONE
     query_edges = default_edges(edges)
     query_edges["row"], query_edges["sharing"] = np.arange(edges), fleet.edges["discipline"]
     for name in ("key", "rank", "workers", "round_trip_seconds"):

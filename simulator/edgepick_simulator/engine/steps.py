@@ -14,22 +14,13 @@ from edgepick_policy.jit.draws import uniform
 from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
-from edgepick_simulator.engine.device_queues import believed_wait, join
+from edgepick_simulator.engine.device_queues import believed_wait, start_on_device
 from edgepick_simulator.engine.edge_queues import expect, newest_sample, play_edge
 from edgepick_simulator.engine.edge_work import forget_overruns, work_left
 from edgepick_simulator.engine.state import COMPUTE, NONE, UPLINK, State
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.links import rate_at, upload_time
-from edgepick_simulator.workload.tasks import (
-    can_go_to,
-    deadline_of,
-    due_time,
-    end_task,
-    is_offered,
-    local_time,
-)
-
-LONGEST_UPLOAD_DEADLINES = 10.0  # even a late task's connection times out, if a fading link stays too weak
+from edgepick_simulator.workload.links import rate_at
+from edgepick_simulator.workload.tasks import can_go_to, end_task, is_offered
 
 
 @compiled_inline
@@ -83,7 +74,7 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
 
 
 @compiled_inline
-def _place_unasked(state: State, fleet: Fleet, index: int) -> None:
+def answer_unasked(state: State, fleet: Fleet, index: int) -> None:
     """A device that never asks sends its task to any edge."""
     query, lowest = state.query[0], 1.0
     set_placement(query.placement, Place.LOCAL, NO_EDGE, Reason.NONE)
@@ -95,31 +86,8 @@ def _place_unasked(state: State, fleet: Fleet, index: int) -> None:
 
 
 @compiled_inline
-def _start_on_device(state: State, fleet: Fleet, index: int, local: bool) -> None:
-    """Puts the task in its device's compute queue, or in its uplink queue and so on its way to its edge."""
-    conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
-    queue, due = state.device_queues[task.device, COMPUTE if local else UPLINK], due_time(conditions, task)
-    start = max(task.time + conditions.query_round_trip * fleet.devices[task.device].asks, queue.free_at)
-    result.skipped = start >= due and fleet.kinds[task.kind].may_drop
-    runs_on = conditions.late_tasks_run and not result.skipped
-    until = start + LONGEST_UPLOAD_DEADLINES * deadline_of(conditions, task) if runs_on else due
-    if local:
-        takes = local_time(conditions, fleet, task, task.true_cycles)
-    else:
-        takes = upload_time(
-            conditions, fleet, task.device, result.placement.edge, task.size_bits, start, until
-        )
-    finishes = start + takes < (np.inf if runs_on else due)
-    join(queue, state.progress, result, index, start, start + takes if finishes else max(start, until))
-    if local:
-        end_task(conditions, fleet, task, result, start - task.time + takes)
-    elif finishes:
-        expect(state, result.placement.edge, index, start + takes)
-
-
-@compiled
-def place(state: State, fleet: Fleet) -> None:
-    """Puts the task at the cursor where `state.query` says. It is dropped if it cannot run there."""
+def start_as_answered(state: State, fleet: Fleet) -> bool:
+    """The device's part of `place`. Returns whether an upload gets through."""
     index, query = state.cursor[0], state.query[0]
     state.cursor[0] += 1
     task, result = state.tasks[index], state.results[index]
@@ -129,9 +97,18 @@ def place(state: State, fleet: Fleet) -> None:
     kind, edge = query.placement.kind, query.placement.edge
     local = kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0
     if local or (kind == Place.EDGE and 0 <= edge < len(state.edges) and can_go_to(fleet, task, edge)):
-        _start_on_device(state, fleet, index, local)
-    elif not (kind == Place.DROP and fleet.kinds[task.kind].may_drop):
+        return start_on_device(state, fleet, index, local)
+    if not (kind == Place.DROP and fleet.kinds[task.kind].may_drop):
         set_placement(result.placement, Place.NONE, NO_EDGE, Reason.OUT_OF_REACH)
+    return False
+
+
+@compiled
+def place(state: State, fleet: Fleet) -> None:
+    """Puts the task at the cursor where `state.query` says. It is dropped if it cannot run there."""
+    index = state.cursor[0]
+    if start_as_answered(state, fleet):
+        expect(state, state.results[index].placement.edge, index, state.results[index].left_device)
 
 
 @compiled
@@ -142,7 +119,7 @@ def next_query(state: State, fleet: Fleet) -> bool:
         if fleet.devices[state.tasks[index].device].asks:
             _write_query(state, fleet, index)
             return True
-        _place_unasked(state, fleet, index)
+        answer_unasked(state, fleet, index)
         place(state, fleet)
     for e in range(len(state.edges)):
         play_edge(state, fleet, e, np.inf, state.edges[e].next_sample - 1)

@@ -57,7 +57,7 @@ def can_go_to(fleet: Fleet, task: Record, edge: int) -> bool:
 
 
 @compiled
-def _known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
+def known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
     """A failure shows once the edge has missed a report."""
     return (
         server.speed_in_trouble == 0
@@ -69,7 +69,7 @@ def _known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
 @compiled_inline
 def is_offered(conditions: Record, fleet: Fleet, task: Record, edge: int) -> bool:
     """Whether the task's query shows the edge as in reach, unless the uplink is in an outage."""
-    return can_go_to(fleet, task, edge) and not _known_to_be_down(conditions, fleet.edges[edge], task.time)
+    return can_go_to(fleet, task, edge) and not known_to_be_down(conditions, fleet.edges[edge], task.time)
 
 
 @compiled_inline

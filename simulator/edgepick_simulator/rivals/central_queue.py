@@ -1,0 +1,93 @@
+"""One queue before all the edges, as HAProxy keeps with `maxconn`. It discards tasks that are due."""
+
+from edgepick_policy.jit.compiled import compiled, compiled_inline
+from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
+from edgepick_simulator.engine.edge_queues import expect
+from edgepick_simulator.engine.state import NONE, State
+from edgepick_simulator.rivals.deadline_queue import next_by_deadline
+from edgepick_simulator.rivals.reach import uplink_rate
+from edgepick_simulator.rivals.state import CLOSED, QUEUED, SENT, UNSEEN, Balancer, Rival, set_timer
+from edgepick_simulator.rivals.workers import any_is_free, fastest_free
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.tasks import due_time
+
+
+@compiled_inline
+def best_link(state: State, fleet: Fleet, index: int) -> int:
+    """The edge at whose rate the task is uploaded to the queue."""
+    best, highest = NO_EDGE, 0.0
+    for e in range(len(state.edges)):
+        rate = uplink_rate(state.conditions[0], fleet, state.tasks[index], e)
+        if rate > highest:
+            best, highest = e, rate
+    return best
+
+
+@compiled_inline
+def _order(state: State, fleet: Fleet, rival: int, index: int) -> float:
+    """The lowest goes first, and among equals the one that joined first."""
+    task = state.tasks[index]
+    if rival == Rival.DEADLINE_QUEUE:
+        return due_time(state.conditions[0], task)
+    return -fleet.kinds[task.kind].importance if rival == Rival.PRIORITY_QUEUE else 0.0
+
+
+@compiled_inline
+def _join(balancer: Balancer, index: int, order: float) -> None:
+    requests, request = balancer.requests, balancer.requests[index]
+    before = requests[-1].before
+    while requests[before].order > order:
+        before = requests[before].before
+    request.stage, request.order, request.before, request.after = (
+        QUEUED,
+        order,
+        before,
+        requests[before].after,
+    )
+    requests[request.after].before = requests[before].after = index
+
+
+@compiled_inline
+def _leave(balancer: Balancer, index: int, stage: int) -> None:
+    requests, request = balancer.requests, balancer.requests[index]
+    requests[request.before].after, requests[request.after].before = request.after, request.before
+    request.stage = stage
+
+
+@compiled_inline
+def on_timer(state: State, fleet: Fleet, balancer: Balancer, index: int, now: float) -> None:
+    """First when the task's upload ends, and again when it is due."""
+    if balancer.requests[index].stage == UNSEEN:
+        _join(balancer, index, _order(state, fleet, balancer.control[0].rival, index))
+        set_timer(balancer, index, max(now, due_time(state.conditions[0], state.tasks[index])))
+    elif balancer.requests[index].stage == QUEUED:
+        _leave(balancer, index, CLOSED)
+        state.results[index].skipped = True
+        set_placement(state.results[index].placement, Place.DROP, NO_EDGE, Reason.TOO_LATE)
+
+
+@compiled_inline
+def _next_in_order(state: State, fleet: Fleet, balancer: Balancer, now: float) -> tuple[int, int]:
+    index = balancer.requests[-1].after
+    while index != len(state.tasks):
+        e, _ = fastest_free(state, fleet, balancer, index, now)
+        if e != NO_EDGE:
+            return index, e
+        index = balancer.requests[index].after
+    return NONE, NO_EDGE
+
+
+@compiled
+def dispatch(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None:
+    """Gives waiting tasks to free workers."""
+    while any_is_free(state, fleet, balancer, now):
+        if balancer.control[0].rival == Rival.DEADLINE_QUEUE:
+            index, e = next_by_deadline(state, fleet, balancer, now)
+        else:
+            index, e = _next_in_order(state, fleet, balancer, now)
+        if index == NONE:
+            return
+        _leave(balancer, index, SENT)
+        balancer.sent[e] += 1
+        state.results[index].placement.edge = e
+        expect(state, e, index, now)

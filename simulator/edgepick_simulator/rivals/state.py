@@ -1,0 +1,72 @@
+"""What a rival keeps, beside the engine's state. Times are in ticks."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, record
+from edgepick_simulator.engine.heap import NONE, node_pool, pop, push
+from edgepick_simulator.workload.episode import Episode
+
+
+class Rival(IntEnum):
+    CENTRAL_QUEUE = 0
+    DEADLINE_QUEUE = 1
+    LEAST_REQUEST = 2
+    PEAK_EWMA = 3
+    PRIORITY_QUEUE = 4
+
+
+UNSEEN, QUEUED, SENT, CLOSED = range(4)  # a request's stages
+
+CONTROL = record(rival=int, local_share=float, importance_differs=bool, timers=int)
+REQUEST = record(order=float, before=int, after=int, stage=np.int8)
+ESTIMATE = record(latency=float, updated=float, outstanding=int)
+
+
+class Balancer(NamedTuple):
+    control: Array  # one record
+    heap: Array
+    requests: Array  # one for each task, and a last that closes the central queue into a ring
+    sent: Array  # for each edge, the tasks that a central queue holds there, or the uploads to it
+    estimates: Array  # [device, edge], for peak-ewma
+
+
+def new_balancer(episode: Episode, rival: Rival, local_share: float) -> Balancer:
+    tasks, (devices, edges) = len(episode.tasks), episode.fleet.links.shape
+    importance_differs = np.ptp(episode.fleet.kinds["importance"]) > 0
+    requests = np.zeros(tasks + 1, REQUEST)
+    requests[tasks] = (-np.inf, tasks, tasks, UNSEEN)
+    return Balancer(
+        control=np.array([(rival, local_share, importance_differs, NONE)], CONTROL),
+        heap=node_pool(2 * tasks),
+        requests=requests,
+        sent=np.zeros(edges, int),
+        estimates=np.zeros((devices if rival == Rival.PEAK_EWMA else 0, edges), ESTIMATE),
+    )
+
+
+@compiled
+def is_central(rival: int) -> bool:
+    return rival != Rival.LEAST_REQUEST and rival != Rival.PEAK_EWMA
+
+
+@compiled_inline
+def set_timer(balancer: Balancer, index: int, time: float) -> None:
+    balancer.control[0].timers = push(balancer.heap, balancer.control[0].timers, index, time)
+
+
+@compiled_inline
+def next_timer(balancer: Balancer) -> float:
+    root = balancer.control[0].timers
+    return np.inf if root == NONE else balancer.heap[root].key
+
+
+@compiled_inline
+def take_timer(balancer: Balancer) -> int:
+    """The task whose timer is next."""
+    control = balancer.control[0]
+    index = balancer.heap[control.timers].task
+    control.timers = pop(balancer.heap, control.timers)
+    return index
