@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test image-test dist policy bench results
+.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test image-test dist policy bench bench-live results
 
 setup: $(READY)
 
@@ -51,6 +51,9 @@ policy: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed
+
+bench-live: $(READY)
+	$(BIN)/python -m benchmarks.live.overload
 
 results: $(READY)
 	rm -rf build/ablations

@@ -1,0 +1,1 @@
+"""Small fleets of real processes on loopback, whose speeds are sleeps."""

@@ -1,0 +1,26 @@
+"""As much HTTP/1.1 as the fleet needs: one call on each connection, and no bodies."""
+
+import asyncio
+from contextlib import closing
+from http import HTTPStatus
+
+
+def write_head(writer: asyncio.StreamWriter, first_line: str, headers: dict[str, str]) -> None:
+    fields = headers | {"Content-Length": "0", "Connection": "close"}
+    lines = [first_line, *(f"{name}: {value}" for name, value in fields.items()), "", ""]
+    writer.write("\r\n".join(lines).encode())
+
+
+async def read_head(reader: asyncio.StreamReader) -> tuple[str, dict[str, str]]:
+    """A request's path or a response's status, and the headers with their names in lower case."""
+    first_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+    fields = (line.partition(":") for line in lines)
+    return first_line.split()[1], {name.lower(): value.strip() for name, _, value in fields}
+
+
+async def post(port: int, path: str, headers: dict[str, str]) -> tuple[HTTPStatus, dict[str, str]]:
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    with closing(writer):
+        write_head(writer, f"POST {path} HTTP/1.1", headers | {"Host": "edge"})
+        status, headers = await read_head(reader)
+    return HTTPStatus(int(status)), headers
