@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.live.fleet import Arrival
 from edgepick_simulator import make_scenario, tabulate_tasks
+from edgepick_simulator.rivals.catalogue import best_play
+from edgepick_simulator.workload.episode import draw_episode
 
 SCENARIO = Path(__file__).with_name("overload.toml")
 _FILES_DEMAND = 130  # percent of the edges' capacity
@@ -45,3 +47,10 @@ def arrivals(tables: dict[str, Any], seed: int) -> list[Arrival]:
 def simulate(tables: dict[str, Any], policy: str, seed: int) -> list[bool]:
     """Whether each of `arrivals` meets its deadline."""
     return (~tabulate_tasks(make_scenario(tables), policy, episodes=1, seed=seed)["dropped"]).tolist()
+
+
+def simulate_haproxy(case: Case, seconds: float, seed: int) -> list[bool]:
+    """The same under the rival that stands for HAProxy, with priority classes where that has them."""
+    episode = draw_episode(make_scenario(case.tables(seconds)), seed, 0)
+    rival = "priority-queue" if case.importance > 1 else "central-queue"
+    return (~best_play(episode, rival).tasks["dropped"]).tolist()

@@ -6,7 +6,7 @@
 import shutil
 import signal
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from statistics import fmean, median
 from typing import Annotated, NamedTuple
 
@@ -14,10 +14,9 @@ from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 from benchmarks.harness.tables import MISSED
-from benchmarks.live.cases import CASES, Case, arrivals, simulate
+from benchmarks.live.cases import CASES, Case, arrivals, simulate, simulate_haproxy
 from benchmarks.live.fleet import Arrival, Record, fleet
 from benchmarks.live.shares import HAPROXY, LIVE, PREDICTED, RIVAL, Shares, shares_table
-from edgepick_simulator import UserError
 
 _WARM_UP = Case(90)  # busy enough for every edge to be tried
 _DRAIN_SECONDS = 3.0  # after the warm-up, as the simulator's queues start empty
@@ -75,7 +74,8 @@ def main(
             _score(shares, *_pair(one, seed, policy), records, seconds)
         rows += shares.rows(name, one)
     ours = [record for run in runs if run.policy for record in records[run]]
-    print(f"Percent of deadlines met, over {seeds} x {seconds:g} s. {PREDICTED} and {RIVAL} are simulated.\n")
+    print(f"Percent of deadlines met, over {seeds} x {seconds:g} s. {PREDICTED} and {RIVAL} are simulated.")
+    print(f"With an important kind, HAProxy has a priority class, and {RIVAL} is priority-queue.\n")
     print(text := shares_table(rows))
     print(
         f"\nThe median query took {_round_trip_ms(ours):.2f} ms, "
@@ -114,8 +114,7 @@ def _score(shares: Shares, ours: Run, theirs: Run, records: dict[Run, list[Recor
     shares.add(LIVE, tasks, [record.met for record in records[ours]])
     shares.add(HAPROXY, tasks, [record.met for record in records[theirs]])
     shares.add(PREDICTED, tasks, simulate(tables, ours.policy, ours.seed))
-    with suppress(UserError):  # a simulator without that rival leaves its column empty
-        shares.add(RIVAL, tasks, simulate(theirs.case.tables(seconds), RIVAL, theirs.seed))
+    shares.add(RIVAL, tasks, simulate_haproxy(theirs.case, seconds, theirs.seed))
 
 
 def _round_trip_ms(records: list[Record]) -> float:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import nan
 from statistics import fmean
 
 from benchmarks.harness.tables import MISSED, at_most, table
@@ -29,8 +28,8 @@ class Shares:
 
     def rows(self, name: str, case: Case) -> Iterator[list[object]]:
         for kind, met in sorted(self._met.items()):
-            percent = {column: 100 * fmean(met[column] or [nan]) for column in COLUMNS}
-            figures = [f"{percent[column]:.1f}" if met[column] else "" for column in COLUMNS]
+            percent = {column: 100 * fmean(met[column]) for column in COLUMNS}
+            figures = [f"{percent[column]:.1f}" for column in COLUMNS]
             error = at_most(abs(percent[PREDICTED] - percent[LIVE]), _MOST_ERROR_POINTS, " points")
             yield [name, kind, len(met[LIVE]), *figures, _verdict(case, kind, percent[LIVE]), error]
 

@@ -13,7 +13,7 @@ def test_the_live_overload_benchmark_fills_its_table():
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=ROOT)
     assert "Traceback" not in done.stderr, done.stderr
     rows = re.findall(
-        r"^\| 175-important +\| (\w+) +\| (\d+) +(?:\| [\d.]+ +){3}\|", done.stdout, re.MULTILINE
+        r"^\| 175-important +\| (\w+) +\| (\d+) +(?:\| [\d.]+ +){4}\|", done.stdout, re.MULTILINE
     )
     tasks = {kind: int(count) for kind, count in rows}
     assert tasks["all"] == tasks["small"] + tasks["large"] > 50
