@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from edgepick_simulator.scoring import bound_plans
 from released.recording import record, scenarios
 
 RELEASE = Path(__file__).with_name("0.1.0")
@@ -26,10 +27,17 @@ def replayed(policy):
     return [(row, row | record(released_scenarios()[row["scenario"]], source)) for row in rows]
 
 
-@pytest.mark.parametrize("policy", sorted({row["policy"] for row in RECORDED} - set(LEARNED)))
-def test_rules_and_the_bound_give_the_recorded_results_bit_for_bit(policy):
+@pytest.mark.parametrize("policy", sorted({row["policy"] for row in RECORDED} - {*LEARNED, "bound"}))
+def test_rules_give_the_recorded_results_bit_for_bit(policy):
     for recorded, now in replayed(policy):
         assert now == recorded
+
+
+def test_the_bound_is_at_least_the_recorded_one(monkeypatch):
+    """0.1.0 had no central queue to allow for, which reaches any edge over a device's best link."""
+    monkeypatch.setattr(bound_plans, "_allows_a_central_queue", lambda episode: False)
+    for recorded, now in replayed("bound"):
+        assert now["cost"] >= recorded["cost"] * (1 - 1e-12), recorded["scenario"]
 
 
 @pytest.mark.parametrize("policy", LEARNED)

@@ -1,0 +1,123 @@
+"""The routes through an edge that the bound tries for a task, and what each costs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
+from edgepick_policy.model.objective import in_time
+from edgepick_policy.model.time import service_time
+from edgepick_simulator.workload.episode import Episode
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.links import upload_time
+from edgepick_simulator.workload.tasks import can_go_to, deadline_of, due_time, edge_work, return_delay
+
+MAX_ROUTES = 32
+ROUTE = record(
+    link=int,  # the edge whose link it uploads over
+    upload=float,
+    rest=float,  # the work at the edge, and the return delay
+    cost=float,  # `rest` times importance, plus the price of the work
+)
+
+
+class Prices(NamedTuple):
+    """What a tick of one worker's time costs, in windows that cover every task until it is due."""
+
+    times: Array  # where each window starts, and the last ends
+    per_tick: Array  # [window, edge]
+
+
+def no_prices(episode: Episode) -> Prices:
+    return Prices(np.array([0.0, np.inf]), np.zeros((1, len(episode.edge_ids))))
+
+
+@compiled
+def _windows_open_to(conditions: Record, task: Record, times: Array) -> tuple[int, int]:
+    first, last = 0, len(times) - 2
+    while first < last and times[first + 1] <= task.time:
+        first += 1
+    while last > first and times[last] >= due_time(conditions, task):
+        last -= 1
+    return first, last
+
+
+@compiled
+def _add_unless_beaten(routes: Array, count: int, link: int, upload: float, rest: float, cost: float) -> int:
+    """Past MAX_ROUTES, the nearest route takes the best of both, which can only lower the bound."""
+    for i in range(count):
+        if routes[i].upload <= upload and routes[i].rest <= rest and routes[i].cost <= cost:
+            return count
+    kept = 0
+    for i in range(count):
+        if not (upload <= routes[i].upload and rest <= routes[i].rest and cost <= routes[i].cost):
+            routes[kept] = routes[i]
+            kept += 1
+    if kept < MAX_ROUTES:
+        routes[kept].link, routes[kept].upload, routes[kept].rest, routes[kept].cost = (
+            link,
+            upload,
+            rest,
+            cost,
+        )
+        return kept + 1
+    nearest, gap = 0, np.inf
+    for i in range(kept):
+        apart = abs(routes[i].upload - upload) + abs(routes[i].rest - rest)
+        if apart < gap:
+            nearest, gap = i, apart
+    merged = routes[nearest]
+    if upload < merged.upload:
+        merged.link, merged.upload = link, upload
+    merged.rest, merged.cost = min(merged.rest, rest), min(merged.cost, cost)
+    return kept
+
+
+@compiled_inline
+def _best_link(fleet: Fleet, task: Record) -> int:
+    best, highest = 0, 0.0
+    for e in range(len(fleet.edges)):
+        if can_go_to(fleet, task, e) and fleet.links[task.device, e] > highest:
+            best, highest = e, fleet.links[task.device, e]
+    return best
+
+
+@compiled_inline
+def list_routes(
+    conditions: Record, fleet: Fleet, task: Record, prices: Prices, any_link: bool, routes: Array
+) -> int:
+    """Those that no other beats on upload, rest and cost together, or all if links fade.
+
+    A traced uplink has one rate to every edge, so what beats another now does so at any time.
+    With `any_link`, a task may upload over one edge's link and run on another.
+    """
+    count, fades = 0, fleet.devices[task.device].fading_hz > 0
+    importance, best_link = fleet.kinds[task.kind].importance, _best_link(fleet, task) if any_link else 0
+    first, last = _windows_open_to(conditions, task, prices.times)
+    for e in range(len(fleet.edges)):
+        if not can_go_to(fleet, task, e):
+            continue
+        link, work, price = best_link if any_link else e, edge_work(conditions, fleet, task, e), np.inf
+        for window in range(first, last + 1):  # its work may be done in the cheapest
+            price = min(price, prices.per_tick[window, e])
+        rest = service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
+        cost = importance * rest + price * work
+        if not in_time(rest, deadline_of(conditions, task)):  # then only its upload matters
+            rest = cost = np.inf
+        if fades and not any_link:
+            routes[count].link, routes[count].rest, routes[count].cost = link, rest, cost
+            count += 1
+        else:
+            upload = upload_time(conditions, fleet, task.device, link, task.size_bits, 0.0, 0.0)
+            count = _add_unless_beaten(routes, count, link, upload, rest, cost)
+    return count
+
+
+@compiled_inline
+def quickest_upload(conditions: Record, fleet: Fleet, task: Record, start: float, until: float) -> float:
+    quickest = np.inf
+    for e in range(len(fleet.edges)):
+        if can_go_to(fleet, task, e):
+            takes = upload_time(conditions, fleet, task.device, e, task.size_bits, start, until)
+            quickest = min(quickest, takes)
+    return quickest

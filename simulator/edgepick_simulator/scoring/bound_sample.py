@@ -1,0 +1,96 @@
+"""A sample of an episode's tasks, and what each place would save them. The bound's prices are set from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Array, entry_point_for_threads, record
+from edgepick_policy.model.objective import cost_of, miss_cost
+from edgepick_policy.model.time import service_time
+from edgepick_simulator.workload.episode import Episode
+from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.links import upload_time
+from edgepick_simulator.workload.tasks import (
+    can_go_to,
+    deadline_of,
+    due_time,
+    edge_work,
+    local_time,
+    return_delay,
+)
+
+FEWEST_TASKS, MOST_TASKS = 400, 2000  # between these, a tenth of the episode's
+MOST_CANDIDATES = 200_000  # a longer episode is first thinned at random
+SAMPLED = record(time=float, due=float, local_saving=float)
+AT_EDGE = record(saving=float, work=float)  # a saving is against a miss, with no wait in any queue
+
+
+class Sample(NamedTuple):
+    tasks: Array
+    at_edges: Array  # [task, edge]
+    weights: Array  # how many of the episode's tasks each stands for
+    local_shares: Array  # how many of those their devices have time to run
+    last_due: float  # of all the episode's tasks
+
+
+@entry_point_for_threads
+def _survey(conditions: Array, fleet: Fleet, tasks: Array, local_work: Array) -> float:
+    """Adds up the work that each device could do in time, and gives when the last task is due."""
+    last_due = 0.0
+    for task in tasks:
+        last_due = max(last_due, due_time(conditions[0], task))
+        if fleet.device_hz[task.kind, task.device] > 0:
+            takes = local_time(conditions[0], fleet, task, task.true_cycles)
+            local_work[task.device] += takes if takes <= deadline_of(conditions[0], task) else 0.0
+    return last_due
+
+
+@entry_point_for_threads
+def _list_savings(all_conditions: Array, fleet: Fleet, tasks: Array, sampled: Array, at_edges: Array) -> None:
+    conditions = all_conditions[0]
+    for i, task in enumerate(tasks):
+        deadline, importance = deadline_of(conditions, task), fleet.kinds[task.kind].importance
+        sampled[i].time, sampled[i].due = task.time, task.time + deadline
+        if fleet.device_hz[task.kind, task.device] > 0:
+            delay = local_time(conditions, fleet, task, task.true_cycles)
+            sampled[i].local_saving = importance * (miss_cost(deadline) - cost_of(delay, deadline))
+        for e in range(len(fleet.edges)):
+            if can_go_to(fleet, task, e):
+                work = edge_work(conditions, fleet, task, e)
+                delay = upload_time(
+                    conditions, fleet, task.device, e, task.size_bits, task.time, sampled[i].due
+                )
+                delay += service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
+                at_edges[i, e].saving = importance * (miss_cost(deadline) - cost_of(delay, deadline))
+                at_edges[i, e].work = work
+
+
+def _choose(episode: Episode) -> tuple[Array, Array]:
+    """Tasks and their weights. A task's chance follows its work, so that rare large ones are seen."""
+    asked, thinning = np.flatnonzero(episode.asked), 1.0
+    count = min(max(len(asked) // 10, FEWEST_TASKS), MOST_TASKS)
+    if len(asked) <= count:
+        return episode.tasks[asked], np.ones(len(asked))
+    if len(asked) > MOST_CANDIDATES:
+        thinning = len(asked) / MOST_CANDIDATES
+        asked = asked[np.sort(np.random.default_rng(0).integers(len(asked), size=MOST_CANDIDATES))]
+    tasks = episode.tasks[
+        asked[episode.tasks["kind"][asked].argsort(kind="stable")]
+    ]  # each kind gets its share
+    hz = episode.fleet.edge_hz.max(axis=1, initial=0)[tasks["kind"]]
+    work = np.divide(tasks["true_cycles"], hz, out=np.zeros(len(tasks)), where=hz > 0)
+    step = work.sum() / count
+    if not step:
+        return tasks[:0], work[:0]
+    chosen, times = np.unique(work.cumsum().searchsorted((np.arange(count) + 0.5) * step), return_counts=True)
+    return tasks[chosen], thinning * times * step / work[chosen]
+
+
+def sample_of(episode: Episode) -> Sample:
+    tasks, weights = _choose(episode)
+    sampled, at_edges = np.zeros(len(tasks), SAMPLED), np.zeros((len(tasks), len(episode.edge_ids)), AT_EDGE)
+    _list_savings(episode.conditions, episode.fleet, tasks, sampled, at_edges)
+    local_work = np.zeros(len(episode.device_ids))
+    last_due = _survey(episode.conditions, episode.fleet, episode.tasks, local_work)
+    utilisation = local_work[tasks["device"]] / (last_due - episode.tasks["time"][0])
+    return Sample(sampled, at_edges, weights, 1 / np.maximum(1, utilisation), last_due)
