@@ -1,1 +1,1 @@
-"""How good the bundled policy's decisions are, against the rules and the bound."""
+"""How good the bundled policy's decisions are, against the rules, the rivals and the bound."""

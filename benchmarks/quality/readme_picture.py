@@ -1,4 +1,4 @@
-"""Draws docs/figures/why.png: the bundled policy beside the best rule and the bound, by scenario."""
+"""Draws docs/figures/why.png: the bundled policy beside the best rule or rival and the bound, by scenario."""
 
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from matplotlib.ticker import PercentFormatter
 
 from benchmarks.quality.baselines import Match, matches
 from edgepick_policy.policy import load_policy
-from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.scenario.loading import load_scenario
 
 PICTURE = Path(__file__).parents[2] / "docs" / "figures" / "why.png"
@@ -16,30 +15,30 @@ SCENARIOS = ("paper", "standard", "busy", "crowded", "uneven", "warehouse", "hea
 EPISODES = 20
 BLUE, GREY, INK = "#0b6bcb", "#b4bcc6", "#1c2128"
 BAR = 0.38
-RULE_LABEL = f"the best of {len(RULES)} rules, picked for each scenario"
+BEST_LABEL = "the best rule or rival for each scenario"
 
 
 def draw_costs(axes: Axes, found: list[Match]) -> None:
     for row, match in enumerate(found):
-        rule = match.rule.mean_cost_seconds
-        margin = (match.policy.cost_margin(match.rule) or 0) / rule
-        axes.barh(row - BAR / 2, 1, BAR, color=GREY, label=RULE_LABEL)
+        best = match.best.mean_cost_seconds
+        margin = (match.policy.cost_margin(match.best) or 0) / best
+        axes.barh(row - BAR / 2, 1, BAR, color=GREY, label=BEST_LABEL)
         axes.barh(row + BAR / 2, match.cost_ratio, BAR, xerr=margin, color=BLUE, ecolor=INK, label="edgepick")
-        bound = match.bound.mean_cost_seconds / rule
+        bound = match.bound.mean_cost_seconds / best
         label = "bound: no policy can cost less"
         axes.plot([bound] * 2, [row - BAR, row + BAR], color="#e66100", linewidth=2.5, label=label)
-        axes.text(0.01, row - BAR / 2, f"{rule * 1e3:.3g} ms, {match.rule.policy}", va="center", size=8.5)
+        axes.text(0.01, row - BAR / 2, f"{best * 1e3:.3g} ms, {match.best.policy}", va="center", size=8.5)
         cost = f"{match.policy.mean_cost_seconds * 1e3:.3g} ms"
         axes.text(0.01, row + BAR / 2, cost, va="center", size=8.5, color="white")
         change = f"{match.cost_ratio - 1:+.1%}".replace("-", "−")
         axes.text(max(1, match.cost_ratio + margin) + 0.015, row + BAR / 2, change, va="center", color=BLUE)
     axes.set_xlim(0, 1.13)
-    axes.set_title("Mean cost, as a share of the best rule's", loc="left", size=11)
+    axes.set_title("Mean cost, as a share of the best baseline's", loc="left", size=11)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def draw_drops(axes: Axes, found: list[Match]) -> None:
-    for side, colour, scores in ((-1, GREY, [m.rule for m in found]), (1, BLUE, [m.policy for m in found])):
+    for side, colour, scores in ((-1, GREY, [m.best for m in found]), (1, BLUE, [m.policy for m in found])):
         rates = [score.drop_rate for score in scores]
         bars = axes.barh([row + side * BAR / 2 for row in range(len(found))], rates, BAR, color=colour)
         axes.bar_label(bars, [f"{rate:.2%}" for rate in rates], padding=3, size=8.5)

@@ -1,5 +1,6 @@
 """Measures the bundled policy, and writes docs/figures/results.md. `make results` runs it."""
 
+import argparse
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
@@ -10,9 +11,10 @@ from string import Template
 import numpy as np
 
 from benchmarks.harness.asking import decide
-from benchmarks.harness.tables import table
+from benchmarks.harness.tables import table, without_targets
 from benchmarks.quality.ablations import BRIEF, SEEDS, ablated_policies
 from benchmarks.quality.baselines import SEED, Match, geometric_mean, matches, resampled, with_interval
+from benchmarks.quality.production import production_tables
 from benchmarks.quality.unseen_fleets import (
     background_load_fleets,
     basic_fleet,
@@ -31,6 +33,7 @@ SLOTTED = ("paper", "standard", "crowded", "uneven", "busy")
 HARDWARE = ("warehouse", "headsets", "cellular")
 FLEETS, FLEET_EPISODES = 200, 4
 ABLATION_FLEETS = 40
+ABLATION_HEADING = "\n## What each part is worth"  # of the page's last section
 
 
 def guessed(name: str) -> Scenario:
@@ -76,15 +79,15 @@ def time_unit(seconds: float) -> tuple[str, float]:
 
 def scenario_table(found: Sequence[Match]) -> str:
     def row(match: Match) -> list[str]:
-        policy, rule = match.policy, match.rule
-        name, unit = time_unit(rule.mean_cost_seconds)
-        saved = rule.mean_cost_seconds - policy.mean_cost_seconds
-        gain = f"{saved / unit:.3g} ± {policy.cost_margin(rule) / unit:.2g} {name}"
-        costs = (f"{score.mean_cost_seconds / unit:.4g} {name}" for score in (policy, rule, match.bound))
-        drops = f"{policy.drop_rate:.2%}", f"{rule.drop_rate:.2%}"
+        policy, best = match.policy, match.best
+        name, unit = time_unit(best.mean_cost_seconds)
+        saved = best.mean_cost_seconds - policy.mean_cost_seconds
+        gain = f"{saved / unit:.3g} ± {policy.cost_margin(best) / unit:.2g} {name}"
+        costs = (f"{score.mean_cost_seconds / unit:.4g} {name}" for score in (policy, best, match.bound))
+        drops = f"{policy.drop_rate:.2%}", f"{best.drop_rate:.2%}"
         return [
             match.name.partition(",")[0],  # without the fleet's description
-            f"`{rule.policy}`",
+            f"`{best.policy}`",
             *costs,
             gain,
             "" if match.excess is None else f"{match.excess:.2f}",
@@ -93,14 +96,14 @@ def scenario_table(found: Sequence[Match]) -> str:
 
     headings = [
         "Scenario",
-        "Best rule",
+        "Best baseline",
         "Cost",
-        "Rule's",
+        "Baseline's",
         "Bound",
         "Gain",
         "Excess",
         "Drops",
-        "Rule's",
+        "Baseline's",
     ]
     return table(headings, map(row, found))
 
@@ -117,7 +120,8 @@ def together(found: Sequence[Match]) -> str:
 
 
 def without_least_work(match: Match) -> Match:
-    return Match(match.name, match.policy, match.rules | {"least-work": match.rules["booking"]}, match.bound)
+    others = {name: score for name, score in match.baselines.items() if name != "least-work"}
+    return Match(match.name, match.policy, others, match.bound)
 
 
 def fleet_table(families: dict[str, Sequence[Match]]) -> str:
@@ -139,9 +143,9 @@ def fleet_table(families: dict[str, Sequence[Match]]) -> str:
     headings = [
         "Fleets",
         "Count",
-        "Cost / rule's",
+        "Cost / baseline's",
         "Excess",
-        "Drops / rule's",
+        "Drops / baseline's",
         "Won",
         "Over 2% worse",
         "Worst",
@@ -154,14 +158,16 @@ def losses(found: Sequence[Match]) -> str:
     rows = (
         [
             m.name,
-            f"`{m.rule.policy}`",
+            f"`{m.best.policy}`",
             f"{m.cost_ratio - 1:+.1%}",
             f"{m.policy.drop_rate:.1%}",
-            f"{m.rule.drop_rate:.1%}",
+            f"{m.best.drop_rate:.1%}",
         ]
         for m in lost
     )
-    return table(["Fleet", "Best rule", "Cost", "Drops", "Rule's"], rows) if lost else "There are none."
+    return (
+        table(["Fleet", "Best baseline", "Cost", "Drops", "Baseline's"], rows) if lost else "There are none."
+    )
 
 
 def estimate_table(groups: dict[str, Sequence[Match]]) -> str:
@@ -207,8 +213,15 @@ def ablation_table(pool: Executor) -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+    parser.add_argument(
+        "--skip-ablations", action="store_true", help="train nothing, and leave that section out"
+    )
+    skips_ablations = parser.parse_args().skip_ablations
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        ablations = ablation_table(pool)
+        production = production_tables("default", FLEETS, pool.map)
+        print(*production.values(), sep="\n\n", flush=True)
+        ablations = "" if skips_ablations else ablation_table(pool)
         slotted, hardware = (
             measure(pool, load_scenario, SLOTTED, 200),
             measure(pool, load_scenario, HARDWARE, 50),
@@ -224,13 +237,15 @@ def main() -> None:
         "basic, continuous": basic_fleets[1::2],
         "basic, of kinds that training never draws": basic_fleets[8::10] + basic_fleets[9::10],
         "hardware": hardware_fleets,
-        "hardware, where the best rule drops 0.1% to 10%": [
-            m for m in hardware_fleets if 0.001 <= m.rule.drop_rate <= 0.1
+        "hardware, where the best baseline drops 0.1% to 10%": [
+            m for m in hardware_fleets if 0.001 <= m.best.drop_rate <= 0.1
         ],
     }
     estimates = {match.name: [match] for match in slotted + hardware}
     estimates |= {"basic fleets, median": basic_fleets, "hardware fleets, median": hardware_fleets}
     page = Template(Path(__file__).with_name("results.template.md").read_text()).substitute(
+        production,
+        production_fleets=FLEETS,
         version=load_policy("default").version,
         seed=SEED,
         slotted=scenario_table(slotted),
@@ -251,4 +266,4 @@ def main() -> None:
         ablations=ablations,
     )
     with replacing(ROOT / "docs" / "figures" / "results.md") as draft:
-        draft.write_text(page)
+        draft.write_text(without_targets(page.partition(ABLATION_HEADING)[0] if skips_ablations else page))
