@@ -7,7 +7,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
+from edgepick_policy.model.placement import LOCAL, Place, Placement, Reason, on_edge
 from edgepick_policy.query import Answer, Edge, Query
 from servers import InProcess
 
@@ -17,7 +17,7 @@ FULL_EDGE = Edge(
 )
 FULL = Query(
     "d", "t", 11 / 7, 12 / 7, 13 / 7, 15 / 7, 16 / 7, [FULL_EDGE], 17 / 7, 18 / 7, 19 / 7, 20 / 7, 1 / 70
-)
+)._replace(importance=22 / 7, may_drop=True, kind="detect")
 BARE = Query("d", "", 0.0, 0.0, 0.0, 1.0, 0.0, [Edge("bare", 1.0, 0.0, load_history=[])])
 ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, Discipline.EQUAL, 0.0, 0.0, 0.0, 0.0)])
 
@@ -26,8 +26,12 @@ ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, Discipline
 def test_a_query_reaches_the_servers_policy_unchanged(query):
     request = pb.DecideRequest.FromString(request_for(query, "run").SerializeToString())
     record, edges = InProcess().read(request, now=99.0)
-    numbers = {name: float(record[name]) for name in set(Query._fields) - {"device_id", "task_id", "edges"}}
+    numbers = {
+        name: float(record[name]) for name in set(Query._fields) - {"device_id", "task_id", "kind", "edges"}
+    }
+    numbers["may_drop"] = bool(numbers["may_drop"])
     assert repr(query._replace(edges=edges, **numbers)) == repr(query)  # exact, and NaN equals NaN
+    assert record["kind_key"] == id_key(query.kind)
     assert (record["device_key"], record["task_key"]) == (id_key(query.device_id), id_key(query.task_id))
 
 
@@ -35,7 +39,7 @@ def test_a_query_reaches_the_servers_policy_unchanged(query):
     ("placement", "edge_id", "answer"),
     [
         (pb.PLACEMENT_LOCAL, "", Answer(LOCAL, 0.5)),
-        (pb.PLACEMENT_NONE, "", Answer(NOWHERE, 0.5)),
+        (pb.PLACEMENT_NONE, "", Answer(Placement(Place.NONE), 0.5)),
         (pb.PLACEMENT_EDGE, "bare", Answer(on_edge(1), 0.5)),
         (pb.PLACEMENT_EDGE, "unknown", None),
         (pb.PLACEMENT_UNSPECIFIED, "", None),
@@ -44,6 +48,22 @@ def test_a_query_reaches_the_servers_policy_unchanged(query):
 def test_a_response_becomes_a_position_among_the_querys_edges(placement, edge_id, answer):
     response = pb.DecideResponse(placement=placement, edge_id=edge_id, expected_delay_seconds=0.5)
     assert answer_from(response, FULL._replace(edges=[FULL_EDGE, *BARE.edges])) == answer
+
+
+@pytest.mark.parametrize(
+    ("response", "placement"),
+    [
+        ({"placement": pb.PLACEMENT_DROP}, Placement(Place.DROP, reason=Reason.CROWDED_OUT)),
+        (
+            {"placement": pb.PLACEMENT_EDGE, "edge_id": "bare", "set_aside": True},
+            Placement(Place.EDGE, 0, Reason.CROWDED_OUT),
+        ),
+    ],
+)
+def test_a_task_that_is_given_up_or_set_aside_keeps_its_reason(response, placement):
+    assert answer_from(pb.DecideResponse(reason=pb.REASON_CROWDED_OUT, **response), BARE) == Answer(
+        placement, 0
+    )
 
 
 def test_importing_the_client_package_loads_no_numerical_library():

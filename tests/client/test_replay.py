@@ -38,14 +38,30 @@ deadline_seconds = 1.0
 """
 
 
+# Far past capacity, with all that a production site adds.
+OVERLOADED = """
+duration_seconds = 2
+query_round_trip_ms = 4
+devices = [{ count = 20, cpu_ghz = [1, 2], uplink_mbps = 50 }]
+edges = [{ cpu_ghz = 8, workers = 2, sharing = "deadline" }, { cpu_ghz = 8, sharing = "fifo" }]
+tasks = [
+    { rate_per_second = 5, size_mbit = 0.2, cycles = [2e8, 2e9], deadline_seconds = 0.5, may_drop = true },
+    { rate_per_second = 2, size_mbit = 0.2, cycles = [2e8, 2e9], deadline_seconds = 0.4 },
+    { rate_per_second = 1, size_mbit = 0.1, cycles = 3e8, deadline_seconds = 0.3, importance = 20 },
+]
+"""
+
+
 @pytest.fixture(scope="module")
 def episodes(tmp_path_factory):
-    """A slotted episode, and one in continuous time."""
+    """A slotted episode, one in continuous time, and one in overload."""
     folder = tmp_path_factory.mktemp("scenarios")
     (folder / "slotted.toml").write_text("slot_seconds = 0.1" + BUSY)
     (folder / "continuous.toml").write_text(BUSY)
+    (folder / "overloaded.toml").write_text(OVERLOADED)
     return [
-        draw_episode(load_scenario(str(folder / f"{name}.toml")), 1, 0) for name in ("slotted", "continuous")
+        draw_episode(load_scenario(str(folder / f"{name}.toml")), 1, 0)
+        for name in ("slotted", "continuous", "overloaded")
     ]
 
 
@@ -53,13 +69,20 @@ def episodes(tmp_path_factory):
 def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
     policy, asked = load_policy(name), 0
     with running_server(name) as server, Replayer(server.target) as replayer:
-        for episode in [*episodes, episodes[0]]:  # the repeat must meet an empty ledger too
+        for episode in [episodes[-1], *episodes]:  # the repeat must meet an empty ledger too
             served, expected = replayer.play(episode).tasks, simulate(episode, policy).tasks
             assert len(set(expected["placement"].tolist())) > 2
-            for field in ("placement", "delay_seconds", "dropped", "expected_delay_seconds"):
+            for field in (
+                "placement",
+                "delay_seconds",
+                "dropped",
+                "skipped",
+                "cost_seconds",
+                "expected_delay_seconds",
+            ):
                 np.testing.assert_array_equal(served[field], expected[field], err_msg=field)
             asked += len(expected)
-        assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 3
+        assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 4
     assert replayer.policy_version == policy.version
     assert len(replayer.latencies_seconds) == asked
     assert min(replayer.latencies_seconds) > 0

@@ -47,12 +47,14 @@ def _run_hot_loops() -> None:
     from edgepick_cli.replay.replayer import Replayer
     from edgepick_policy.policy import load_policy
     from edgepick_simulator.engine.simulation import simulate
+    from edgepick_simulator.rivals.catalogue import RIVALS, play_rival
     from edgepick_simulator.scenario.loading import load_scenario
     from edgepick_simulator.scoring.bound import bound_seconds
     from edgepick_simulator.workload.episode import draw_episode
 
     episode, policy = draw_episode(load_scenario("paper"), 0, 0), load_policy("default")
     simulate(episode, policy)
+    play_rival(episode, RIVALS[0], 0.0)  # one loop plays them all
     bound_seconds(episode)
     with local_server("default") as target, Replayer(target, _COMPILING_SECONDS) as replayer:
         replayer.play(episode)

@@ -12,7 +12,9 @@ from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.interface import CallError
 from edgepick_policy.errors import UserError
+from edgepick_policy.policy import rule_policy
 from edgepick_policy.query import Answer, Query
+from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine.simulation import Outcome, Simulation
 from edgepick_simulator.workload.episode import Episode
 
@@ -33,7 +35,7 @@ class Replayer:
             raise UserError(str(error)) from None
         self._site_id = site_id
         self.target = target
-        self.latencies_seconds: list[float] = []  # the round trip of every query so far
+        self.latencies_seconds: list[float] = []  # the round trip of every task's query so far
         self.policy_version = ""  # as the latest answer gave it
         self._timeout_seconds = timeout_seconds  # for connecting, and for each answer
 
@@ -53,11 +55,20 @@ class Replayer:
 
     def play(self, episode: Episode) -> Outcome:
         run_id = uuid4().hex  # so that the server starts an empty ledger
-        simulation = Simulation(episode)
         with closing(DecisionStream(self._channel, self._timeout_seconds)) as stream:
+            simulation = Simulation(episode, self._devices_wait(stream, episode))
             while (query := simulation.next_query()) is not None:
                 simulation.place(self._ask(stream, query, run_id))
         return simulation.outcome()
+
+    def _devices_wait(self, stream: DecisionStream, episode: Episode) -> bool:
+        """Whether asking takes time. That depends on the policy, which only an answer names."""
+        if not episode.conditions["query_round_trip"][0]:
+            return False
+        if not self.policy_version and (query := Simulation(episode).next_query()):
+            self._ask(stream, query, uuid4().hex)
+            self.latencies_seconds.pop()
+        return self.policy_version not in RULES or rule_policy(self.policy_version).needs_service
 
     def _ask(self, stream: DecisionStream, query: Query, run_id: str) -> Answer:
         request = request_for(query, run_id)
