@@ -48,10 +48,10 @@ def episode_of(tasks, **keys):
     return replace(drawn(**keys), tasks=np.array(tasks, ARRIVAL))
 
 
-def play(episode, placements):
+def play(episode, placements, asks_service=False):
     """The queries and the results, with a placement for each task or one for all."""
     placements = repeat(placements) if isinstance(placements, Placement) else iter(placements)
-    simulation, queries = Simulation(episode), []
+    simulation, queries = Simulation(episode, asks_service), []
     while query := simulation.next_query():
         queries.append(query)
         simulation.place(Answer(next(placements), 0.0))
@@ -67,8 +67,11 @@ def delays_of(results):
     return [None if result["dropped"] else float(result["delay_seconds"]) for result in results]
 
 
-def random_episode(seed, slotted, seconds=3, uplink_trace=None):
-    """A small, busy fleet with a random mix of all features. Its first group may follow an uplink trace."""
+def random_episode(seed, slotted, seconds=3, uplink_trace=None, production=False):
+    """A small, busy fleet with a random mix of all features. Its first group may follow an uplink trace.
+
+    With `production`, it may also have deadline edges, giving up, importance and a wait for each answer.
+    """
     rng = random.Random(seed)
 
     def maybe(**keys):
@@ -108,4 +111,11 @@ def random_episode(seed, slotted, seconds=3, uplink_trace=None):
         for _ in range(2)
     ]
     keys = {"duration_seconds": seconds, "slot_seconds": 0.1 if slotted else None} | maybe(load_lag_samples=2)
+    if production:
+        keys |= {"late_tasks": rng.choice(["run", "stop"])} | maybe(query_round_trip_ms=rng.uniform(0, 120))
+        for edge in edges:
+            edge |= maybe(sharing="deadline")
+        for kind in kinds:
+            kind |= maybe(may_drop=True) | maybe(importance=rng.choice([0.5, 20]))
+            kind |= maybe(rate_per_second=[4, 12])
     return drawn(seed, devices=devices, edges=edges, kinds=kinds, **keys)

@@ -96,6 +96,14 @@ def test_a_reward_comes_with_the_first_query_after_its_task_ends(slot_seconds):
         assert paid == np.count_nonzero(ends <= now + 1e-9)
 
 
+@pytest.mark.parametrize(("deadline", "reward"), [(4, 3 * (4 - 1)), (0.5, 3 * (0.5 - 2 * 0.5))])
+def test_importance_multiplies_a_reward(deadline, reward):
+    kind = {"arrivals": "periodic", "importance": 3, "deadline_seconds": deadline}
+    env = SiteEnv(scenario(devices=[{"count": 1}], kinds=[kind]))
+    env.reset(seed=0)
+    assert env.step(0)[1:3] == (pytest.approx(reward), True)
+
+
 def test_a_cut_is_truncation_with_a_real_observation_and_the_end_is_termination():
     *whole, last = steps(SiteEnv(mixed()), 0)
     assert last[2:4] == (True, False)

@@ -55,6 +55,7 @@ def test_the_uplink_wait_is_an_estimate_at_the_latest_rate():
     assert queries[-1].uplink_wait_seconds == pytest.approx(2.5 + 1)
 
 
-def test_an_upload_that_outlasts_its_deadline_frees_the_uplink_then():
-    _, results = play_on_radio([task(mbit=1e6, deadline=2.5), task()], on_edge(0))
-    assert delays_of(results) == [None, 3.5]
+@pytest.mark.parametrize(("late_tasks", "freed_at"), [("stop", 2.5), ("run", 10 * 2.5)])
+def test_an_endless_upload_frees_the_uplink_when_it_is_stopped_or_times_out(late_tasks, freed_at):
+    _, results = play_on_radio([task(mbit=1e6, deadline=2.5), task()], on_edge(0), late_tasks=late_tasks)
+    assert delays_of(results) == [None, freed_at + 1]

@@ -33,7 +33,7 @@ def test_a_device_runs_its_tasks_in_turn_and_loses_no_time_between_them():
 
 
 def test_a_dropped_task_holds_the_cpu_until_its_deadline_and_costs_twice_that():
-    _, results = play(episode_of([task(work=5, deadline=2), task(work=1)]), LOCAL)
+    _, results = play(episode_of([task(work=5, deadline=2), task(work=1)], late_tasks="stop"), LOCAL)
     assert delays_of(results) == [None, 3]
     assert results["cost_seconds"].tolist() == [4, 3]
 
@@ -80,7 +80,7 @@ def test_fifo_serves_in_order_of_arrival_at_the_edge():
 
 def test_a_fifo_worker_is_freed_by_a_drop_and_skips_tasks_dropped_in_line():
     tasks = [task(0, 0, work=9, deadline=3), task(0, 1, deadline=2), task(0, 2)]
-    assert delays(tasks, edges=[FIFO]) == [None, None, 4]
+    assert delays(tasks, edges=[FIFO], late_tasks="stop") == [None, None, 4]
 
 
 def test_a_fifo_worker_loses_the_rest_of_a_slot():

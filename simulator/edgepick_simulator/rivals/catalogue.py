@@ -1,5 +1,7 @@
 """The rivals by name, and how to play one."""
 
+from math import inf
+
 from edgepick_simulator.engine.simulation import TASKS_BETWEEN_SIGNALS, Outcome
 from edgepick_simulator.engine.state import start_state
 from edgepick_simulator.rivals.state import Rival, new_balancer
@@ -20,10 +22,16 @@ def rivals_for(scenario: Scenario) -> tuple[str, ...]:
     return tuple(RIVALS[rival] for rival in Rival if importance_differs or rival != Rival.PRIORITY_QUEUE)
 
 
-def play_rival(episode: Episode, name: str, local_share: float) -> Outcome:
-    """A device runs a task itself if that would end within `local_share` of its deadline."""
+def play_rival(
+    episode: Episode, name: str, local_share: float, queue_timeout_seconds: float = inf
+) -> Outcome:
+    """A device runs a task itself if that would end within `local_share` of its deadline.
+
+    A central queue also discards a task that has waited `queue_timeout_seconds`: HAProxy's `timeout queue`.
+    """
     state = start_state(episode, asks_service=False)
-    balancer = new_balancer(episode, Rival(RIVALS.index(name)), local_share)
+    rival, queue_timeout = Rival(RIVALS.index(name)), queue_timeout_seconds / episode.tick_seconds
+    balancer = new_balancer(episode, rival, local_share, queue_timeout)
     for first in range(0, len(episode.tasks), TASKS_BETWEEN_SIGNALS):
         play(state, episode.fleet, balancer, first + TASKS_BETWEEN_SIGNALS)
     return Outcome(episode, state.results)

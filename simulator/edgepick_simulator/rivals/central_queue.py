@@ -56,10 +56,11 @@ def _leave(balancer: Balancer, index: int, stage: int) -> None:
 
 @compiled_inline
 def on_timer(state: State, fleet: Fleet, balancer: Balancer, index: int, now: float) -> None:
-    """First when the task's upload ends, and again when it is due."""
+    """First when the task's upload ends, and again when it is due or has waited too long."""
     if balancer.requests[index].stage == UNSEEN:
         _join(balancer, index, _order(state, fleet, balancer.control[0].rival, index))
-        set_timer(balancer, index, max(now, due_time(state.conditions[0], state.tasks[index])))
+        due = max(now, due_time(state.conditions[0], state.tasks[index]))
+        set_timer(balancer, index, min(due, now + balancer.control[0].queue_timeout))
     elif balancer.requests[index].stage == QUEUED:
         _leave(balancer, index, CLOSED)
         state.results[index].skipped = True

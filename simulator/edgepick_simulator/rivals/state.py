@@ -20,7 +20,7 @@ class Rival(IntEnum):
 
 UNSEEN, QUEUED, SENT, CLOSED = range(4)  # a request's stages
 
-CONTROL = record(rival=int, local_share=float, importance_differs=bool, timers=int)
+CONTROL = record(rival=int, local_share=float, queue_timeout=float, importance_differs=bool, timers=int)
 REQUEST = record(order=float, before=int, after=int, stage=np.int8)
 ESTIMATE = record(latency=float, updated=float, outstanding=int)
 
@@ -33,13 +33,13 @@ class Balancer(NamedTuple):
     estimates: Array  # [device, edge], for peak-ewma
 
 
-def new_balancer(episode: Episode, rival: Rival, local_share: float) -> Balancer:
+def new_balancer(episode: Episode, rival: Rival, local_share: float, queue_timeout: float) -> Balancer:
     tasks, (devices, edges) = len(episode.tasks), episode.fleet.links.shape
     importance_differs = np.ptp(episode.fleet.kinds["importance"]) > 0
     requests = np.zeros(tasks + 1, REQUEST)
     requests[tasks] = (-np.inf, tasks, tasks, UNSEEN)
     return Balancer(
-        control=np.array([(rival, local_share, importance_differs, NONE)], CONTROL),
+        control=np.array([(rival, local_share, queue_timeout, importance_differs, NONE)], CONTROL),
         heap=node_pool(2 * tasks),
         requests=requests,
         sent=np.zeros(edges, int),
