@@ -30,6 +30,9 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     time = f"slots of {found['slot_seconds']:g} s" if found["slot_seconds"] else "continuous time"
     tasks, seconds = _count(found["tasks"], "task"), _figure(found["duration_seconds"])
     yield f"{found['scenario']}: {tasks} over {seconds} s, in {time}"
+    late = "run to their end" if found["late_tasks"] == "run" else "stop at their deadline"
+    asking = found["query_round_trip_seconds"]
+    yield f"Late tasks {late}. A query's round trip takes {f'{asking * 1e3:g} ms' if asking else 'no time'}."
     yield ""
     for i, group in enumerate(found["devices"]):
         uplink = f"uplinks of {_figure(group['mean_uplink_bits_per_second'] / 1e6)} Mbit/s on average"
@@ -57,6 +60,7 @@ def _kind_lines(number: int, kind: dict[str, Any]) -> Iterator[str]:
     if kind["tasks"]:
         size, deadline = _figure(kind["mean_size_bits"] / 1e6), _figure(kind["mean_deadline_seconds"])
         yield f"  mean size {size} Mbit, mean deadline {deadline} s"
+    yield f"  importance {kind['importance']:g}, {'may be' if kind['may_drop'] else 'never'} given up"
     if trace := kind["trace"]:
         devices = _count(trace["devices"], "device") if trace["devices"] else "no device column"
         yield f"  {_extent(trace)}, {devices}"

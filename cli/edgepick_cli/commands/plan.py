@@ -29,7 +29,8 @@ def plan(
         A TOML file, or a built-in name such as standard.
     goal
         A limit on drops, such as dropped=1%, or on a percentile of delay, such as p95=200ms, for which a
-        drop counts as late. Repeat it for several. By default dropped=1%.
+        drop counts as late. It must hold for every kind of task, unless it names one, as in
+        alarm.dropped=0.1%. Repeat it for several. By default dropped=1%.
     find
         edges or devices. Several groups keep their proportions, unless you name one, as in edges.gpu.
     up_to

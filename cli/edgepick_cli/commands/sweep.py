@@ -87,4 +87,4 @@ def sweep(
     if json:
         sweep_output.print_json(scenario, seed, points)
     else:
-        sweep_output.print_table(f"{scenario}: {setting}", points, best_rule_only=not policy)
+        sweep_output.print_table(f"{scenario}: {setting}", points, best_baseline_only=not policy)

@@ -1,7 +1,7 @@
 """What the commands show: results on standard output, and progress on standard error."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rich import box
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
+from edgepick_cli.output.kinds import MOST_KINDS_IN_A_TABLE, drops_table, is_weighted
 from edgepick_policy.jit.code_cache import is_first_run
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -46,6 +47,22 @@ def latency_note(result: dict[str, Any]) -> list[str]:
     return [f"Query latency over gRPC: {', '.join(latencies)}"]
 
 
+def round_trip_note(results: Iterable[dict[str, Any]]) -> list[str]:
+    """A line that names the policies that waited for the service's answers, or else none."""
+    paid = [result for result in results if result["query_round_trip_seconds"]]
+    if not paid:
+        return []
+    names = ", ".join(dict.fromkeys(result["policy"] for result in paid))
+    times = {result["query_round_trip_seconds"] for result in paid}
+    length = f" of {times.pop() * 1e3:g} ms" if len(times) == 1 else ""
+    return [f"Only these pay the query round trip{length}: {names}"]
+
+
+def weighting_note(results: Iterable[dict[str, Any]]) -> list[str]:
+    weighted = any(map(is_weighted, results))
+    return ["The overall cost and drop rate weigh each task by its importance"] if weighted else []
+
+
 def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
     lowest = min((r["mean_cost_seconds"] for r in results if r["dropped"] is not None), default=None)
     unit, time = seconds_format(lowest or results[0]["mean_cost_seconds"])
@@ -53,12 +70,15 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
         "mean_cost_seconds": (f"cost\n{unit}", time),
         "mean_cost_margin_seconds": ("±", time),
         "drop_rate": ("dropped", "{:.2%}".format),
+        "given_up": ("given\nup", lambda count: f"{count / results[0]['tasks']:.0%}"),
         "mean_delay_seconds": ("delay\nmean", time),
         "p50_delay_seconds": ("p50", time),
         "p95_delay_seconds": ("p95", time),
         "p99_delay_seconds": ("p99", time),
-        "offloaded_rate": ("sent to\nedges", "{:.0%}".format),
+        "offloaded_rate": ("to\nedges", "{:.0%}".format),
     }
+    if not any(result["given_up"] for result in results):
+        del columns["given_up"]
     headings = (Column(heading, justify="right", no_wrap=True) for heading, _ in columns.values())
     table = Table(
         Column("policy", overflow="fold"),
@@ -76,8 +96,15 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
     console, first = Console(markup=False, highlight=False, emoji=False), results[0]
     console.print(f"{scenario}: {extent(first)}", soft_wrap=True)
     console.print(table)
+    kinds, played = len(first["kinds"]), [result for result in results if result["dropped"] is not None]
+    if kinds > 1 and played:
+        console.print(drops_table(played))
+        if kinds > MOST_KINDS_IN_A_TABLE:
+            console.print(
+                f"These are the worst {MOST_KINDS_IN_A_TABLE} of {kinds} kinds. --json has them all."
+            )
     console.print(
         "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
     )
-    for note in latency_note(first):
-        console.print(note)
+    for note in (*weighting_note(results), *round_trip_note(results), *latency_note(first)):
+        console.print(f"{note}.", soft_wrap=True)

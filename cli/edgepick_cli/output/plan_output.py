@@ -1,6 +1,7 @@
 """Shows a plan's answers: as a table with a sentence for each policy, as JSON and as a report."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,27 +12,31 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edgepick_cli.commands.study_run import setting
-from edgepick_cli.output.report import Point, write_study_report
+from edgepick_cli.output.display import round_trip_note
+from edgepick_cli.output.kinds import printable
+from edgepick_cli.output.report import Limit, Point, write_study_report
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scoring.evaluation import without_episodes
 from edgepick_simulator.studies import bottleneck
 from edgepick_simulator.studies.counts import Counts
-from edgepick_simulator.studies.goals import MET, UNSURE, Goal
+from edgepick_simulator.studies.goals import MET, UNSURE, Goal, tasks_needed, worst
 
 Result = dict[str, Any]
 
 _BOTTLENECKS = {
     bottleneck.EDGES: "the edges",
     bottleneck.UPLINKS: "the uplinks",
-    bottleneck.WAY_BACK: "the way back",
+    bottleneck.RETURN_DELAY: "the return delay",
     bottleneck.RUNNING_TIME: "the task's own running time",
     bottleneck.DEVICE_CPUS: "the device CPUs",
+    bottleneck.QUERIES: "the query round trip",
 }
 _FASTER = {
     bottleneck.UPLINKS: "uplinks",
-    bottleneck.WAY_BACK: "way back",
+    bottleneck.RETURN_DELAY: "return delay",
     bottleneck.RUNNING_TIME: "edge CPUs",
     bottleneck.DEVICE_CPUS: "device CPUs",
+    bottleneck.QUERIES: "query round trip",
 }
 
 
@@ -48,8 +53,8 @@ def _share(rate: float) -> str:
     return f"{rate:.2%}" if rate == 0 or rate >= 1e-3 else f"{rate * 100:.2g}%"
 
 
-def _worst(point: Result) -> Result:
-    return max(point["goals"], key=lambda one: one["late_rate"] / one["allowed_rate"])
+def _late(measured: Result) -> str:
+    return "dropped" if measured["goal"] == "dropped" else "late"
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,20 @@ class Answers:
     def _fewest(self) -> bool:
         return self.counts.table == "edges"
 
+    @property
+    def _by_kind(self) -> bool:
+        return len(self.scenario.spec.tasks) > 1
+
+    def _scope(self, goal: Goal) -> str:
+        if goal.kind is not None:
+            return f" in kind {printable(goal.kind)}"
+        has_exceptions = any(other.name == goal.name and other is not goal for other in self.goals)
+        return " in every other kind" if has_exceptions else " in every kind" if self._by_kind else ""
+
     def _title(self) -> str:
         wanted = "the fewest edges" if self._fewest else "the most devices"
-        return f"{self.scenario.name}: {wanted} for {' and '.join(map(str, self.goals))}"
+        goals = sorted(self.goals, key=lambda goal: goal.kind is None)
+        return f"{self.scenario.name}: {wanted} for {' and '.join(f'{g}{self._scope(g)}' for g in goals)}"
 
     def _notes(self) -> Iterator[str]:
         yield setting(self.episodes, self.seed)
@@ -90,7 +106,7 @@ class Answers:
 
     def verdict(self, result: Result) -> str:
         said = self._no_answer(result) if result["count"] is None else self._answer(result)
-        return " ".join([f"{result['policy']}:", *said, *self._bottleneck(result)])
+        return " ".join([f"{result['policy']}:", *said, *self._limit(result), *self._bottleneck(result)])
 
     def _answer(self, result: Result) -> Iterator[str]:
         count, miss = result["count"], result["first_miss"]
@@ -118,6 +134,26 @@ class Answers:
         else:
             yield f"no number of edges will do (tried up to {top:,})."
 
+    def _limit(self, result: Result) -> Iterator[str]:
+        """Names the kind that keeps the answer from being better, and says if its tasks are too few."""
+        if not (count := result["limited_at"]) and result["count"] is not None:
+            return  # no kind stands out where there are no edges at all
+        measured = worst(_points(result)[count]["goals"])
+        kind, tasks, needed = (
+            printable(measured["kind"]),
+            measured["tasks"],
+            tasks_needed(measured["allowed_rate"]),
+        )
+        if measured["verdict"] == UNSURE and tasks < needed:
+            whose = f"Kind {kind}" if self._by_kind else "The site"
+            advice = (
+                f", or about --episodes {math.ceil(1.2 * self.episodes * needed / tasks)}" if tasks else ""
+            )
+            yield f"{whose} had {tasks:,} tasks, and showing its goal takes at least {needed:,}{advice}."
+        elif self._by_kind:
+            rate = f"{_share(measured['late_rate'])} of its tasks are {_late(measured)}"
+            yield f"Kind {kind} sets the limit: {rate} with {self._amount(count)}."
+
     def _bottleneck(self, result: Result) -> Iterator[str]:
         part, relieved = result["bottleneck"], result["relieved"]
         if not relieved:
@@ -128,10 +164,13 @@ class Answers:
             if part == bottleneck.SEVERAL
             else (f"The bottleneck{at} is {_BOTTLENECKS[part]}:")
         )
-        worst = _worst(relieved[bottleneck.EDGES])
-        before = f"{_share(worst['late_rate'])} are {'dropped' if worst['goal'] == 'dropped' else 'late'}"
+        goals = relieved[bottleneck.EDGES]["goals"]
+        measured = worst(goals)
+        whose = f" of {printable(measured['kind'])}" if self._by_kind else ""
+        before = f"{_share(measured['late_rate'])}{whose} are {_late(measured)}"
         if part in _FASTER:
-            after = next(one for one in relieved[part]["goals"] if one["goal"] == worst["goal"])
+            kinds = relieved[part]["goals"][goals.index(measured)]["kinds"]
+            after = next(one for one in kinds if one["kind"] == measured["kind"])
             yield f"{before} with unlimited edge workers, and {_share(after['late_rate'])} with"
             yield f"the {_FASTER[part]} also {bottleneck.SPEEDUP} times as fast."
         else:
@@ -150,14 +189,16 @@ class Answers:
             rate = measured["late_rate"]
             margin = max(measured["late_rate_high"] - rate, rate - measured["late_rate_low"])
             yield f"{_share(rate)} ±{_share(margin)[:-1]}"
+        if self._by_kind:
+            yield printable(worst(point["goals"])["kind"])
 
     def print_table(self) -> None:
         headings = []
         for goal in self.goals:
-            delay = goal.delay_seconds
-            headings += (
-                ["dropped"] if delay is None else [f"{goal.name}\nms", f"late for\n{delay * 1e3:g} ms"]
-            )
+            delay, kind = goal.delay_seconds, "" if goal.kind is None else f"{printable(goal.kind)}\n"
+            names = ["dropped"] if delay is None else [f"{goal.name}\nms", f"late for\n{delay * 1e3:g} ms"]
+            headings += [kind + name for name in names]
+        headings += ["worst\nkind"] if self._by_kind else []
         table = Table(
             Column("policy", overflow="fold"),
             *(Column(name, justify="right", overflow="fold") for name in (self.counts.table, *headings)),
@@ -181,6 +222,10 @@ class Answers:
         for result in self.results:
             console.print(self.verdict(result), soft_wrap=not console.is_terminal)
         console.print("\nMet means that the whole 95% interval (±) is within the goal. Drops are late.")
+        if self._by_kind:
+            console.print("Each figure is that of the kind that fares worst by its goal.")
+        for note in round_trip_note(result["points"][0] for result in self.results):
+            console.print(f"{note}.", soft_wrap=True)
 
     def print_json(self) -> None:
         results = [
@@ -199,22 +244,24 @@ class Answers:
             )
         )
 
+    def _limit_line(self, number: int) -> tuple[str, Limit]:
+        """The key under which the report finds a goal's figure, and the line to draw."""
+        goal = self.goals[number]
+        whose = f", {goal.kind or 'worst kind'}" if self._by_kind else ""
+        if goal.delay_seconds is None:
+            return f"goal_{number}_rate" if whose else "drop_rate", Limit(
+                f"Dropped{whose}", goal.allowed_rate
+            )
+        key = f"goal_{number}_seconds" if whose else f"{goal.name}_delay_seconds"
+        return key, Limit(f"{goal.name} of delay{whose}", goal.delay_seconds)
+
     def write_report(self, path: Path, details: Mapping[int, Result], changes: Sequence[str]) -> None:
+        limits = dict(map(self._limit_line, range(len(self.goals))))
         by_count: dict[int, list[Result]] = {}
         for point in (point for result in self.results for point in result["points"]):
-            # The goal's line must not be drawn against a percentile that leaves out the drops.
-            delays = {
-                f"{one['goal']}_delay_seconds": one["delay_seconds"]
-                for one in point["goals"]
-                if "delay_seconds" in one
-            }
-            by_count.setdefault(point["count"], []).append(point | delays)
-        limits = {
-            "drop_rate" if goal.delay_seconds is None else f"{goal.name}_delay_seconds": (
-                goal.allowed_rate if goal.delay_seconds is None else goal.delay_seconds
-            )
-            for goal in self.goals
-        }
+            # A goal's line must not be drawn against figures that pool the kinds, or leave out the drops.
+            figures = [one.get("delay_seconds", one["late_rate"]) for one in point["goals"]]
+            by_count.setdefault(point["count"], []).append(point | dict(zip(limits, figures, strict=False)))
         honest = [
             f"{goal.name} counts a drop as endless, and is blank where it falls on one"
             for goal in self.goals

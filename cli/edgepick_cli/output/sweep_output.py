@@ -11,7 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from edgepick_cli.output.display import seconds_format
+from edgepick_cli.output.display import round_trip_note, seconds_format, weighting_note
+from edgepick_cli.output.kinds import printable, worst_kind
 from edgepick_cli.output.report import Point
 from edgepick_cli.output.report.pages import MOST_DETAILED_POINTS
 from edgepick_cli.output.report.standings import leaders
@@ -61,7 +62,12 @@ def write_csv(path: Path, points: Sequence[Point]) -> None:
         writer.writerows(map(cell, map(row.get, columns)) for row in rows)
 
 
-def print_table(title: str, points: Sequence[Point], best_rule_only: bool) -> None:
+def _worst_kind_cell(result: dict[str, Any]) -> str:
+    kind = worst_kind(result)
+    return f"{kind['drop_rate']:.1%} {printable(kind['name'])}" if kind else ""
+
+
+def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -> None:
     costs = (result["mean_cost_seconds"] for point in points for result in point.results)
     unit, time = seconds_format(min(filter(None, costs), default=0.0))
     columns: dict[str, tuple[str, Any]] = {
@@ -79,16 +85,24 @@ def print_table(title: str, points: Sequence[Point], best_rule_only: bool) -> No
         pad_edge=False,
         collapse_padding=True,
     )
+    every = [result for point in points for result in point.results]
+    by_kind = any(len(result["kinds"]) > 1 for result in every)
+    if by_kind:
+        table.add_column("kind most\ndropped", overflow="fold")
     for point in points:
-        results = [r for r in point.results if not best_rule_only or r["policy"] in leaders(point.results)]
+        results = [
+            r for r in point.results if not best_baseline_only or r["policy"] in leaders(point.results)
+        ]
         for result in results:
             values = (_spelt(value) if result is results[0] else "" for value in point.values.values())
             cells = ("" if result[key] is None else show(result[key]) for key, (_, show) in columns.items())
-            table.add_row(*values, result["policy"], *cells)
+            table.add_row(*values, result["policy"], *cells, *([_worst_kind_cell(result)] if by_kind else []))
 
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(title, soft_wrap=True)
     console.print(table)
     console.print("Cost counts a drop as twice its deadline. Delays are of finished tasks.", soft_wrap=True)
-    if best_rule_only:
-        console.print("Each point shows its best rule. --out and --json have them all.", soft_wrap=True)
+    for note in (*weighting_note(every), *round_trip_note(every)):
+        console.print(f"{note}.", soft_wrap=True)
+    if best_baseline_only:
+        console.print("Each point shows its best baseline. --out and --json have them all.", soft_wrap=True)

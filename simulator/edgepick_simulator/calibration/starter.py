@@ -20,6 +20,8 @@ _TEMPLATE = """\
 # `edgepick check` shows what is read from this file, and `edgepick evaluate` plays it.
 
 {duration}
+# late_tasks = "stop"  # if your workers abandon a task at its deadline; "run" if absent
+# query_round_trip_ms = 2  # how long a device waits for edgepick's answer
 
 [[devices]]  # repeat the table for each group of alike devices
 {count}
@@ -31,10 +33,13 @@ uplink_mbps = 14  # or, in its place, a measured link: uplink_trace = {{ path = 
 count = 2
 cpu_ghz = 40  # of each worker
 # workers = 4
-# sharing = "fifo"  # as on most GPU servers; "equal" if absent
+# sharing = "fifo"  # as on most GPU servers, or "deadline" for the earliest first; "equal" if absent
 # round_trip_ms = 10
 
 [[tasks]]  # repeat the table for each kind of task
+# name = "detection"
+# may_drop = true  # a task may be given up, where a late result is of no use
+# importance = 10  # multiplies a task's cost; 1 if absent
 {tasks}
 """
 # Each of these keys is left out where the trace has one of its columns.

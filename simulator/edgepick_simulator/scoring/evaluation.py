@@ -1,6 +1,7 @@
 """Scores policies side by side, on the same episodes."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,19 @@ BOUND = "bound"
 Runner = Callable[[Episode], Outcome]
 
 
+@dataclass(frozen=True)
+class AsksService:
+    """A runner whose devices wait out the scenario's query round trip for each answer."""
+
+    play: Runner
+
+    def __call__(self, episode: Episode) -> Outcome:
+        return self.play(episode)
+
+
 def in_process(policy: Policy) -> Runner:
-    return partial(simulate, policy=policy)
+    play = partial(simulate, policy=policy)
+    return AsksService(play) if policy.needs_service else play
 
 
 def rule_runners() -> dict[str, Runner]:
@@ -38,6 +50,9 @@ def evaluate(
                 continue
             outcome = runner(episode)
             scores[name].add(outcome)
+            if isinstance(runner, AsksService):
+                ticks = float(episode.conditions["query_round_trip"][0])
+                scores[name].query_round_trip_seconds = ticks * episode.tick_seconds
             if on_outcome:
                 on_outcome(name, number, outcome)
             del outcome  # or it would stay in memory while the next is played

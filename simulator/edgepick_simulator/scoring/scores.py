@@ -29,6 +29,7 @@ class Score:
     drops: list[float] = field(default_factory=list)  # times importance
     weights: list[float] = field(default_factory=list)  # the tasks' total importance; by default 1 each
     kinds: list[KindScore] = field(default_factory=list)
+    query_round_trip_seconds: float = 0.0  # what each task waited for its answer
     _estimate_error: float = 0.0
     _estimate_bias: float = 0.0
 
@@ -86,6 +87,7 @@ class Score:
             "offloaded_rate": sum(kind.offloaded for kind in self.kinds) / max(tasks, 1) if played else None,
             "estimate_error_seconds": _share(self._estimate_error, estimates),
             "estimate_bias_seconds": _share(self._estimate_bias, estimates),
+            "query_round_trip_seconds": self.query_round_trip_seconds,
             "kinds": [kind.summary() for kind in self.kinds],
         }
 

@@ -7,19 +7,26 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.studies.goals import MET, excess
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import UNSHARED_WORKERS
 
-EDGES, UPLINKS, WAY_BACK, RUNNING_TIME, DEVICE_CPUS = PARTS = (
-    "edges",
-    "uplinks",
-    "way back",
-    "running time",
-    "device CPUs",
-)
+# These name the parts in `plan --json`, so they stay as they were released.
+EDGES = "edges"
+UPLINKS = "uplinks"
+RETURN_DELAY = "way back"
+RUNNING_TIME = "running time"
+DEVICE_CPUS = "device CPUs"
+QUERIES = "query round trip"
 SEVERAL = "several"
 SPEEDUP = 100
+
+
+def other_parts(scenario: Scenario) -> list[str]:
+    """Those to try where more edges do not help."""
+    queries = [QUERIES] if scenario.spec.query_round_trip_ms else []
+    return [UPLINKS, RETURN_DELAY, RUNNING_TIME, DEVICE_CPUS, *queries]
 
 
 def relieved(episode: Episode, part: str) -> Episode:
@@ -28,13 +35,16 @@ def relieved(episode: Episode, part: str) -> Episode:
     edges["workers"] = UNSHARED_WORKERS
     if part == UPLINKS:
         tasks["size_bits"] /= SPEEDUP  # which suits every kind of link, and leaves the work as it was
-    elif part == WAY_BACK:
+    elif part == RETURN_DELAY:
         tasks["result_bits"] /= SPEEDUP
         edges["round_trip_seconds"] /= SPEEDUP
     elif part == RUNNING_TIME:
         fleet = fleet._replace(edge_hz=fleet.edge_hz * SPEEDUP)
     elif part == DEVICE_CPUS:
         fleet = fleet._replace(device_hz=fleet.device_hz * SPEEDUP)
+    elif part == QUERIES:
+        episode = replace(episode, conditions=episode.conditions.copy())
+        episode.conditions["query_round_trip"] = 0
     return replace(episode, fleet=fleet._replace(edges=edges), tasks=tasks)
 
 
@@ -51,5 +61,5 @@ def name_bottleneck(points: Mapping[str, Mapping[str, Any]]) -> str:
         return max(1.0, excess(points[part]["goals"])), points[part]["mean_cost_seconds"]
 
     # Fast enough devices cure nearly anything, so they are blamed only if offloading cannot be mended.
-    best = min((UPLINKS, WAY_BACK, RUNNING_TIME), key=merit)
+    best = min((part for part in points if part not in (EDGES, DEVICE_CPUS)), key=merit)
     return best if helps(best) else DEVICE_CPUS if helps(DEVICE_CPUS) else SEVERAL

@@ -12,11 +12,13 @@ from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.time import TOLERANCE
 from edgepick_simulator.scoring.scores import ratio_margin
 
-MET, UNSURE, MISSED = "met", "unsure", "missed"
+MET, UNSURE, MISSED = _VERDICTS = "met", "unsure", "missed"
+_Z_95 = 1.96
 
 _NUMBER = r"(\d{1,12}(?:\.\d+)?|\.\d+)"
-_DROPS = re.compile(rf"dropped\s*(?:<=|<|=)\s*{_NUMBER}\s*%")
-_PERCENTILE = re.compile(rf"p(\d\d?(?:\.\d+)?)\s*(?:<=|<|=)\s*{_NUMBER}\s*(ms|s)")
+_KIND = r"(?:(.+)\.)?"
+_DROPS = re.compile(rf"{_KIND}dropped\s*(?:<=|<|=)\s*{_NUMBER}\s*%", re.IGNORECASE)
+_PERCENTILE = re.compile(rf"{_KIND}p(\d\d?(?:\.\d+)?)\s*(?:<=|<|=)\s*{_NUMBER}\s*(ms|s)", re.IGNORECASE)
 
 
 class Goal(NamedTuple):
@@ -25,6 +27,7 @@ class Goal(NamedTuple):
     name: str  # "dropped", or such as "p95"
     allowed_rate: float
     delay_seconds: float | None = None
+    kind: str | None = None  # a name or a number; without one, the goal is for every kind
 
     def __str__(self) -> str:
         if self.delay_seconds is None:
@@ -33,21 +36,24 @@ class Goal(NamedTuple):
 
 
 def parse_goals(texts: Iterable[str]) -> list[Goal]:
-    goals: dict[str, Goal] = {}
-    for text in map(str.strip, ",".join(texts).lower().split(",")):
+    goals: dict[tuple[str | None, str], Goal] = {}
+    for text in map(str.strip, ",".join(texts).split(",")):
         if match := _DROPS.fullmatch(text):
-            goal = Goal("dropped", float(match[1]) / 100)
+            goal = Goal("dropped", float(match[2]) / 100, kind=match[1])
         elif match := _PERCENTILE.fullmatch(text):
-            seconds = float(match[2]) / (1e3 if match[3] == "ms" else 1)
-            goal = Goal(f"p{float(match[1]):g}", round(1 - float(match[1]) / 100, 12), seconds)
+            rank, seconds = float(match[2]), float(match[3]) / (1e3 if match[4].lower() == "ms" else 1)
+            goal = Goal(f"p{rank:g}", round(1 - rank / 100, 12), seconds, match[1])
         else:
-            raise UserError(f"a goal has its unit, as in dropped=1%, p95=200ms or p99.9=1.5s: not {text!r}")
+            raise UserError(
+                "a goal has its unit, as in dropped=1%, p95=200ms or p99.9=1.5s, and may start with a kind, "
+                f"as in alarm.dropped=0.1%: not {text!r}"
+            )
         if not 0 < goal.allowed_rate < 1:
             raise UserError(
                 f"{text}: give a share above 0% and below 100%. No number of episodes can show that "
                 "no task is ever late, but they can show dropped=0.01%"
             )
-        if goals.setdefault(goal.name, goal) is not goal:
+        if goals.setdefault((goal.kind, goal.name), goal) is not goal:
             raise UserError(f"there are two goals for {goal.name}")
     return list(goals.values())
 
@@ -66,6 +72,7 @@ def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
     measured = {
         "goal": goal.name,
         "verdict": MET if high < goal.allowed_rate else MISSED if low > goal.allowed_rate else UNSURE,
+        "tasks": sum(tasks),
         "late_rate": rate,
         "late_rate_low": low,
         "late_rate_high": high,
@@ -78,14 +85,27 @@ def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
     return measured
 
 
-def _wilson(rate: float, count: int, z: float = 1.96) -> tuple[float, float]:
+def tasks_needed(allowed_rate: float) -> int:
+    """The fewest tasks that can show a goal to be met: Wilson's interval for none late just fits it."""
+    return math.floor(_Z_95**2 * (1 / allowed_rate - 1)) + 1
+
+
+def _wilson(rate: float, count: int, z: float = _Z_95) -> tuple[float, float]:
     middle, scale = rate + z**2 / (2 * count), 1 + z**2 / count
     half = z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2))
     return (middle - half) / scale, (middle + half) / scale
 
 
 def verdict(measures: Sequence[dict[str, Any]]) -> str:
-    return max((one["verdict"] for one in measures), key=(MET, UNSURE, MISSED).index)
+    return worst(measures)["verdict"]
+
+
+def worst(measures: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """By verdict, and then by how late its tasks are, or may be."""
+    return max(
+        measures,
+        key=lambda one: (_VERDICTS.index(one["verdict"]), excess([one]), excess([one], "late_rate_high")),
+    )
 
 
 def excess(measures: Sequence[dict[str, Any]], rate: str = "late_rate") -> float:

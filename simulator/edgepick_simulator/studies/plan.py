@@ -1,5 +1,6 @@
 """Finds the fewest edges, or the most devices, with which each policy meets a goal."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,11 +12,13 @@ from edgepick_policy.jit.compiled import Array
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import Outcome, check_fit
 from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scoring.delays import split_by_kind
 from edgepick_simulator.scoring.evaluation import BOUND, result_of
-from edgepick_simulator.studies.bottleneck import EDGES, PARTS, name_bottleneck, relieved
+from edgepick_simulator.studies.bottleneck import EDGES, name_bottleneck, other_parts, relieved
 from edgepick_simulator.studies.counts import Counts
-from edgepick_simulator.studies.goals import MET, MISSED, Goal, measure, verdict
+from edgepick_simulator.studies.goals import MET, MISSED, Goal, verdict, worst
 from edgepick_simulator.studies.jobs import Runner
+from edgepick_simulator.studies.kinds import kinds_held_to, measure_kinds
 from edgepick_simulator.studies.search import Search
 from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
@@ -31,14 +34,19 @@ MIN_USUAL_EPISODES = 5  # with fewer, the margins are too wide to settle much
 
 
 def judge_trial(job: Job) -> dict[str, Any]:
-    delays: list[Array] = []
+    delays: defaultdict[int, list[Array]] = defaultdict(list)  # by kind, and then by episode
 
     def collect(_policy: str, _episode: int, outcome: Outcome) -> None:
-        results = outcome.tasks[outcome.episode.asked]
-        delays.append(np.where(results["dropped"], np.inf, results["delay_seconds"]))
+        episode, asked = outcome.episode, outcome.episode.asked
+        every = np.where(outcome.tasks["dropped"], np.inf, outcome.tasks["delay_seconds"])[asked]
+        for k, part in enumerate(split_by_kind(every, episode.tasks["kind"][asked], len(episode.kind_names))):
+            delays[k].append(part)
 
     score = play_trial(job, collect, partial(relieved, part=job["relieve"]) if job["relieve"] else None)
-    measures = [measure(Goal(*goal), delays) for goal in job["goals"]]
+    measures = [
+        measure_kinds(Goal(*goal), [(score.kinds[k].name, delays[k]) for k in kinds])
+        for goal, kinds in zip(job["goals"], job["kinds"], strict=True)
+    ]
     return {"verdict": verdict(measures), "goals": measures, **result_of(score)}
 
 
@@ -59,7 +67,7 @@ class Planner:
             raise UserError("the bound places no tasks, so it has no drops or percentiles to plan by")
         self.episodes = episodes or max(MIN_USUAL_EPISODES, usual_episodes(scenario))
         self._scenario, self._changes, self._counts = scenario, changes, counts
-        self._goals, self._seed = goals, seed
+        self._goals, self._kinds, self._seed = goals, kinds_held_to(goals, scenario), seed
         self._policies = {name: policy_source(name) for name in policies}
         self._searches = {name: self._new_search(name) for name in policies}
 
@@ -78,7 +86,7 @@ class Planner:
         job = trial(
             scenario_source(self._scenario, changes), self._policies[policy], self.episodes, self._seed
         )
-        return job | {"goals": self._goals, "relieve": relieve}
+        return job | {"goals": self._goals, "kinds": self._kinds, "relieve": relieve}
 
     def run(self, run: Runner) -> list[dict[str, Any]]:
         """The policies' searches go in step, so that each round has work for many cores."""
@@ -93,7 +101,7 @@ class Planner:
     def _reliefs(self, run: Runner) -> dict[str, dict[str, Any]]:
         failing = {name: count for name, s in self._searches.items() if (count := _to_explain(s)) is not None}
         reliefs: dict[str, dict[str, Any]] = {name: {} for name in failing}
-        for parts in (PARTS[:1], PARTS[1:]):
+        for parts in ([EDGES], other_parts(self._scenario)):
             unsolved = [name for name in failing if reliefs[name].get(EDGES, {}).get("verdict") != MET]
             wanted = [(name, part) for name in unsolved for part in parts]
             points = run(judge_trial, [self.job(name, failing[name], part) for name, part in wanted])
@@ -103,7 +111,7 @@ class Planner:
 
     def _result(self, name: str, reliefs: dict[str, Any] | None) -> dict[str, Any]:
         search = self._searches[name]
-        answer = search.answer
+        answer, limit = search.answer, search.limit
         miss = None if answer is None else search.first_miss(answer)
         # That adding edges met the goal is evidence enough.
         bottleneck = name_bottleneck(reliefs) if reliefs else EDGES if miss is not None else None
@@ -115,6 +123,8 @@ class Planner:
             "exceptions": [] if answer is None else search.exceptions(answer),
             "closest": search.closest if answer is None else None,
             "searched_up_to": max(search.tried),
+            "limiting_kind": None if limit is None else worst(search.tried[limit]["goals"])["kind"],
+            "limited_at": limit,
             "bottleneck": bottleneck,
             "relieved_at": _to_explain(search),
             "relieved": reliefs or {},

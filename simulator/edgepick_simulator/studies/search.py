@@ -27,8 +27,9 @@ class Search:
         """The count that came nearest to the goal. With no edges there is nothing to learn about them."""
 
         def misses(count: int) -> list[float]:
-            """The worst first. Where one goal is hopeless at every count, the others decide."""
-            return sorted((max(1.0, excess([goal])) for goal in self.tried[count]["goals"]), reverse=True)
+            """The worst first. Where one goal or kind is hopeless at every count, the others decide."""
+            measures = (one for goal in self.tried[count]["goals"] for one in goal.get("kinds", [goal]))
+            return sorted((max(1.0, excess([one])) for one in measures), reverse=True)
 
         counts = sorted(count for count in self.tried if count) or [0]
         return min(counts, key=misses)
@@ -40,6 +41,13 @@ class Search:
 
     def first_miss(self, answer: int) -> int | None:
         return next((count for count in self.beyond(answer) if self.tried[count]["verdict"] == MISSED), None)
+
+    @property
+    def limit(self) -> int | None:
+        """The count that shows why there is no better answer, if the search met one."""
+        if (answer := self.answer) is None:
+            return self.closest
+        return next(iter(self.beyond(answer)), None)
 
     def exceptions(self, answer: int) -> list[int]:
         """The counts that should have been easier than the answer, and yet missed the goal."""

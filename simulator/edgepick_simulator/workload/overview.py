@@ -21,6 +21,8 @@ def overview(scenario: Scenario) -> dict[str, Any]:
         "scenario": scenario.name,
         "duration_seconds": seconds,
         "slot_seconds": spec.slot_seconds,
+        "late_tasks": "run" if spec.late_tasks_run else "stop",
+        "query_round_trip_seconds": spec.query_round_trip_ms / 1e3,
         "tasks": len(episode.tasks),
         "devices": [
             {
@@ -84,6 +86,8 @@ def _kind(scenario: Scenario, episode: Episode, k: int) -> dict[str, Any]:
 
     return {
         "name": scenario.spec.tasks[k].name,
+        "importance": scenario.spec.tasks[k].importance,
+        "may_drop": scenario.spec.tasks[k].may_drop,
         "tasks": count,
         "rate_per_second": count / seconds if seconds else None,
         "most_in_a_second": int(np.unique(whole_seconds, return_counts=True)[1].max(initial=0)),

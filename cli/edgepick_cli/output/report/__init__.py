@@ -4,14 +4,14 @@ Check the path with `inputs.check_output` before the work starts. Then, for a sw
 
     # Anywhere, such as in a worker process. Both `results` and `details` are plain JSON.
     recorder = Recorder()
-    scores = evaluate(episodes, players, recorder)
+    scores = evaluate(episodes, runners, recorder)
     results, details = [evaluation.result_of(score) for score in scores.values()], recorder.details()
 
     write_study_report(
         path,
         title="standard: the fewest edges",
         points=[Point({"edges.count": 3}, results, details), Point({"edges.count": 4}, other_results)],
-        goal={"drop_rate": 0.01, "p95_delay_seconds": 0.2},
+        goal={"drop_rate": Limit("Dropped", 0.01)},
         verdicts=["default needs 3 edges."],
     )
 
@@ -20,6 +20,6 @@ Results and details are by policy, so those of separate runs can be joined with 
 
 from edgepick_cli.output.report.pages import write_comparison_report, write_study_report
 from edgepick_cli.output.report.recorder import Recorder
-from edgepick_cli.output.report.study import Point
+from edgepick_cli.output.report.study import Limit, Point
 
-__all__ = ["Point", "Recorder", "write_comparison_report", "write_study_report"]
+__all__ = ["Limit", "Point", "Recorder", "write_comparison_report", "write_study_report"]

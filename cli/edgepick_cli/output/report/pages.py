@@ -1,16 +1,18 @@
 """Fills the templates, which escape every name, and writes the page."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from edgepick_cli.output.display import round_trip_note, weighting_note
+from edgepick_cli.output.kinds import worst_kind
 from edgepick_cli.output.report import axes, charts, standings
 from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
 from edgepick_cli.output.report.standings import Result
-from edgepick_cli.output.report.study import Point, study_charts
+from edgepick_cli.output.report.study import Limit, Point, study_charts
 from edgepick_policy.files import replacing
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.scoring.evaluation import BOUND
@@ -31,7 +33,7 @@ def write_study_report(
     *,
     title: str,
     points: Sequence[Point],
-    goal: Mapping[str, float] | None = None,
+    goal: Mapping[str, Limit] | None = None,
     verdicts: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> None:
@@ -43,7 +45,7 @@ def write_study_report(
         Listed in this order. They are drawn against the key with the most values, and other keys get a set of
         charts for each of their settings. The first 12 that have details are also shown in full.
     goal
-        Upper limits by a result's key, such as `{"drop_rate": 0.01}`. Each is drawn as a line.
+        Upper limits by a result's key, such as `{"drop_rate": Limit("Dropped", 0.01)}`. Each gets a chart.
     verdicts
         The answer, a sentence each, for the top of the page.
     notes
@@ -52,7 +54,7 @@ def write_study_report(
     _write(
         path,
         "study.html",
-        (result for point in points for result in point.results),
+        [result for point in points for result in point.results],
         title=title,
         notes=notes,
         verdicts=verdicts,
@@ -61,7 +63,9 @@ def write_study_report(
     )
 
 
-def _write(path: Path, template: str, shown: Iterable[Result], /, **values: Any) -> None:
+def _write(
+    path: Path, template: str, shown: Sequence[Result], /, notes: Sequence[str], **values: Any
+) -> None:
     policies = dict.fromkeys(result["policy"] for result in shown)
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -74,6 +78,9 @@ def _write(path: Path, template: str, shown: Iterable[Result], /, **values: Any)
     environment.globals.update(
         charts=charts,
         standings=standings,
+        worst_kind=worst_kind,
+        several_kinds=any(len(result["kinds"]) > 1 for result in shown),
+        notes=[*notes, *weighting_note(shown), *round_trip_note(shown)],
         series={policy: f"s{i}" for i, policy in enumerate(policies)},  # names never become CSS
         version=version("edgepick"),
         BOUND=BOUND,

@@ -7,12 +7,13 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.placement import Place
 from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scoring.kinds import given_up
 from edgepick_simulator.workload.episode import Episode
 
 Details = dict[str, dict[str, Any]]  # by policy
 
-STAGES = ("device wait", "local run", "uplink wait", "upload", "at the edge", "way back", "drops")
-DROP_PLACES = ("on the device", "on the uplink", "at or after the edge", "nowhere to run")
+STAGES = ("device wait", "local run", "uplink wait", "upload", "at the edge", "return delay", "drops")
+DROP_PLACES = ("on the device", "on the uplink", "at or after the edge", "nowhere to run", "given up")
 WORST_DEVICES = 10
 
 _TASKS_AT_A_TIME = 250_000
@@ -54,7 +55,7 @@ class _Tally:
         self._delays = np.zeros(_BINS_IN_A_DECADE * _DECADES, int)
         self._stages = np.zeros(len(STAGES))
         self._drops = np.zeros(len(DROP_PLACES), int)
-        self._devices = np.zeros((4, len(self._device_ids)))  # tasks, cost, drops, offloaded
+        self._devices = np.zeros((5, len(self._device_ids)))  # tasks, offloaded, weight, cost, drops
 
     def add(self, outcome: Outcome) -> None:
         episode = outcome.episode
@@ -65,30 +66,32 @@ class _Tally:
                 tasks, results = tasks[asked], results[asked]
             bins = _delay_bins(results["delay_seconds"][~results["dropped"]])
             self._delays += np.bincount(bins, minlength=len(self._delays))
-            self._stages += _stage_seconds(tasks, results, episode.tick_seconds)
+            importance = episode.fleet.kinds["importance"][tasks["kind"]]
+            self._stages += _stage_seconds(tasks, results, importance, episode.tick_seconds)
             self._drops += _drop_places(results[results["dropped"]])
             weights = (
                 None,
-                results["cost_seconds"],
-                results["dropped"],
                 results["placement"]["kind"] == Place.EDGE,
+                importance,
+                results["cost_seconds"],
+                importance * results["dropped"],
             )
             self._devices += [np.bincount(tasks["device"], each, len(self._device_ids)) for each in weights]
 
     def details(self) -> dict[str, Any]:
-        tasks = int(self._devices[0].sum())
+        tasks, weight = int(self._devices[0].sum()), self._devices[2].sum()
         return {
             "tasks": tasks,
             "unfinished": _unfinished(self._delays, tasks),
-            "stage_seconds": dict(zip(STAGES, (self._stages / max(tasks, 1)).tolist(), strict=True)),
+            "stage_seconds": dict(zip(STAGES, (self._stages / (weight or 1)).tolist(), strict=True)),
             "drops": dict(zip(DROP_PLACES, self._drops.tolist(), strict=True)),
             "load": self._load,
             "worst_devices": self._worst_devices(),
         }
 
     def _worst_devices(self) -> list[dict[str, Any]]:
-        tasks = self._devices[0]
-        cost, drops, offloaded = self._devices[1:] / np.maximum(tasks, 1)
+        tasks, offloaded, weight = self._devices[:3]
+        cost, drops = self._devices[3:] / np.where(tasks, weight, 1)
         active = np.flatnonzero(tasks)
         return [
             {
@@ -96,7 +99,7 @@ class _Tally:
                 "tasks": int(tasks[d]),
                 "mean_cost_seconds": float(cost[d]),
                 "drop_rate": float(drops[d]),
-                "offloaded_rate": float(offloaded[d]),
+                "offloaded_rate": float(offloaded[d] / tasks[d]),
             }
             for d in active[np.argsort(-cost[active], kind="stable")[:WORST_DEVICES]]
         ]
@@ -120,16 +123,16 @@ def _unfinished(counts: Array, tasks: int) -> list[list[float]]:
     return np.column_stack([seconds, (tasks - counts.cumsum()[bins]) / max(tasks, 1)]).tolist()
 
 
-def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
+def _stage_seconds(tasks: Array, results: Array, importance: Array, tick_seconds: float) -> Array:
     dropped, kind = results["dropped"], results["placement"]["kind"]
     local, sent = ~dropped & (kind == Place.LOCAL), ~dropped & (kind == Place.EDGE)
 
     def between(start: Array, end: Array, which: Array) -> float:
-        return float((end - start)[which].sum() * tick_seconds)
+        return float(((end - start) * importance)[which].sum() * tick_seconds)
 
     arrived, started = tasks["time"], results["started"]
     left_device, left_edge = results["left_device"], results["left_edge"]
-    delay = results["delay_seconds"][sent].sum()
+    delay = (results["delay_seconds"] * importance)[sent].sum()
     return_delay = delay - between(arrived, left_edge, sent)
     return np.array(
         [
@@ -147,7 +150,8 @@ def _stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> Array:
 def _drop_places(dropped: Array) -> Array:
     kind, arrived = dropped["placement"]["kind"], dropped["left_edge"] > 0
     places = (kind == Place.LOCAL, (kind == Place.EDGE) & ~arrived, arrived, kind == Place.NONE)
-    return np.count_nonzero(places, axis=1)
+    gave_up = given_up(dropped)
+    return np.count_nonzero([*(place & ~gave_up for place in places), gave_up], axis=1)
 
 
 def _edge_load(outcome: Outcome) -> dict[str, Any]:

@@ -12,12 +12,15 @@ _FIGURES = {
     "mean_cost_seconds": "Mean cost",
     "drop_rate": "Dropped",
     "mean_delay_seconds": "Mean delay",
-    "p50_delay_seconds": "Median delay",
     "p95_delay_seconds": "95th percentile of delay",
-    "p99_delay_seconds": "99th percentile of delay",
-    "offloaded_rate": "Sent to edges",
 }
-_ALWAYS_DRAWN = ("mean_cost_seconds", "drop_rate", "mean_delay_seconds", "p95_delay_seconds")
+
+
+class Limit(NamedTuple):
+    """A goal, which is drawn as a line on the chart of its figure."""
+
+    title: str
+    value: float
 
 
 class Point(NamedTuple):
@@ -31,7 +34,7 @@ class Point(NamedTuple):
         return ", ".join(f"{key} = {value}" for key, value in self.values.items() if key != without)
 
 
-def study_charts(points: Sequence[Point], goal: Mapping[str, float]) -> dict[str, list[Chart]]:
+def study_charts(points: Sequence[Point], goal: Mapping[str, Limit]) -> dict[str, list[Chart]]:
     """Charts against the key that has the most values, for each setting of the other keys."""
     if not points or not points[0].values:
         return {}
@@ -42,12 +45,12 @@ def study_charts(points: Sequence[Point], goal: Mapping[str, float]) -> dict[str
         groups.setdefault(point.label(without=key), []).extend((place, result) for result in point.results)
 
     charts: dict[str, list[Chart]] = {label: [] for label in groups}
-    for figure, title in _FIGURES.items():
-        if figure in _ALWAYS_DRAWN or figure in goal:
-            lines = {label: _lines(group, figure) for label, group in groups.items()}
-            y = _figure_axis(figure, [line for some in lines.values() for line in some], goal.get(figure))
-            for label in groups:
-                charts[label].append(Chart(title, key, x, y, lines[label], goal.get(figure), dots=True))
+    for figure in dict.fromkeys([*goal, *_FIGURES]):
+        title, limit = goal.get(figure) or (_FIGURES[figure], None)
+        lines = {label: _lines(group, figure) for label, group in groups.items()}
+        y = _figure_axis(figure, [line for some in lines.values() for line in some], limit)
+        for label in groups:
+            charts[label].append(Chart(title, key, x, y, lines[label], limit, dots=True))
     return charts
 
 
