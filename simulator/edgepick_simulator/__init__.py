@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgepick_simulator.api import (
+        RIVALS,
         RULES,
         Edge,
         Query,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "RIVALS",
     "RULES",
     "Edge",
     "Query",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Edge, Query
 from edgepick_policy.rules.catalogue import RULES
+from edgepick_simulator.rivals.catalogue import RIVALS
 from edgepick_simulator.scenario.loading import Scenario, load_scenario, make_scenario
 from edgepick_simulator.scoring import evaluation
 from edgepick_simulator.scoring.evaluation import BOUND, Runner
@@ -21,6 +22,7 @@ from edgepick_simulator.scoring.task_table import task_columns
 from edgepick_simulator.workload.episode import Episode, draw_episode
 
 __all__ = [
+    "RIVALS",
     "RULES",
     "Edge",
     "Query",
@@ -41,7 +43,7 @@ USUAL_TASKS = 100_000  # over all episodes
 
 def evaluate(
     scenario: AnyScenario,
-    policies: Policies = ("default", *RULES, BOUND),
+    policies: Policies | None = None,
     *,
     episodes: int | None = None,
     seed: int = 0,
@@ -49,8 +51,11 @@ def evaluate(
     """Scores policies on the same episodes. A row for each, as in `edgepick evaluate --json`.
 
     A policy is a name, a policy file, or a function of a query. A dict gives each a name of your own.
+    By default they are `default`, the rules, the rivals that apply, and the bound.
     """
     scenario = as_scenario(scenario)
+    if policies is None:
+        policies = ["default", *evaluation.baselines_for(scenario), BOUND]
     scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _runners(policies))
     results = [score.summary() for score in scores.values()]
     evaluation.check_tasks_arrived(scenario.name, results[0]["tasks"])

@@ -45,6 +45,29 @@ def test_by_default_the_bundled_policy_stands_beside_every_rule_and_the_bound():
     assert min(shown, key=lambda name: shown[name]["mean_cost_seconds"]) == "bound"
 
 
+def test_in_continuous_time_the_rivals_join_and_only_the_service_pays_the_round_trip(site):
+    options = (site, "--episodes", 1, "--set", "query_round_trip_ms=4")
+    shown = results("evaluate", *options)
+    rivals = ["central-queue", "deadline-queue", "least-request", "peak-ewma"]
+    assert sorted(shown) == sorted(["default", *RULES, *rivals, "bound"])
+    paid = {name: seconds for name, one in shown.items() if (seconds := one["query_round_trip_seconds"])}
+    assert paid == dict.fromkeys(["default", "booking", "least-work"], 0.004)
+    assert "round trip of 4 ms: default, booking, least-work." in edgepick("evaluate", *options).stdout
+
+
+def test_the_table_shows_the_kinds_that_fare_worst_within_80_columns(site, monkeypatch):
+    kind = SITE[SITE.index("[[tasks]]") :].replace("= 6", "= 0.5")
+    others = "".join(f'{kind}name = "kind-number-{n}"\nmay_drop = true\n' for n in range(5))
+    site.write_text(f'{SITE}{others}{kind.replace("seconds = 0.5", "seconds = 0.01")}name = "[red]late"')
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = edgepick("evaluate", site, "--policy", "local").stdout
+    by_kind = shown[shown.index("dropped, by kind") : shown.index("Cost is")]
+    assert next(line for line in by_kind.splitlines() if "local" in line).split()[-1] == "100.00%"
+    assert "[red]late" in shown
+    assert "worst 5 of 7 kinds" in by_kind
+    assert "…" not in shown
+
+
 def test_the_table_shows_just_the_named_policies_in_their_order(site):
     lines = edgepick("evaluate", site, "--policy", "home", "--policy", "local").stdout.splitlines()
     assert [line.split()[0] for line in lines if "%" in line] == ["home", "local"]
@@ -83,6 +106,14 @@ def test_evaluate_and_replay_agree_on_every_task(scenario, policy, tmp_path):
     assert 0 < replayed["p50_query_latency_seconds"] <= replayed["p99_query_latency_seconds"]
 
 
+@pytest.mark.parametrize(("policy", "paid"), [("booking", 0.004), ("greedy", 0)])
+def test_a_replay_says_whether_the_served_policy_paid_the_round_trip(site, policy, paid):
+    options = ("--beside-rules", "--episodes", 1, "--set", "query_round_trip_ms=4")
+    shown = results("replay", site, "--policy", policy, *options)
+    assert shown[policy]["query_round_trip_seconds"] == paid
+    assert "central-queue" in shown
+
+
 def test_a_key_can_be_changed_from_the_command_line(site):
     changes = ["--set", "tasks.arrivals=periodic", "--set", "devices[0].count=7"]
     assert (
@@ -96,6 +127,8 @@ def test_a_key_can_be_changed_from_the_command_line(site):
     [
         (["evaluate", "standrad"], "did you mean 'standard'"),
         (["evaluate", "paper", "--policy", "gredy"], "did you mean 'greedy'"),
+        (["evaluate", "warehouse", "--policy", "central_queue"], "did you mean 'central-queue'"),
+        (["replay", "warehouse", "--policy", "peak-ewma"], "only the simulator plays"),
         (["evaluate", "paper", "--episodes", "0"], "--episodes"),
         (["evaluate", "paper", "--set", "devices.cuont=3"], "did you mean 'count'"),
         (["evaluate", "uneven", "--set", "edges.count=3"], "say which group"),

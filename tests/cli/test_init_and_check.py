@@ -55,6 +55,16 @@ def test_without_a_trace_the_scenario_is_ready_and_so_are_its_optional_keys(tmp_
     assert load_scenario(tmp_path / "a.toml").spec.edges[0].workers == 4
 
 
+def test_check_shows_what_happens_to_late_and_important_tasks(capsys):
+    check(
+        "paper",
+        changes=["late_tasks=run", "query_round_trip_ms=4", "tasks.may_drop=true", "tasks.importance=20"],
+    )
+    shown = capsys.readouterr().out
+    assert "Late tasks run to their end. A query's round trip takes 4 ms." in shown
+    assert "importance 20, may be given up" in shown
+
+
 def test_no_file_is_overwritten_or_written_through_a_link(tmp_path):
     (tmp_path / "a.toml").write_text("mine")
     (tmp_path / "link.toml").symlink_to(tmp_path / "absent")

@@ -16,6 +16,17 @@ deadline_seconds = 0.035
 run_ms = { gpu = 10, camera = 50 }
 """
 
+# One task in a hundred is an alarm. It misses its deadline if it waits behind two previews.
+RARE_KIND = """
+duration_seconds = 10
+devices = [{ name = "cam", count = 20, uplink_mbps = 100 }]
+edges = [{ name = "gpu", sharing = "fifo" }]
+tasks = [
+    { name = "preview", rate_per_second = 10, size_mbit = 0.1, run_ms.gpu = 4, deadline_seconds = 1 },
+    { name = "alarm", rate_per_second = 0.1, size_mbit = 0.1, run_ms.gpu = 4, deadline_seconds = 0.012 },
+]
+"""
+
 
 @pytest.fixture(autouse=True)
 def _site(tmp_path, monkeypatch):
@@ -45,3 +56,23 @@ def test_json_has_the_changes_that_give_the_answer():
 
 def test_a_wrong_group_gets_a_suggestion():
     assert "did you mean 'gpu'?" in edgepick("plan", "site.toml", "--find", "edges.gpus", status=2).stderr
+
+
+def test_a_rare_kind_that_fails_is_not_hidden_among_the_rest(tmp_path):
+    (tmp_path / "rare.toml").write_text(RARE_KIND)
+    found = results("plan", "rare.toml", "--policy", "least-work", "--episodes", 40)["least-work"]
+    one_edge = next(point for point in found["points"] if point["count"] == 1)
+    assert one_edge["drop_rate"] < 0.01
+    assert (one_edge["verdict"], one_edge["goals"][0]["kind"]) == ("missed", "alarm")
+    assert one_edge["goals"][0]["late_rate"] == pytest.approx(0.41, abs=0.06)
+    assert found["count"] > 1
+    assert "Kind alarm sets the limit" in found["answer"]
+
+
+def test_a_kind_with_too_few_tasks_to_show_its_goal_is_named(tmp_path):
+    (tmp_path / "rare.toml").write_text(RARE_KIND)
+    options = ("--goal", "alarm.dropped=0.1%", "--policy", "least-work", "--episodes", 2, "--up-to", 8)
+    found = results("plan", "rare.toml", *options, "--report", "plan.html")["least-work"]
+    assert (found["count"], found["limiting_kind"]) == (None, "alarm")
+    assert "showing its goal takes at least 3,838, or about --episodes" in found["answer"]
+    assert "Dropped, alarm" in (tmp_path / "plan.html").read_text()

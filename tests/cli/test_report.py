@@ -11,7 +11,7 @@ import pytest
 
 from commands import edgepick
 from edgepick_cli.commands.comparison import Comparison
-from edgepick_cli.output.report import Point, Recorder, write_comparison_report, write_study_report
+from edgepick_cli.output.report import Limit, Point, Recorder, write_comparison_report, write_study_report
 from edgepick_cli.output.report.standings import gaps
 from edgepick_cli.output.tasks_csv import writing_tasks
 from edgepick_policy.errors import UserError
@@ -80,7 +80,7 @@ class Page(HTMLParser):
 def test_a_lone_task_spends_its_time_in_the_stages_worked_by_hand(site, slots):
     _, details = play(site, slots, "local", "edge", episodes=2)
     assert spent(details["local"]) == pytest.approx({"local run": 0.4})
-    assert spent(details["edge"]) == pytest.approx({"upload": 0.2, "at the edge": 0.1, "way back": 0.05})
+    assert spent(details["edge"]) == pytest.approx({"upload": 0.2, "at the edge": 0.1, "return delay": 0.05})
 
 
 def test_waits_and_drops_are_told_apart_from_work(site):
@@ -111,6 +111,36 @@ def test_a_drop_is_put_down_to_where_the_task_was(site, tmp_path, policy, change
     assert "100%" in Page((tmp_path / "r.html").read_text()).text
 
 
+def test_a_task_that_a_queue_skips_is_put_down_as_given_up(site):
+    # At 2 s each, the first task runs on past the deadlines of the two behind it.
+    _, details = play(site, THREE_AT_ONCE | {"devices.cpu_ghz": 0.2, "tasks.may_drop": True}, "local")
+    lost = {where: count for where, count in details["local"]["drops"].items() if count}
+    assert lost == {"on the device": 1, "given up": 2}
+
+
+def with_second_kind(site, name):
+    """Four times as important as the first, with half the work, and always behind it."""
+    kind = SITE[SITE.index("[[tasks]]") :].replace("4e8", "2e8")
+    site.write_text(f"{SITE}{kind}name = {json.dumps(name)}\nimportance = 4\n")
+
+
+def test_stages_and_devices_are_weighted_as_the_mean_cost_is(site):
+    with_second_kind(site, "alarm")
+    (result,), details = play(site, {}, "local")
+    assert spent(details["local"]) == pytest.approx({"device wait": 4 * 0.4 / 5, "local run": 1.2 / 5})
+    assert details["local"]["worst_devices"][0]["mean_cost_seconds"] == pytest.approx(0.56)
+    assert result["mean_cost_seconds"] == pytest.approx(0.56)
+
+
+def test_each_kind_has_a_row_and_its_name_stays_text(site, tmp_path):
+    with_second_kind(site, MARKUP)
+    results, details = play(site, {"tasks.1.deadline_seconds": 0.5}, "local", "bound")
+    write_comparison_report(tmp_path / "r.html", title="kinds", results=results, details=details)
+    page = Page((tmp_path / "r.html").read_text())
+    assert f"{MARKUP} 4 4 1 s 100% 0%" in page.text  # tasks, importance, cost, dropped and given up
+    assert not page.tags & {"script", "img"}
+
+
 def test_an_edge_is_loaded_just_while_tasks_are_there(site):
     # Two tasks share the edge from 0.2 s to 0.4 s after each second: steps 6 to 11 of every 30.
     load = play(site, {"devices.count": 2}, "edge")[1]["edge"]["load"]
@@ -135,6 +165,12 @@ def test_the_interval_is_paired_and_against_the_cheapest_rule():
     assert (found["mine"].verdict, "home" in found) == ("unclear", False)
 
 
+def test_a_rival_can_be_the_best_baseline():
+    costs = {"home": [4, 4], "central-queue": [2, 2], "mine": [1, 1]}
+    found = gaps([result_of(Score(name, [1, 1], each)) for name, each in costs.items()])
+    assert {name: gap.share for name, gap in found.items()} == {"home": 1, "mine": -0.5}
+
+
 def test_a_large_fleet_gives_small_details_and_a_small_page(site, tmp_path):
     fleet = {"devices.count": 2000, "edges.count": 256}
     site.write_text(SITE.replace("in_step = true", ""))
@@ -152,7 +188,13 @@ def test_a_study_is_drawn_against_any_kind_of_value(site, tmp_path, values):
     results, details = play(site, {}, "local", "edge", "bound", episodes=2)
     points = [Point({"key": value, "other": "a"}, results, details) for value in values]
     path = tmp_path / "r.html"
-    write_study_report(path, title=MARKUP, points=points, goal={"drop_rate": 0.01}, verdicts=["Two will do."])
+    write_study_report(
+        path,
+        title=MARKUP,
+        points=points,
+        goal={"drop_rate": Limit("Dropped", 0.01)},
+        verdicts=["Two will do."],
+    )
     page = Page(path.read_text())
     assert all(f"key = {value}, other = a" in page.text for value in values)
     assert {"Two will do.", "goal", MARKUP, "+14.3% ± 0.0%"} <= set(page.texts)  # 0.4 s against 0.35 s

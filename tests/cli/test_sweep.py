@@ -35,6 +35,14 @@ def test_a_sweep_agrees_with_evaluate_and_is_not_played_twice(tmp_path):
     assert "random" not in again.stdout
 
 
+def test_kinds_get_columns_and_rivals_join_if_they_apply_at_any_point(tmp_path):
+    changes = ("--set", "duration_seconds=1", "--set", 'tasks.0.name="=1+1"', "--set", "edges.1.count=0")
+    edgepick("sweep", "warehouse", *changes, "--vary", "edges.0.count=0,1", "--episodes", 1, "--out", "o.csv")
+    rows = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
+    assert [row["edges.0.count"] for row in rows if row["policy"] == "central-queue"] == ["0", "1"]
+    assert {row["kinds.0.name"] for row in rows} == {"'=1+1"}
+
+
 def test_an_output_never_replaces_an_input(tmp_path):
     (tmp_path / "mine.py").write_text("def rule(query):\n    return 'local'\n")
     sweep = ("sweep", "paper", "--vary", "edges.count=1", "--policy", "mine:rule")

@@ -13,10 +13,10 @@ ROOT = Path(__file__).parents[2]
 TRACES = ROOT.parent / "shared" / "traces"
 
 
-def test_training_starts_from_the_bundled_policy_and_shows_the_best_rule(tmp_path):
+def test_training_starts_from_the_bundled_policy_and_shows_the_best_baseline(tmp_path):
     done = edgepick("train", "crowded", "--rounds", 2, "--out", tmp_path / "policy")
     assert load_policy(str(tmp_path / "policy")).training["started_from"] == load_policy("default").version
-    assert "best rule (home)" in done.stderr
+    assert "best baseline (home)" in done.stderr
 
 
 def test_ctrl_c_keeps_the_best_checkpoint_so_far(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.studies.counts import counts_to_search
-from edgepick_simulator.studies.goals import Goal, measure, parse_goals, verdict
+from edgepick_simulator.studies.goals import Goal, measure, parse_goals, tasks_needed, verdict
 from edgepick_simulator.studies.plan import Planner
 from edgepick_simulator.studies.search import Search
 
@@ -102,6 +102,48 @@ def test_when_no_number_of_edges_will_do_the_bottleneck_is_named(plan, changes, 
 def test_where_one_goal_is_hopeless_the_closest_count_is_the_fewest_that_meets_the_other(plan):
     found = plan("dropped=1%,p95=1ms", changes={"duration_seconds": 2}, up_to=16)
     assert (found["count"], found["closest"]) == (None, 4)
+
+
+def test_a_slow_answer_is_named_as_the_bottleneck(plan):
+    found = plan(policy="booking", changes={"duration_seconds": 2, "query_round_trip_ms": 30}, up_to=8)
+    assert (found["count"], found["bottleneck"]) == (None, "query round trip")
+
+
+# Each camera's alarm comes with every 20th frame and waits behind it, so an edge ends it 10 ms later.
+ALARMS = CAMERAS + CAMERAS[CAMERAS.index("[[tasks]]") :].replace("= 10\n", "= 0.5\n") + 'name = "Alarm"\n'
+
+
+@pytest.mark.parametrize(
+    ("goal", "edges", "kind"),
+    [
+        ("dropped=5%", 10, "Alarm"),
+        ("dropped=5%,Alarm.dropped=60%", 5, "Alarm"),
+        ("0.dropped=15%", 3, "tasks[0]"),
+    ],
+)
+def test_a_goal_holds_for_every_kind_that_has_none_of_its_own(plan, goal, edges, kind):
+    # With two cameras to an edge both frames are in time, and one alarm. With three or more, no alarm is.
+    found = plan(goal, text=ALARMS, changes={"duration_seconds": 10})
+    assert (found["count"], found["limiting_kind"]) == (edges, kind)
+
+
+def test_a_kind_that_never_comes_holds_no_plan_back_and_cannot_have_a_goal(plan):
+    never = {"text": ALARMS, "changes": {"tasks.1.rate_per_second": 0}}
+    assert plan(**never)["count"] == 4
+    with pytest.raises(UserError, match="none is scored"):
+        plan("Alarm.dropped=1%", **never)
+
+
+def test_a_goal_for_an_unknown_kind_gets_a_suggestion(plan):
+    with pytest.raises(UserError, match="did you mean 'Alarm'"):
+        plan("alarms.p99.9=20ms", text=ALARMS)
+
+
+@pytest.mark.parametrize("allowed", [0.1, 0.01, 0.001])
+def test_the_tasks_that_a_goal_needs_are_the_fewest_that_can_meet_it(allowed):
+    goal, needed = Goal("dropped", allowed), tasks_needed(allowed)
+    verdicts = [measure(goal, episodes(0, tasks=tasks))["verdict"] for tasks in (needed - 1, needed)]
+    assert verdicts == ["unsure", "met"]
 
 
 def test_one_group_can_be_sized_beside_the_others(plan):

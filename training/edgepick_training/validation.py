@@ -8,7 +8,7 @@ import numpy as np
 
 from edgepick_policy.policy import Policy
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.scoring.evaluation import best_rule, evaluate, in_process, rule_runners
+from edgepick_simulator.scoring.evaluation import baseline_runners, best_baseline, evaluate, in_process
 from edgepick_simulator.workload.episode import Episode, Purpose, draw_episode
 from edgepick_training.rollouts import stretch_of
 
@@ -42,7 +42,10 @@ class Validation:
 
     def __init__(self, scenarios: Sequence[Scenario], seed: int, tasks: int) -> None:
         self.episodes = [_episodes(scenario, seed, tasks // len(scenarios)) for scenario in scenarios]
-        best = [best_rule(evaluate(episodes, rule_runners())) for episodes in self.episodes]
+        best = [
+            best_baseline(evaluate(episodes, baseline_runners(scenario)))
+            for scenario, episodes in zip(scenarios, self.episodes, strict=True)
+        ]
         names = {score.policy for score in best}
         cost = _geometric_mean([score.mean_cost_seconds for score in best])
         self.best_rule = Baseline(names.pop() if len(names) == 1 else "each fleet's own", cost)

@@ -26,8 +26,8 @@ def evaluate(
     scenario
         A TOML file, or a built-in name such as standard.
     policy
-        A policy file, a rule's name, default, bound, or your own function as my_module:my_rule. Repeat it for
-        several. Without it, default, every rule and the bound are shown.
+        A policy file, a rule's or a rival's name, default, bound, or your own function as my_module:my_rule.
+        Repeat it for several. Without it: default, every rule, the rivals that apply, and the bound.
     episodes
         How many episodes to play. By default 20, or fewer if they are long.
     seed
@@ -42,11 +42,9 @@ def evaluate(
         An HTML file to get a page of charts.
     """
     from edgepick_cli.commands.comparison import Comparison, runners_named
-    from edgepick_policy.rules.catalogue import RULES
-    from edgepick_simulator.scoring.evaluation import BOUND
 
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
-    comparison.show(comparison.run(runners_named(policy or ["default", *RULES, BOUND])), json)
+    comparison.show(comparison.run(runners_named(policy or ["default", *comparison.references()])), json)
 
 
 def replay(
@@ -80,7 +78,7 @@ def replay(
     policy
         What that server serves: a policy file, a rule's name, or default.
     beside_rules
-        Also show every rule and the bound, played in this process on the same episodes.
+        Also show the rules, the rivals and the bound, played in this process on the same episodes.
     episodes
         How many episodes to play. By default 20, or fewer if they are long.
     seed
@@ -115,16 +113,20 @@ def replay(
     from edgepick_cli.local_server import local_server
     from edgepick_cli.replay.replayer import Replayer
     from edgepick_client import Credentials
+    from edgepick_policy.policy import rule_policy
     from edgepick_policy.rules.catalogue import RULES
+    from edgepick_simulator.rivals.catalogue import RIVALS
     from edgepick_simulator.scoring.delays import percentiles
-    from edgepick_simulator.scoring.evaluation import BOUND
+    from edgepick_simulator.scoring.evaluation import AsksService
     from edgepick_simulator.scoring.runners import names_own_rule
 
     if policy and names_own_rule(policy):
         raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
+    if policy in RIVALS:
+        raise UserError(f"{policy} is a rival, which only the simulator plays: --beside-rules shows it")
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
     name = policy or target or "default"
-    others = runners_named([other for other in (*RULES, BOUND) if beside_rules and other != name])
+    others = runners_named([other for other in comparison.references() if beside_rules and other != name])
     credentials = Credentials(
         token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
     )
@@ -132,6 +134,8 @@ def replay(
         nullcontext(target) if target else local_server(name) as address,
         Replayer(address, credentials=credentials, site_id=site) as replayer,
     ):
-        scores = comparison.run({name: replayer.play, **others})
+        scores = comparison.run({name: AsksService(replayer.play), **others})
+    if replayer.policy_version in RULES and not rule_policy(replayer.policy_version).needs_service:
+        scores[0].query_round_trip_seconds = 0.0  # its devices could follow this rule alone
     latencies = percentiles(replayer.latencies_seconds, "query_latency")
     comparison.show(scores, json, {**latencies, "policy_version": replayer.policy_version})

@@ -14,7 +14,9 @@ from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.evaluation import (
+    BOUND,
     Runner,
+    baselines_for,
     check_tasks_arrived,
     evaluate,
     result_of,
@@ -47,6 +49,10 @@ class Comparison:
             raise UserError("--tasks-out and --report name the same file")
         self._episodes = episodes or usual_episodes(self._scenario)
         note_first_run()
+
+    def references(self) -> list[str]:
+        """What a policy is shown beside."""
+        return [*baselines_for(self._scenario), BOUND]
 
     def run(self, runners: Mapping[str, Runner | None]) -> list[Score]:
         with (

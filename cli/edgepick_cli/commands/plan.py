@@ -36,7 +36,7 @@ def plan(
     up_to
         The highest count to try. By default 256 edges, or 16 times the scenario's devices.
     policy
-        As in evaluate, except the bound. Repeat it for several. Without it, default and every rule.
+        As in evaluate, except the bound. Repeat it for several. Without it, default and the baselines.
     episodes
         How many episodes to play at each count. By default 20, or as few as 5 if they are long.
     seed
@@ -54,17 +54,16 @@ def plan(
     """
     from edgepick_cli.commands import study_run
     from edgepick_cli.output.plan_output import Answers, shown_count
-    from edgepick_policy.rules.catalogue import RULES
     from edgepick_simulator.scenario.changes import parse_change
     from edgepick_simulator.scenario.loading import load_scenario
-    from edgepick_simulator.scoring.evaluation import check_tasks_arrived
+    from edgepick_simulator.scoring.evaluation import baselines_for, check_tasks_arrived
     from edgepick_simulator.studies.counts import counts_to_search
     from edgepick_simulator.studies.goals import parse_goals
     from edgepick_simulator.studies.plan import Planner
 
     goals, fixed = parse_goals(goal or ["dropped=1%"]), dict(map(parse_change, changes or ()))
-    names = list(dict.fromkeys(policy or ["default", *RULES]))
     site = load_scenario(scenario, fixed)
+    names = list(dict.fromkeys(policy or ["default", *baselines_for(site)]))
     counts = counts_to_search(site, find, up_to)
     planner = Planner(site, fixed, counts, goals, names, episodes, seed)
     study_run.check_outputs([report], (planner.job(name, counts.lowest) for name in names))

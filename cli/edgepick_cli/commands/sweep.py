@@ -33,7 +33,7 @@ def sweep(
         KEY=A,B,C or KEY=FIRST..LAST:STEP, such as devices.count=20..100:20. Repeat it for a grid, of at
         most 1,000 points.
     policy
-        As in evaluate. Repeat it for several. Without it, default, every rule and the bound are played.
+        As in evaluate. Repeat it for several. Without it, default, the baselines and the bound are played.
     episodes
         How many episodes to play at each point. By default 20, or fewer if they are long.
     seed
@@ -55,26 +55,25 @@ def sweep(
     from edgepick_cli.output import sweep_output
     from edgepick_cli.output.display import progress_bar
     from edgepick_cli.output.report import Point, write_study_report
-    from edgepick_policy.rules.catalogue import RULES
     from edgepick_simulator.scenario.changes import parse_change
-    from edgepick_simulator.scoring.evaluation import BOUND, check_tasks_arrived
+    from edgepick_simulator.scoring.evaluation import check_tasks_arrived
     from edgepick_simulator.studies.grid import grid
     from edgepick_simulator.studies.sweep import paired, score_trial, sweep_jobs
 
     values, fixed = grid(vary or ()), dict(map(parse_change, changes or ()))
-    names = list(dict.fromkeys(policy or ["default", *RULES, BOUND]))
     with progress_bar() as bar:
         checked = bar.track(values, description="Checking points")
-        jobs = sweep_jobs(scenario, fixed, checked, names, episodes, seed)
+        jobs = sweep_jobs(scenario, fixed, checked, list(dict.fromkeys(policy or ())), episodes, seed)
+    at_a_point = len(jobs) // len(values)
     study_run.check_outputs((out, report), jobs)
 
     with study_run.running(scheduler, fresh) as run:
         results = run(score_trial, jobs)
         check_tasks_arrived(scenario, sum(result["tasks"] for result in results))
-        shown = sweep_output.jobs_to_detail(jobs, len(names)) if report else []
+        shown = sweep_output.jobs_to_detail(jobs, at_a_point) if report else []
         details = study_run.details_by_point(run, shown)
     points = [
-        Point(point, paired(results[i * len(names) : (i + 1) * len(names)]), details.get(i))
+        Point(point, paired(results[i * at_a_point : (i + 1) * at_a_point]), details.get(i))
         for i, point in enumerate(values)
     ]
 

@@ -9,20 +9,21 @@ if TYPE_CHECKING:  # importing it loads torch, which may be missing
     from edgepick_training.trainer import Progress
 
 
-def _beside_rule(cost_seconds: float, progress: "Progress") -> str:
-    rule = progress.best_rule
-    unit, time = seconds_format(rule.cost_seconds)
-    return f"cost {time(cost_seconds)} {unit}, best rule ({rule.name}) {time(rule.cost_seconds)} {unit}"
+def _beside_baseline(cost_seconds: float, progress: "Progress") -> str:
+    baseline = progress.best_rule
+    unit, time = seconds_format(baseline.cost_seconds)
+    best = f"best baseline ({baseline.name}) {time(baseline.cost_seconds)} {unit}"
+    return f"cost {time(cost_seconds)} {unit}, {best}"
 
 
 def follow(training: TrainingRun) -> None:
     note_first_run()
     rounds, bar, shown_cost = training.settings.rounds, progress_bar(), None
-    line = bar.add_task("Scoring the rules", total=rounds)
+    line = bar.add_task("Scoring the baselines", total=rounds)
 
     def show(progress: "Progress") -> None:
         nonlocal shown_cost
-        status = _beside_rule(progress.cost_seconds, progress)
+        status = _beside_baseline(progress.cost_seconds, progress)
         bar.update(line, completed=progress.round, description=status)
         if bar.disable and shown_cost != progress.cost_seconds:
             messages.print(f"Round {progress.round} of {rounds}: {status}")
@@ -33,7 +34,7 @@ def follow(training: TrainingRun) -> None:
             training.run(show)
     finally:
         if saved := training.saved:
-            status = _beside_rule(saved.best_cost_seconds, saved)
+            status = _beside_baseline(saved.best_cost_seconds, saved)
             messages.print(
                 f"Wrote {training.out}, from round {saved.best_round}. On validation episodes: {status}"
             )

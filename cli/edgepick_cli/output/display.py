@@ -77,8 +77,8 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
         "p99_delay_seconds": ("p99", time),
         "offloaded_rate": ("to\nedges", "{:.0%}".format),
     }
-    if not any(result["given_up"] for result in results):
-        del columns["given_up"]
+    # 80 columns have room for only one of the two.
+    del columns["p50_delay_seconds" if any(result["given_up"] for result in results) else "given_up"]
     headings = (Column(heading, justify="right", no_wrap=True) for heading, _ in columns.values())
     table = Table(
         Column("policy", overflow="fold"),

@@ -9,6 +9,7 @@ from rich.table import Column, Table
 Result = dict[str, Any]
 
 MOST_KINDS_IN_A_TABLE = 5  # as many as fit 80 columns
+_COLUMNS_FOR_KINDS = 60
 
 
 def printable(name: str) -> str:
@@ -30,9 +31,13 @@ def drops_table(results: Sequence[Result]) -> Table:
     kinds = results[0]["kinds"]
     worst_first = sorted(range(len(kinds)), key=lambda k: -(kinds[k]["drop_rate"] or 0))
     shown = sorted(worst_first[:MOST_KINDS_IN_A_TABLE])
+    width = _COLUMNS_FOR_KINDS // len(shown) - 2  # long names wrap, so that figures need not
     table = Table(
-        Column("dropped, by kind", overflow="fold", min_width=16),
-        *(Column(printable(kinds[k]["name"]), justify="right", overflow="fold") for k in shown),
+        Column("dropped, by kind", overflow="fold"),
+        *(
+            Column(printable(kinds[k]["name"]), justify="right", overflow="fold", max_width=width)
+            for k in shown
+        ),
         box=box.SIMPLE_HEAD,
         pad_edge=False,
         collapse_padding=True,

@@ -172,7 +172,8 @@ class Answers:
             kinds = relieved[part]["goals"][goals.index(measured)]["kinds"]
             after = next(one for one in kinds if one["kind"] == measured["kind"])
             yield f"{before} with unlimited edge workers, and {_share(after['late_rate'])} with"
-            yield f"the {_FASTER[part]} also {bottleneck.SPEEDUP} times as fast."
+            gain = "gone" if part == bottleneck.QUERIES else f"{bottleneck.SPEEDUP} times as fast"
+            yield f"the {_FASTER[part]} also {gain}."
         else:
             yield f"{before} with unlimited edge workers."
         others = [

@@ -68,7 +68,8 @@ def _worst_kind_cell(result: dict[str, Any]) -> str:
 
 
 def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -> None:
-    costs = (result["mean_cost_seconds"] for point in points for result in point.results)
+    every = [result for point in points for result in point.results]
+    costs = (result["mean_cost_seconds"] for result in every)
     unit, time = seconds_format(min(filter(None, costs), default=0.0))
     columns: dict[str, tuple[str, Any]] = {
         "mean_cost_seconds": (f"cost\n{unit}", time),
@@ -77,6 +78,8 @@ def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -
         "mean_delay_seconds": ("delay\nmean", time),
         "p95_delay_seconds": ("p95", time),
     }
+    if by_kind := any(len(result["kinds"]) > 1 for result in every):
+        del columns["mean_delay_seconds"]  # which says little of a mix, and leaves room for the worst kind
     table = Table(
         *(Column(key.replace(".", ".\n", 1), justify="right", overflow="fold") for key in points[0].values),
         Column("policy", overflow="fold"),
@@ -85,8 +88,6 @@ def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -
         pad_edge=False,
         collapse_padding=True,
     )
-    every = [result for point in points for result in point.results]
-    by_kind = any(len(result["kinds"]) > 1 for result in every)
     if by_kind:
         table.add_column("kind most\ndropped", overflow="fold")
     for point in points:

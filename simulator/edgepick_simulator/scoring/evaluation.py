@@ -9,11 +9,14 @@ from edgepick_policy.errors import UserError
 from edgepick_policy.policy import Policy, rule_policy
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine.simulation import Outcome, simulate
+from edgepick_simulator.rivals.catalogue import RIVALS, best_play, rivals_for
+from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scoring.bound import bound_seconds
 from edgepick_simulator.scoring.scores import Score, ratio_margin
 from edgepick_simulator.workload.episode import Episode
 
 BOUND = "bound"
+BASELINES = (*RULES, *RIVALS)
 Runner = Callable[[Episode], Outcome]
 
 
@@ -34,6 +37,19 @@ def in_process(policy: Policy) -> Runner:
 
 def rule_runners() -> dict[str, Runner]:
     return {name: in_process(rule_policy(name)) for name in RULES}
+
+
+def rival_runner(name: str) -> Runner:
+    return partial(best_play, name=name)
+
+
+def baselines_for(scenario: Scenario) -> list[str]:
+    """The rules, and the rivals that apply."""
+    return [*RULES, *rivals_for(scenario)]
+
+
+def baseline_runners(scenario: Scenario) -> dict[str, Runner]:
+    return rule_runners() | {name: rival_runner(name) for name in rivals_for(scenario)}
 
 
 def evaluate(
@@ -61,6 +77,11 @@ def evaluate(
 
 def best_rule(scores: Mapping[str, Score]) -> Score:
     return min((scores[name] for name in RULES), key=lambda score: score.mean_cost_seconds)
+
+
+def best_baseline(scores: Mapping[str, Score]) -> Score:
+    baselines = (scores[name] for name in BASELINES if name in scores)
+    return min(baselines, key=lambda score: score.mean_cost_seconds)
 
 
 def result_of(score: Score) -> dict[str, Any]:

@@ -3,9 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from edgepick_policy.errors import UserError
+from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.policy import load_policy
-from edgepick_simulator.scoring.evaluation import BOUND, Runner, in_process
+from edgepick_simulator.rivals.catalogue import RIVALS
+from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, Runner, in_process, rival_runner
 from edgepick_simulator.scoring.own_rules import OwnRule, load_rule, play_rule
 
 
@@ -20,11 +21,16 @@ def names_own_rule(name: str) -> bool:
 
 
 def runner_named(name: str) -> Runner | None:
-    """A rule, `default`, a policy file, or `my_module:my_rule`. None stands for `bound`."""
+    """A rule, a rival, `default`, a policy file, or `my_module:my_rule`. None stands for `bound`."""
     if name == BOUND:
         return None
+    if name in RIVALS:
+        return rival_runner(name)
     if names_own_rule(name):
         return rule_runner(load_rule(*name.rsplit(":", 1)), name)
     if name.endswith(".py"):
         raise UserError(f"say which function in {name} is the policy, as in {name}:my_rule")
+    path, known = Path(name), ("default", *BASELINES, BOUND)
+    if name not in known and path.name == name and not path.suffix and not path.is_file():
+        raise UserError(f"there is no policy file, rule or rival named {name!r}: {suggestion(name, known)}")
     return in_process(load_policy(name))

@@ -47,7 +47,7 @@ class Search:
         """The count that shows why there is no better answer, if the search met one."""
         if (answer := self.answer) is None:
             return self.closest
-        return next(iter(self.beyond(answer)), None)
+        return self.first_miss(answer) or next(iter(self.beyond(answer)), None)
 
     def exceptions(self, answer: int) -> list[int]:
         """The counts that should have been easier than the answer, and yet missed the goal."""

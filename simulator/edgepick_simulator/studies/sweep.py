@@ -7,7 +7,7 @@ from edgepick_policy.errors import UserError
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import check_fit
 from edgepick_simulator.scenario.loading import load_scenario
-from edgepick_simulator.scoring.evaluation import paired_margin, result_of
+from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, baselines_for, paired_margin, result_of
 from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
     compiled_policy,
@@ -28,13 +28,17 @@ def sweep_jobs(
     name: str,
     changes: Mapping[str, Any],
     points: Iterable[dict[str, Any]],
-    policies: Sequence[str],
+    policies: Sequence[str] | None,
     episodes: int | None,
     seed: int,
 ) -> list[Job]:
-    """A job for each point and, within it, each policy. Every point is loaded, so no mistake waits."""
-    runners, compiled = list(map(policy_source, policies)), list(filter(None, map(compiled_policy, policies)))
-    sources, usual = [], []
+    """A job for each point and, within it, each policy. Every point is loaded, so no mistake waits.
+
+    Without `policies`, they are `default`, each baseline that applies at any point, and the bound.
+    """
+    runners = list(map(policy_source, policies or ()))
+    compiled = list(filter(None, map(compiled_policy, policies or ())))
+    sources, usual, applying = [], [], set[str]()
     for point in points:
         for key in point.keys() & changes.keys():
             raise UserError(f"{key} is both set and varied")
@@ -48,6 +52,9 @@ def sweep_jobs(
             raise UserError(f"{error} (at {describe_point(point)})") from None
         sources.append(scenario_source(scenario, {**changes, **point}))
         usual.append(episodes or usual_episodes(scenario))
+        applying.update(baselines_for(scenario))
+    baselines = (name for name in BASELINES if name in applying)
+    runners = runners or list(map(policy_source, ["default", *baselines, BOUND]))
     return [trial(source, runner, min(usual), seed) for source in sources for runner in runners]
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import DEFAULT_POLICY_FILE, Policy, load_policy
-from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.rivals.catalogue import RIVALS
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
-from edgepick_simulator.scoring.evaluation import BOUND, evaluate
+from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, evaluate
 from edgepick_simulator.scoring.runners import names_own_rule, runner_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.cluster import local_copy
@@ -34,14 +34,14 @@ def policy_source(name: str) -> dict[str, Any]:
     if names_own_rule(name):
         module = name.rpartition(":")[0]
         file = module if module.endswith(".py") else getattr(sys.modules[module], "__file__", None)
-    elif name not in (BOUND, *RULES):
+    elif name not in (BOUND, *BASELINES):
         file = str(DEFAULT_POLICY_FILE) if name == "default" else name
     return {"name": name, "file": file and str(Path(file).absolute())}
 
 
 def compiled_policy(name: str) -> Policy | None:
-    """None for the bound and a user's own rule, which suit any number of edges."""
-    return None if name == BOUND or names_own_rule(name) else load_policy(name)
+    """None for the bound, a rival and a user's own rule, which suit any number of edges."""
+    return None if name in (BOUND, *RIVALS) or names_own_rule(name) else load_policy(name)
 
 
 def trial(scenario: dict[str, Any], policy: dict[str, Any], episodes: int, seed: int) -> Job:

@@ -14,8 +14,7 @@ from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
 from edgepick_cli.output.report.standings import Result
 from edgepick_cli.output.report.study import Limit, Point, study_charts
 from edgepick_policy.files import replacing
-from edgepick_policy.rules.catalogue import RULES
-from edgepick_simulator.scoring.evaluation import BOUND
+from edgepick_simulator.scoring.evaluation import BASELINES, BOUND
 
 # What a study's page holds at most. It says when it leaves something out.
 MOST_CHART_GROUPS, MOST_DETAILED_POINTS, MOST_LISTED_POINTS = 24, 12, 200
@@ -85,7 +84,7 @@ def _write(
         version=version("edgepick"),
         BOUND=BOUND,
         DROP_PLACES=DROP_PLACES,
-        RULES=RULES,
+        BASELINES=BASELINES,
         STAGES=STAGES,
         MOST_CHART_GROUPS=MOST_CHART_GROUPS,
         MOST_DETAILED_POINTS=MOST_DETAILED_POINTS,

@@ -68,7 +68,9 @@ class _Tally:
             self._delays += np.bincount(bins, minlength=len(self._delays))
             importance = episode.fleet.kinds["importance"][tasks["kind"]]
             self._stages += _stage_seconds(tasks, results, importance, episode.tick_seconds)
-            self._drops += _drop_places(results[results["dropped"]])
+            self._drops += _drop_places(
+                tasks[results["dropped"]], results[results["dropped"]], episode.tick_seconds
+            )
             weights = (
                 None,
                 results["placement"]["kind"] == Place.EDGE,
@@ -147,8 +149,10 @@ def _stage_seconds(tasks: Array, results: Array, importance: Array, tick_seconds
     )
 
 
-def _drop_places(dropped: Array) -> Array:
-    kind, arrived = dropped["placement"]["kind"], dropped["left_edge"] > 0
+def _drop_places(tasks: Array, dropped: Array, tick_seconds: float) -> Array:
+    """By where each was when it fell due. A late task may have run on from there."""
+    left_in_time = (dropped["left_device"] - tasks["time"]) * tick_seconds < tasks["deadline_seconds"]
+    kind, arrived = dropped["placement"]["kind"], (dropped["left_edge"] > 0) & left_in_time
     places = (kind == Place.LOCAL, (kind == Place.EDGE) & ~arrived, arrived, kind == Place.NONE)
     gave_up = given_up(dropped)
     return np.count_nonzero([*(place & ~gave_up for place in places), gave_up], axis=1)

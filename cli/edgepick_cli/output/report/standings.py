@@ -1,10 +1,9 @@
-"""Sets each policy's cost against the best rule's, episode by episode."""
+"""Sets each policy's cost against the best baseline's, episode by episode."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from edgepick_policy.rules.catalogue import RULES
-from edgepick_simulator.scoring.evaluation import BOUND, paired_margin
+from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, paired_margin
 
 Result = dict[str, Any]
 
@@ -23,10 +22,10 @@ class Gap(NamedTuple):
 
 
 def yardstick(results: Sequence[Result]) -> Result:
-    """The cheapest rule, or else the first policy."""
-    rules = [result for result in results if result["policy"] in RULES]
+    """The cheapest baseline, or else the first policy."""
+    baselines = [result for result in results if result["policy"] in BASELINES]
     first = next((result for result in results if result["policy"] != BOUND), results[0])
-    return min(rules, key=lambda result: result["mean_cost_seconds"], default=first)
+    return min(baselines, key=lambda result: result["mean_cost_seconds"], default=first)
 
 
 def gaps(results: Sequence[Result]) -> dict[str, Gap]:
@@ -42,5 +41,5 @@ def gaps(results: Sequence[Result]) -> dict[str, Gap]:
 
 
 def leaders(results: Sequence[Result]) -> set[str]:
-    """Those that a reader looks at first: the yardstick, and whatever is not a rule."""
-    return {result["policy"] for result in results} - set(RULES) | {yardstick(results)["policy"]}
+    """Those that a reader looks at first: the yardstick, and whatever is not a baseline."""
+    return {result["policy"] for result in results} - set(BASELINES) | {yardstick(results)["policy"]}
