@@ -12,6 +12,7 @@ from edgepick_simulator.workload.episode import draw_episode
 SCENARIO = Path(__file__).with_name("overload.toml")
 _FILES_DEMAND = 130  # percent of the edges' capacity
 IMPORTANT_KIND = "small"
+RIVAL = "tuned-queue"
 
 
 class Case(NamedTuple):
@@ -50,7 +51,6 @@ def simulate(tables: dict[str, Any], policy: str, seed: int) -> list[bool]:
 
 
 def simulate_haproxy(case: Case, seconds: float, seed: int) -> list[bool]:
-    """The same under the rival that stands for HAProxy, with priority classes where that has them."""
+    """The same under the rival that stands for a well-tuned HAProxy."""
     episode = draw_episode(make_scenario(case.tables(seconds)), seed, 0)
-    rival = "priority-queue" if case.importance > 1 else "central-queue"
-    return (~best_play(episode, rival).tasks["dropped"]).tolist()
+    return (~best_play(episode, RIVAL).tasks["dropped"]).tolist()

@@ -14,9 +14,9 @@ from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 from benchmarks.harness.tables import MISSED
-from benchmarks.live.cases import CASES, Case, arrivals, simulate, simulate_haproxy
+from benchmarks.live.cases import CASES, RIVAL, Case, arrivals, simulate, simulate_haproxy
 from benchmarks.live.fleet import Arrival, Record, fleet
-from benchmarks.live.shares import HAPROXY, LIVE, PREDICTED, RIVAL, Shares, shares_table
+from benchmarks.live.shares import HAPROXY, LIVE, PREDICTED, Shares, shares_table
 
 _WARM_UP = Case(90)  # busy enough for every edge to be tried
 _DRAIN_SECONDS = 3.0  # after the warm-up, as the simulator's queues start empty
@@ -75,7 +75,7 @@ def main(
         rows += shares.rows(name, one)
     ours = [record for run in runs if run.policy for record in records[run]]
     print(f"Percent of deadlines met, over {seeds} x {seconds:g} s. {PREDICTED} and {RIVAL} are simulated.")
-    print(f"With an important kind, HAProxy has a priority class, and {RIVAL} is priority-queue.\n")
+    print(f"HAProxy has one queue time-out throughout, and {RIVAL} takes the best of several for each run.\n")
     print(text := shares_table(rows))
     print(
         f"\nThe median query took {_round_trip_ms(ours):.2f} ms, "

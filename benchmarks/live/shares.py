@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.harness.tables import MISSED, at_most, table
-from benchmarks.live.cases import IMPORTANT_KIND, Case
+from benchmarks.live.cases import IMPORTANT_KIND, RIVAL, Case
 from benchmarks.live.fleet import Arrival
 
 ALL = "all"
-COLUMNS = LIVE, PREDICTED, HAPROXY, RIVAL = "edgepick", "evaluate", "HAProxy", "central-queue"
+LIVE, PREDICTED, HAPROXY = "edgepick", "evaluate", "HAProxy"
+COLUMNS = (LIVE, PREDICTED, HAPROXY, RIVAL)
 _LEAST_PERCENT = {130: 95, 175: 83}  # by demand
 _LEAST_IMPORTANT_PERCENT = 99.9
 _MOST_ERROR_POINTS = 5

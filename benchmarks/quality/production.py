@@ -24,7 +24,7 @@ MOST_LOSS = 0.1  # in cost, on any one fleet
 MOST_GAP_POINTS = 5  # in the share in time, without may_drop
 LISTED_LOSSES = 12
 PROXIES = ("central-queue", "least-request", "peak-ewma")
-EXTRA_RIVAL = "priority-queue"  # it plays only where importance differs
+EXTRA_RIVAL = "tuned-queue"  # stronger than the rivals that the targets are set against
 
 Runs = Mapping[str, Sequence[FleetRun]]
 
@@ -44,7 +44,7 @@ TARGETS = {
 
 
 def best_rival(run: FleetRun, rivals: Sequence[str]) -> Result:
-    return best_of([run.rivals[name] for name in rivals if name in run.rivals])
+    return best_of([run.rivals[name] for name in rivals])
 
 
 def ratios(runs: Sequence[FleetRun], variant: str, rivals: Sequence[str]) -> tuple[list[float], list[float]]:
@@ -55,11 +55,10 @@ def ratios(runs: Sequence[FleetRun], variant: str, rivals: Sequence[str]) -> tup
 
 
 def _comparisons(runs: Runs) -> Iterator[tuple[str, Sequence[FleetRun], tuple[str, ...]]]:
-    """Each family against its rivals, and again with the extra one where that plays."""
+    """Each family against its rivals, and again with the extra one among them."""
     for family, found in runs.items():
         yield family, found, TARGETS[family].rivals
-        if any(EXTRA_RIVAL in run.rivals for run in found):
-            yield f"{family}, with `{EXTRA_RIVAL}`", found, (*TARGETS[family].rivals, EXTRA_RIVAL)
+        yield f"{family}, with `{EXTRA_RIVAL}`", found, (*TARGETS[family].rivals, EXTRA_RIVAL)
 
 
 def rival_table(runs: Runs) -> str:

@@ -14,7 +14,7 @@ from benchmarks.quality.production_fleets import FAMILIES, production_fleet
 from edgepick_policy.files import replacing
 from edgepick_policy.policy import Policy, load_policy
 from edgepick_simulator.engine.simulation import Outcome, simulate
-from edgepick_simulator.rivals.catalogue import LOCAL_SHARES, play_rival, rivals_for
+from edgepick_simulator.rivals.catalogue import rivals_for, tuning_plays
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scoring.bound import bound_seconds
 from edgepick_simulator.scoring.scores import Score
@@ -46,7 +46,7 @@ class Result(NamedTuple):
 @dataclass
 class FleetRun:
     name: str
-    rivals: dict[str, Result]  # each figure is the rival's best over the local shares
+    rivals: dict[str, Result]  # each figure is the rival's best over the settings that it tries
     bound: float
     policy: Result
     asking: Result  # when each answer takes ASKING_MS
@@ -77,7 +77,7 @@ def _baselines(scenario: Scenario, episode: Episode, number: int) -> dict[str, A
     path = CACHE / f"{hashlib.sha256(_source_digest() + drawn_from).hexdigest()[:24]}.json"
     if not path.exists():
         rivals = {
-            name: best_of([_result(play_rival(episode, name, share)) for share in LOCAL_SHARES])
+            name: best_of([_result(outcome) for outcome in tuning_plays(episode, name)])
             for name in rivals_for(scenario)
         }
         bound = bound_seconds(episode) / episode.importance.sum()

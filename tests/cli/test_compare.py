@@ -48,7 +48,7 @@ def test_by_default_the_bundled_policy_stands_beside_every_rule_and_the_bound():
 def test_in_continuous_time_the_rivals_join_and_only_the_service_pays_the_round_trip(site):
     options = (site, "--episodes", 1, "--set", "query_round_trip_ms=4")
     shown = results("evaluate", *options)
-    rivals = ["central-queue", "deadline-queue", "least-request", "peak-ewma"]
+    rivals = ["central-queue", "deadline-queue", "least-request", "peak-ewma", "tuned-queue"]
     assert sorted(shown) == sorted(["default", *RULES, *rivals, "bound"])
     paid = {name: seconds for name, one in shown.items() if (seconds := one["query_round_trip_seconds"])}
     assert paid == dict.fromkeys(["default", "booking", "least-work"], 0.004)

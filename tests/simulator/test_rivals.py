@@ -8,7 +8,7 @@ import pytest
 
 from edgepick_policy.model.placement import LOCAL, NOWHERE, Place, Placement, Reason, on_edge
 from edgepick_simulator.rivals import catalogue
-from edgepick_simulator.rivals.catalogue import RIVALS, best_play, play_rival, rivals_for
+from edgepick_simulator.rivals.catalogue import RIVALS, best_play, play_rival, rivals_for, tuning_plays
 from edgepick_simulator.scenario.loading import make_scenario
 from edgepick_simulator.workload.episode import draw_episode
 from fleets import delays_of, drawn, episode_of, placements_of, random_episode, scenario, task
@@ -69,7 +69,7 @@ def test_the_central_queue_gives_the_oldest_task_to_the_fastest_free_worker():
     assert (edges_of(results), results["left_edge"].tolist()) == ([1, 0, 0, 1], [2, 1, 5, 3])
 
 
-@pytest.mark.parametrize("name", ["central-queue", "deadline-queue", "priority-queue"])
+@pytest.mark.parametrize("name", ["central-queue", "deadline-queue", "tuned-queue"])
 def test_a_central_queue_holds_no_more_tasks_on_an_edge_than_it_has_workers(name):
     assert delays_of(played(name, [task(0, device) for device in range(3)], edges=[{"workers": 2}])) == [
         1,
@@ -128,8 +128,8 @@ def test_the_central_queue_before_equal_edges_is_one_erlang_c_queue():
     assert np.mean(delays > tasks["cycles"] / 1e9 + 1e-6) == pytest.approx(4 / 9, rel=0.02)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("central-queue", [3, 4, 5]), ("priority-queue", [5, 3, 4])])
-def test_only_the_priority_queue_serves_the_more_important_first(name, expected):
+@pytest.mark.parametrize(("name", "expected"), [("central-queue", [3, 4, 5]), ("tuned-queue", [5, 3, 4])])
+def test_only_the_tuned_queue_serves_the_more_important_first(name, expected):
     results = played(name, [BLOCKER, task(1), task(1, kind=1), task(1, kind=1)], kinds=TWO_KINDS)
     assert results["left_edge"][1:].tolist() == expected
 
@@ -204,6 +204,21 @@ def test_the_best_play_takes_the_share_that_costs_least():
     assert delays_of(best_play(episode, "central-queue").tasks) == [1, 2, 1, 2]
 
 
+def test_only_the_tuned_queue_times_out_a_doomed_task_to_save_the_next():
+    tasks = [BLOCKER, task(0.25, deadline=2), task(1.5, deadline=2)]
+    episode = episode_of(tasks, edges=[FIFO], kinds=[{"runs_on": "edge"}])
+    assert delays_of(best_play(episode, "central-queue").tasks) == [2, None, None]
+    assert delays_of(best_play(episode, "tuned-queue").tasks) == [2, None, 1.5]
+
+
+@pytest.mark.parametrize(("wait", "timeouts"), [(0, 0), (1, 0), (1.5, 1), (2.5, 2)])
+def test_the_tuned_queue_tries_only_timeouts_that_some_task_reaches(wait, timeouts):
+    """The time-outs are 1.2, 2.4 and 4 s."""
+    tasks = [task(0, work=3, deadline=4), task(3 - wait, deadline=4)]
+    episode = episode_of(tasks, edges=[FIFO], kinds=[{"runs_on": "edge"}])
+    assert len(list(tuning_plays(episode, "tuned-queue"))) == 1 + timeouts
+
+
 @for_every_rival
 def test_pausing_for_signals_changes_nothing(monkeypatch, name):
     episodes = [random_episode(seed, slotted=False, production=True) for seed in range(10)]
@@ -213,18 +228,27 @@ def test_pausing_for_signals_changes_nothing(monkeypatch, name):
 
 
 def test_rivals_join_comparisons_in_continuous_time_with_an_edge():
-    four = ("central-queue", "deadline-queue", "least-request", "peak-ewma")
-    assert rivals_for(scenario()) == four
-    assert rivals_for(scenario(kinds=TWO_KINDS)) == (*four, "priority-queue")
+    five = ("central-queue", "deadline-queue", "least-request", "peak-ewma", "tuned-queue")
+    assert rivals_for(scenario()) == five
     assert rivals_for(scenario(slot_seconds=0.1)) == rivals_for(scenario(edges=[{"count": 0}])) == ()
+
+
+def overloaded(demand, count):
+    """Episodes of the live benchmark's fleet, at this percentage of its edges' capacity."""
+    tables = tomllib.loads(Path(__file__).with_name("overload.toml").read_text())
+    for kind in tables["tasks"]:
+        kind["rate_per_second"] *= demand / 130
+    return [draw_episode(make_scenario(tables), 0, index) for index in range(count)]
+
+
+def test_in_overload_the_tuned_queue_meets_about_as_many_deadlines_as_a_live_haproxy_in_few_plays():
+    (episode,) = overloaded(175, 1)
+    assert 1 - best_play(episode, "tuned-queue").tasks["dropped"].mean() == pytest.approx(0.67, abs=0.1)
+    assert len(list(tuning_plays(episode, "tuned-queue"))) == 5 + 3 + 4
 
 
 @pytest.mark.parametrize(("demand", "met_live"), [(60, 0.999), (90, 0.993), (130, 0.90), (175, 0.67)])
 def test_the_central_queue_meets_about_as_many_deadlines_as_a_live_haproxy(demand, met_live):
     """HAProxy had `timeout queue 300ms`, and only an idle robot ran a task itself: about a share of 0.8."""
-    tables = tomllib.loads(Path(__file__).with_name("overload.toml").read_text())
-    for kind in tables["tasks"]:
-        kind["rate_per_second"] *= demand / 130
-    episodes = (draw_episode(make_scenario(tables), 0, index) for index in range(10))
-    plays = [play_rival(episode, "central-queue", 0.8, 0.3).tasks for episode in episodes]
+    plays = [play_rival(episode, "central-queue", 0.8, 0.3).tasks for episode in overloaded(demand, 10)]
     assert 1 - np.concatenate(plays)["dropped"].mean() == pytest.approx(met_live, abs=0.07)

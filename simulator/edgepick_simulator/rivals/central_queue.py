@@ -29,7 +29,7 @@ def _order(state: State, fleet: Fleet, rival: int, index: int) -> float:
     task = state.tasks[index]
     if rival == Rival.DEADLINE_QUEUE:
         return due_time(state.conditions[0], task)
-    return -fleet.kinds[task.kind].importance if rival == Rival.PRIORITY_QUEUE else 0.0
+    return -fleet.kinds[task.kind].importance if rival == Rival.TUNED_QUEUE else 0.0
 
 
 @compiled_inline
@@ -48,10 +48,12 @@ def _join(balancer: Balancer, index: int, order: float) -> None:
 
 
 @compiled_inline
-def _leave(balancer: Balancer, index: int, stage: int) -> None:
+def _leave(state: State, balancer: Balancer, index: int, stage: int, now: float) -> None:
     requests, request = balancer.requests, balancer.requests[index]
     requests[request.before].after, requests[request.after].before = request.after, request.before
     request.stage = stage
+    control = balancer.control[0]
+    control.longest_wait = max(control.longest_wait, now - state.results[index].left_device)
 
 
 @compiled_inline
@@ -62,7 +64,7 @@ def on_timer(state: State, fleet: Fleet, balancer: Balancer, index: int, now: fl
         due = max(now, due_time(state.conditions[0], state.tasks[index]))
         set_timer(balancer, index, min(due, now + balancer.control[0].queue_timeout))
     elif balancer.requests[index].stage == QUEUED:
-        _leave(balancer, index, CLOSED)
+        _leave(state, balancer, index, CLOSED, now)
         state.results[index].skipped = True
         set_placement(state.results[index].placement, Place.DROP, NO_EDGE, Reason.TOO_LATE)
 
@@ -88,7 +90,7 @@ def dispatch(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None
             index, e = _next_in_order(state, fleet, balancer, now)
         if index == NONE:
             return
-        _leave(balancer, index, SENT)
+        _leave(state, balancer, index, SENT, now)
         balancer.sent[e] += 1
         state.results[index].placement.edge = e
         expect(state, e, index, now)

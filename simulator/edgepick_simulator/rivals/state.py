@@ -15,12 +15,19 @@ class Rival(IntEnum):
     DEADLINE_QUEUE = 1
     LEAST_REQUEST = 2
     PEAK_EWMA = 3
-    PRIORITY_QUEUE = 4
+    TUNED_QUEUE = 4
 
 
 UNSEEN, QUEUED, SENT, CLOSED = range(4)  # a request's stages
 
-CONTROL = record(rival=int, local_share=float, queue_timeout=float, importance_differs=bool, timers=int)
+CONTROL = record(
+    rival=int,
+    local_share=float,
+    queue_timeout=float,
+    importance_differs=bool,
+    timers=int,
+    longest_wait=float,  # in the central queue, so far
+)
 REQUEST = record(order=float, before=int, after=int, stage=np.int8)
 ESTIMATE = record(latency=float, updated=float, outstanding=int)
 
@@ -39,7 +46,7 @@ def new_balancer(episode: Episode, rival: Rival, local_share: float, queue_timeo
     requests = np.zeros(tasks + 1, REQUEST)
     requests[tasks] = (-np.inf, tasks, tasks, UNSEEN)
     return Balancer(
-        control=np.array([(rival, local_share, queue_timeout, importance_differs, NONE)], CONTROL),
+        control=np.array([(rival, local_share, queue_timeout, importance_differs, NONE, 0.0)], CONTROL),
         heap=node_pool(2 * tasks),
         requests=requests,
         sent=np.zeros(edges, int),
