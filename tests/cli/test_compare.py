@@ -129,6 +129,7 @@ def test_a_key_can_be_changed_from_the_command_line(site):
         (["evaluate", "paper", "--policy", "gredy"], "did you mean 'greedy'"),
         (["evaluate", "warehouse", "--policy", "central_queue"], "did you mean 'central-queue'"),
         (["replay", "warehouse", "--policy", "peak-ewma"], "only the simulator plays"),
+        (["serve", "--policy", "central-queue"], "only the simulator plays"),
         (["evaluate", "paper", "--episodes", "0"], "--episodes"),
         (["evaluate", "paper", "--set", "devices.cuont=3"], "did you mean 'count'"),
         (["evaluate", "uneven", "--set", "edges.count=3"], "say which group"),

@@ -68,6 +68,7 @@ def serve(
 
     if not 0 < decision_log_max_mb < float("inf"):
         raise UserError(f"--decision-log-max-mb must be a number above 0, but is {decision_log_max_mb:g}")
+    _refuse_a_rival(policy)
     settings = Settings(
         policy=policy,
         policy_poll_seconds=policy_poll_seconds,
@@ -80,3 +81,15 @@ def serve(
         quiet_seconds=quiet_seconds or QUIET_SECONDS,
     )
     run(settings, stop_with_stdin)
+
+
+def _refuse_a_rival(policy: str) -> None:
+    from edgepick_policy.rules.catalogue import RULES
+
+    if policy in ("default", *RULES) or Path(policy).is_file():
+        return  # so that a server that will start never loads the simulator
+
+    from edgepick_simulator.rivals.catalogue import RIVALS
+
+    if policy in RIVALS:
+        raise UserError(f"{policy} is a rival, which only the simulator plays: edgepick evaluate scores it")
