@@ -65,7 +65,3 @@ def details_by_point(run: Runner, jobs: Sequence[tuple[int, Job]]) -> dict[int, 
     for (point, _), found in zip(jobs, run(record_trial, [job for _, job in jobs]), strict=True):
         details.setdefault(point, {}).update(found)
     return details
-
-
-def setting(episodes: int, seed: int) -> str:
-    return f"{f'{episodes:,} episodes' if episodes > 1 else 'one episode'} at each point, with seed {seed}"

@@ -53,7 +53,7 @@ def sweep(
     """
     from edgepick_cli.commands import study_run
     from edgepick_cli.output import sweep_output
-    from edgepick_cli.output.display import progress_bar
+    from edgepick_cli.output.display import episodes_note, progress_bar
     from edgepick_cli.output.report import Point, write_study_report
     from edgepick_simulator.scenario.changes import parse_change
     from edgepick_simulator.scoring.evaluation import check_tasks_arrived
@@ -77,7 +77,7 @@ def sweep(
         for i, point in enumerate(values)
     ]
 
-    setting = study_run.setting(jobs[0]["episodes"], seed)
+    setting = episodes_note(jobs[0]["episodes"], seed)
     if out:
         sweep_output.write_csv(out, points)
     if report:

@@ -47,6 +47,10 @@ def latency_note(result: dict[str, Any]) -> list[str]:
     return [f"Query latency over gRPC: {', '.join(latencies)}"]
 
 
+def episodes_note(episodes: int, seed: int) -> str:
+    return f"{f'{episodes:,} episodes' if episodes > 1 else 'one episode'} at each point, with seed {seed}"
+
+
 def round_trip_note(results: Iterable[dict[str, Any]]) -> list[str]:
     """A line that names the policies that waited for the service's answers, or else none."""
     paid = [result for result in results if result["query_round_trip_seconds"]]

@@ -11,8 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from edgepick_cli.commands.study_run import setting
-from edgepick_cli.output.display import round_trip_note
+from edgepick_cli.output.display import episodes_note, round_trip_note
 from edgepick_cli.output.kinds import printable
 from edgepick_cli.output.report import Limit, Point, write_study_report
 from edgepick_simulator.scenario.loading import Scenario
@@ -86,7 +85,7 @@ class Answers:
         return f"{self.scenario.name}: {wanted} for {' and '.join(f'{g}{self._scope(g)}' for g in goals)}"
 
     def _notes(self) -> Iterator[str]:
-        yield setting(self.episodes, self.seed)
+        yield episodes_note(self.episodes, self.seed)
         if self.counts.others:
             names = dict.fromkeys(group.name for group in self.counts.groups.values())
             yield f"Counts are of {', '.join(names)}, beside {self.counts.others:,} in other groups"

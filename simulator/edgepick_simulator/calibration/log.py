@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
 from edgepick_policy.errors import UserError
+from edgepick_policy.model.placement import PLACE_LABELS
 
 FORMAT_VERSION = 1
 
 # The service's own limits, which keep every product and ratio finite.
 Amount = Annotated[float, Field(ge=0, le=1e30)]
 Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
-Placement = Literal["local", "edge", "none", "drop"]
+Placement: TypeAlias = Literal[*PLACE_LABELS.values()]  # type: ignore[valid-type]
 
 
 class Task(BaseModel):

@@ -8,6 +8,10 @@ from edgepick_simulator.calibration.fitting import FEW, ratios
 from edgepick_simulator.calibration.traffic import THE_DEVICE, Array, Traffic, at_idle_edge
 
 _MOST_SPEEDUP = 100  # over a stated rate; beyond it, a transfer is lost in the round trip's noise
+_UNUSED_LINK_WEIGHT = 0.01  # where a sent task has 1, so that a device that sent none keeps its stated rates
+_LEAST_SPREAD = 0.01  # of transfer times, over their mean; with less, a slope would fit only noise
+_STANDARD_ERRORS = 3  # by which a fitted slope must differ from the stated one, as chance rarely does that
+_UNQUEUED_QUANTILE = 0.1  # low enough to leave out tasks that queued, and steadier than the minimum
 
 
 class Network(NamedTuple):
@@ -45,7 +49,7 @@ def fit_network(traffic: Traffic) -> Network:
     slowdown = slowdown.clip(1 / _MOST_SPEEDUP)
 
     # A scenario has one rate for each device, so its links count by how much they were used.
-    use = np.bincount(link, minlength=len(up)) + 0.01
+    use = np.bincount(link, minlength=len(up)) + _UNUSED_LINK_WEIGHT
     with np.errstate(divide="ignore"):
         uplink, downlink = (
             1 / ratios(link_device, use / rate, use, devices) / slowdown for rate in (up, down)
@@ -58,11 +62,11 @@ def fit_network(traffic: Traffic) -> Network:
 def _round_trip(device: Array, transfer: Array, measured: Array) -> float:
     """The part of one edge's network times that does not grow with the bits sent."""
     slope = 1.0  # the stated rates stand, unless the sizes vary enough to show otherwise
-    if len(measured) >= FEW and transfer.std() > 0.01 * transfer.mean():
+    if len(measured) >= FEW and transfer.std() > _LEAST_SPREAD * transfer.mean():
         spread = transfer - transfer.mean()
         fitted = spread @ measured / (spread @ spread)
         error = (measured - fitted * spread).std() / np.sqrt(spread @ spread)
-        if abs(fitted - 1) > 3 * error:
+        if abs(fitted - 1) > _STANDARD_ERRORS * error:
             slope = max(fitted, 0.0)
     counts = np.bincount(device)
     # One device's slow link is not the edge's round trip.
@@ -82,4 +86,4 @@ def asking_seconds(traffic: Traffic, network: Network) -> float:
         return max(0.0, float(np.median(spare[local])))
     sent = at_idle_edge(tasks) & ~np.isnan(spare)
     # An edge's load is old news, so these too may have queued. The luckiest hardly did.
-    return max(0.0, float(np.quantile(spare[sent], 0.1))) if sent.sum() >= FEW else 0.0
+    return max(0.0, float(np.quantile(spare[sent], _UNQUEUED_QUANTILE))) if sent.sum() >= FEW else 0.0

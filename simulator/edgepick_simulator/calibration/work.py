@@ -67,25 +67,25 @@ def _fit_kind(
     route = np.array([number[pair] for pair in pairs], int)
     counts = np.bincount(route, minlength=len(routes))
     # Seconds for each stated cycle, and not for each task, or the edges would look slow for getting big ones.
-    pace = ratios(route, run[timed], cycles[timed], len(routes))
+    cycle_time = ratios(route, run[timed], cycles[timed], len(routes))
     # An untried route is taken to be as misstated as the tried ones, or it would look the best of all.
     stated = cycles[timed] / stated_hz[route]
     bias = stated.sum() / run[timed].sum() if timed.sum() >= FEW else 1.0
-    pace = np.where(counts > 0, pace, 1 / stated_hz / bias)
+    cycle_time = np.where(counts > 0, cycle_time, 1 / stated_hz / bias)
 
     # Each device may count cycles in a unit of its own. The edges that they share tell how those compare.
     far = place != THE_DEVICE
     at = device[far], place[far]
     unit, _ = split_product(*at, 1 / stated_hz[far], np.ones(far.sum()), np.ones(devices), edges)
-    unit, edge_pace = split_product(*at, pace[far], counts[far] + _STATED_WEIGHT, unit, edges)
+    unit, edge_cycle_time = split_product(*at, cycle_time[far], counts[far] + _STATED_WEIGHT, unit, edges)
     work = cycles * unit[tasks["device"]]
     usual = np.nanmean(work) if np.isfinite(work).any() else 1.0
     unit = np.where(
         np.isnan(unit), usual / ratios(tasks["device"], cycles, np.ones(len(tasks)), devices), unit
     )
     scale = cycles * unit[tasks["device"]] / usual
-    seconds = np.concatenate([edge_pace * usual, np.full(devices, np.nan)])
-    seconds[edges + device[~far]] = pace[~far] / unit[device[~far]] * usual
+    seconds = np.concatenate([edge_cycle_time * usual, np.full(devices, np.nan)])
+    seconds[edges + device[~far]] = cycle_time[~far] / unit[device[~far]] * usual
 
     machine = np.where(far, place, edges + device)
     real = run[timed] / seconds[machine[route]]
@@ -98,10 +98,10 @@ def one_speed_each(seconds: Array) -> tuple[Array, Array] | None:
     """Cycles for each kind and a speed for each machine, with a median of 1 GHz, if they fit `seconds`."""
     kind, machine = np.nonzero(~np.isnan(seconds))
     known = seconds[kind, machine]
-    work, pace = split_product(
+    work, cycle_time = split_product(
         kind, machine, known, np.ones(len(known)), np.ones(len(seconds)), seconds.shape[1]
     )
-    if not len(known) or np.log(work[kind] * pace[machine] / known).std() > _ONE_SPEED_ERROR:
+    if not len(known) or np.log(work[kind] * cycle_time[machine] / known).std() > _ONE_SPEED_ERROR:
         return None
-    usual = np.nanmedian(pace) * 1e9
-    return np.nan_to_num(work * usual), np.nan_to_num(usual / pace, nan=1e9)
+    usual = np.nanmedian(cycle_time) * 1e9
+    return np.nan_to_num(work * usual), np.nan_to_num(usual / cycle_time, nan=1e9)

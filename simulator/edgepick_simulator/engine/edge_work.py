@@ -31,7 +31,7 @@ def work_left(lane: Record, edge: Record, server: Record, time: float) -> float:
     """By the stated work, which is all that a device or an edge can know."""
     if lane.tasks == 0:
         return 0.0
-    return max(0.0, lane.work - lane.pace * _served_at(edge, server, time))
+    return max(0.0, lane.work - lane.draining * _served_at(edge, server, time))
 
 
 @compiled_inline
@@ -48,16 +48,16 @@ def stated_run_time(state: State, fleet: Fleet, e: int, index: int) -> float:
 
 
 @compiled
-def _tally(lane: Record, tasks: int, work: float, pace: float) -> None:
+def _tally(lane: Record, tasks: int, work: float, draining: float) -> None:
     lane.tasks += tasks
     lane.work = lane.work + work if lane.tasks else 0.0
-    lane.pace = lane.pace + pace if lane.tasks else 0.0
+    lane.draining = lane.draining + draining if lane.tasks else 0.0
 
 
 @compiled_inline
-def tally_task(state: State, e: int, task: Record, tasks: int, work: float, pace: float) -> None:
-    _tally(state.lanes[task.device, e], tasks, work, pace)
-    _tally(state.totals[e], tasks, work, pace)
+def tally_task(state: State, e: int, task: Record, tasks: int, work: float, draining: float) -> None:
+    _tally(state.lanes[task.device, e], tasks, work, draining)
+    _tally(state.totals[e], tasks, work, draining)
 
 
 @compiled_inline

@@ -35,8 +35,9 @@ PROGRESS = record(
 )
 DEVICE_QUEUE = record(free_at=float, first=np.int32, last=np.int32)
 
-# Some tasks at an edge: one device's, or all. Their stated work left is `work - pace * served`.
-LANE = record(work=float, pace=float, tasks=np.int32, first=np.int32, last=np.int32)
+# Some tasks at an edge: one device's, or all. Their stated work left is `work - draining * served`,
+# where `draining` counts those that are running and have not outlasted their stated work.
+LANE = record(work=float, draining=float, tasks=np.int32, first=np.int32, last=np.int32)
 
 EDGE_STATE = record(
     now=float,

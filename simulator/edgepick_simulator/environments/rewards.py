@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick_policy.model.objective import reward_of
-from edgepick_policy.model.time import TOLERANCE
+from edgepick_policy.model.time import TOLERANCE, deadline_ticks
 from edgepick_simulator.engine.simulation import Simulation
 from edgepick_simulator.workload.episode import Episode
 
@@ -22,7 +22,8 @@ class RewardedSimulation(Simulation):
         super().__init__(episode)
         conditions, deadlines = episode.conditions[0], episode.tasks["deadline_seconds"]
         self._tick, self._first_id = episode.tick_seconds, int(conditions["salt"])
-        self._deadlines = np.floor(deadlines / self._tick + TOLERANCE) if conditions["slotted"] else deadlines
+        slot = float(conditions["slot_seconds"])
+        self._deadlines = np.array([deadline_ticks(seconds, slot) for seconds in deadlines.tolist()])
         self._arrivals, self._devices = episode.tasks["time"], episode.tasks["device"]
         self._due, self._delays = self._arrivals + self._deadlines, self._state.results["delay_seconds"]
         self._costs = self._state.results["cost_seconds"]

@@ -11,6 +11,8 @@ from edgepick_simulator.scoring.delays import delay_summary
 from edgepick_simulator.scoring.kinds import KindScore, add_results, kind_scores
 from edgepick_simulator.workload.episode import Episode
 
+Z_95 = 1.96  # 95% of a normal distribution lies within this many standard deviations
+
 
 def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
@@ -104,5 +106,5 @@ def ratio_margin(totals: Sequence[float], weights: Sequence[float]) -> float | N
 def student_95(degrees: int) -> float:
     """The 97.5th percentile of Student's t: exact for 1 and 2 degrees of freedom, then within 1%."""
     return {1: 12.706, 2: 4.303}.get(
-        degrees, 1.96 + 2.372 / degrees + 2.823 / degrees**2 + 2.556 / degrees**3
+        degrees, Z_95 + 2.372 / degrees + 2.823 / degrees**2 + 2.556 / degrees**3
     )

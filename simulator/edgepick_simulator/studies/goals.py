@@ -10,10 +10,9 @@ import numpy as np
 from edgepick_policy.errors import UserError
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.time import TOLERANCE
-from edgepick_simulator.scoring.scores import ratio_margin
+from edgepick_simulator.scoring.scores import Z_95, ratio_margin
 
 MET, UNSURE, MISSED = _VERDICTS = "met", "unsure", "missed"
-_Z_95 = 1.96
 
 _NUMBER = r"(\d{1,12}(?:\.\d+)?|\.\d+)"
 _KIND = r"(?:(.+)\.)?"
@@ -87,10 +86,10 @@ def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
 
 def tasks_needed(allowed_rate: float) -> int:
     """The fewest tasks that can show a goal to be met: Wilson's interval for none late just fits it."""
-    return math.floor(_Z_95**2 * (1 / allowed_rate - 1)) + 1
+    return math.floor(Z_95**2 * (1 / allowed_rate - 1)) + 1
 
 
-def _wilson(rate: float, count: int, z: float = _Z_95) -> tuple[float, float]:
+def _wilson(rate: float, count: int, z: float = Z_95) -> tuple[float, float]:
     middle, scale = rate + z**2 / (2 * count), 1 + z**2 / count
     half = z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2))
     return (middle - half) / scale, (middle + half) / scale

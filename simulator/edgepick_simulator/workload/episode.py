@@ -12,6 +12,10 @@ from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.workload.arrivals import draw_arrivals
 from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw, draw_fleet, members, rosters
 
+# Relative, and a few units in the last place. Late in a long episode it outgrows TOLERANCE, and without it
+# a task that arrives as a slot starts could be put in the slot before.
+_DIVISION_ERROR = 1e-15
+
 ARRIVAL = record(
     time=float,  # in ticks
     device=np.int32,
@@ -93,8 +97,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
         return draw(getattr(kind, key), rng, count) * scale if values is None else values
 
     tasks = np.zeros(count, ARRIVAL)
-    # The allowance grows with the time, as the division's rounding does.
-    tasks["time"] = np.floor(seconds / slot * (1 + 1e-15) + TOLERANCE) if slot else seconds
+    tasks["time"] = np.floor(seconds / slot * (1 + _DIVISION_ERROR) + TOLERANCE) if slot else seconds
     tasks["device"], tasks["kind"] = senders[device], k
     tasks["size_bits"] = quantity("size_bits", "size_mbit", 1e6)
     tasks["result_bits"] = quantity("result_bits", "result_mbit", 1e6)

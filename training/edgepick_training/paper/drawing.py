@@ -15,7 +15,7 @@ from edgepick_training.paper.tables import BEST_RULE, Row
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 LEARNER_COLOURS = ("#0072B2", "#D55E00", "#E69F00", "#56B4E9")
-YARDSTICK_STYLES = {
+BASELINE_STYLES = {
     "local": ("#777777", "--"),
     "edge": ("#777777", "-."),
     "default": ("#009E73", "--"),
@@ -41,7 +41,7 @@ def _draw_panel(axes: Axes, panel: Panel, rows: Sequence[Row]) -> None:
     for policy in dict.fromkeys(row.policy for row in rows):
         at, mean, margin = np.array([(r.at, r.mean, r.margin) for r in rows if r.policy == policy]).T
         mean, margin = mean * panel.scale, margin * panel.scale
-        colour, dashes = YARDSTICK_STYLES.get(policy) or (next(colours), "-")
+        colour, dashes = BASELINE_STYLES.get(policy) or (next(colours), "-")
         marker = "o" if len(places) <= MOST_TICKS else ""
         axes.plot(at, mean, color=colour, linestyle=dashes, marker=marker, markersize=3, label=policy)
         axes.fill_between(at, mean - margin, mean + margin, color=colour, alpha=0.15, linewidth=0)

@@ -28,7 +28,7 @@ class Findings:
     tuning: dict[Settings, float]  # the mean validation cost of each candidate, in seconds
     tuned: dict[Algorithm, Settings]
     learners: dict[Trial, list[Result]]
-    yardsticks: dict[Point, list[dict[str, Result]]]
+    baselines: dict[Point, list[dict[str, Result]]]
 
 
 def candidates(design: Design, algorithm: Algorithm) -> list[Settings]:
@@ -90,11 +90,11 @@ def run_experiments(design: Design, run: Runner, on_stage: OnStage) -> Findings:
     on_stage("Scoring the rules and default", 2 * len(jobs))
     rules = iter(run(score_rules, jobs))
     default = iter(run(score_default, [one | {"files": [str(DEFAULT_POLICY_FILE)]} for one in jobs]))
-    yardsticks = {point: [next(rules) | next(default) for _ in design.seeds] for point in points}
+    baselines = {point: [next(rules) | next(default) for _ in design.seeds] for point in points}
 
     trials = [
         *(Trial(settings) for settings in untuned_learners(design).values()),  # the longest go first
         *(Trial(with_beta(tuned["indexed"], beta)) for beta in design.betas),
         *(Trial(settings, point) for point in points for settings in tuned.values()),
     ]
-    return Findings(design, tuning, tuned, train("Training", trials, design.seeds), yardsticks)
+    return Findings(design, tuning, tuned, train("Training", trials, design.seeds), baselines)

@@ -49,9 +49,9 @@ def _runs(findings: Findings, learners: Learners, point: Point) -> dict[str, lis
     return {name: findings.learners[Trial(settings, point)] for name, settings in learners.items()}
 
 
-def _yardsticks(findings: Findings, point: Point) -> tuple[str, dict[str, list[Result]]]:
+def _baselines(findings: Findings, point: Point) -> tuple[str, dict[str, list[Result]]]:
     """The best rule's name, and the results of all that is shown beside the learners."""
-    seeds = findings.yardsticks[point]
+    seeds = findings.baselines[point]
     rule = min(RULES, key=lambda name: fmean(seed[name]["mean_cost_seconds"] for seed in seeds))
     shown = {"local": "local", "edge": "edge", "default": "default", BEST_RULE: rule, BOUND: BOUND}
     return rule, {label: [seed[name] for seed in seeds] for label, name in shown.items()}
@@ -71,8 +71,8 @@ def _blocks(rewards: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
 def reward_rows(findings: Findings, learners: Learners) -> Iterator[Row]:
     """Figures 3 and 4. What does not learn has its reward on the evaluation episodes throughout."""
     runs = _runs(findings, learners, Point())
-    rule, yardsticks = _yardsticks(findings, Point())
-    level = _column(yardsticks, "reward")
+    rule, baselines = _baselines(findings, Point())
+    level = _column(baselines, "reward")
     for measure, curves in {
         "training_reward": {name: [_blocks(run["exploring"]) for run in runs[name]] for name in runs},
         "evaluation_reward": {name: [run["checkpoints"] for run in runs[name]] for name in runs},
@@ -85,8 +85,8 @@ def reward_rows(findings: Findings, learners: Learners) -> Iterator[Row]:
 
 def score_rows(findings: Findings, learners: Learners, point: Point, at: float | str) -> Iterator[Row]:
     """One point of figure 5 or 6."""
-    rule, yardsticks = _yardsticks(findings, point)
-    results = _runs(findings, learners, point) | yardsticks
+    rule, baselines = _baselines(findings, point)
+    results = _runs(findings, learners, point) | baselines
     for measure in MEASURES:
         yield from compare(at, measure, _column(results, measure), rule)
     costs = _column(results, "mean_cost_seconds")

@@ -9,7 +9,7 @@ Result = dict[str, Any]
 
 
 class Gap(NamedTuple):
-    """How far a cost lies above the yardstick's, as a share of that."""
+    """How far a cost lies above the best baseline's, as a share of that."""
 
     share: float
     margin: float | None  # half the paired 95% interval; None with one episode
@@ -21,7 +21,7 @@ class Gap(NamedTuple):
         return "better" if self.share < 0 else "worse"
 
 
-def yardstick(results: Sequence[Result]) -> Result:
+def best_baseline(results: Sequence[Result]) -> Result:
     """The cheapest baseline, or else the first policy."""
     baselines = [result for result in results if result["policy"] in BASELINES]
     first = next((result for result in results if result["policy"] != BOUND), results[0])
@@ -29,8 +29,8 @@ def yardstick(results: Sequence[Result]) -> Result:
 
 
 def gaps(results: Sequence[Result]) -> dict[str, Gap]:
-    """By policy, for all but the yardstick."""
-    base = yardstick(results)
+    """By policy, for all but the best baseline."""
+    base = best_baseline(results)
     cost, found = base["mean_cost_seconds"], {}
     for result in results:
         if result is not base and cost > 0:
@@ -41,5 +41,5 @@ def gaps(results: Sequence[Result]) -> dict[str, Gap]:
 
 
 def leaders(results: Sequence[Result]) -> set[str]:
-    """Those that a reader looks at first: the yardstick, and whatever is not a baseline."""
-    return {result["policy"] for result in results} - set(BASELINES) | {yardstick(results)["policy"]}
+    """Those that a reader looks at first: the best baseline, and whatever is not a baseline."""
+    return {result["policy"] for result in results} - set(BASELINES) | {best_baseline(results)["policy"]}
