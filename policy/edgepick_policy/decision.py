@@ -1,4 +1,8 @@
-"""One decision. The simulator, the trainer's rollouts and the server all come through here."""
+"""One decision. The simulator, the trainer's rollouts and the server all come through here.
+
+A learned policy goes through stages. Its recipe's `prepare` estimates, lists the options and rules some out;
+`pick_action` scores the rest and picks one; and the recipe's `remember` books it.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +13,7 @@ from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.arrival_statistics import count_task
 from edgepick_policy.ledger.ledger import OpenLedger, find_rows
-from edgepick_policy.model.placement import Place, place_on_device, place_on_edge
+from edgepick_policy.model.placement import Place, Reason, give_up, place_on_device, place_on_edge, set_aside
 from edgepick_policy.model.routes import read_routes, read_task
 from edgepick_policy.rules.catalogue import follow_rule
 
@@ -38,6 +42,10 @@ def follow_network(
     chosen = workspace.options[0 if task.action == NO_ACTION else task.action]
     if chosen.kind == Place.EDGE:
         place_on_edge(query, task, workspace.routes[chosen.route])
+        if chosen.reason != Reason.NONE:
+            set_aside(query, chosen.reason)
+    elif chosen.kind == Place.DROP:
+        give_up(query, chosen.reason)
     else:
         place_on_device(query, task)
     remember(program.recipe, program.keeps_ledger, workspace, ledger, query, chosen)

@@ -5,42 +5,17 @@ deadline, and how busy the devices and the edges are.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from edgepick_simulator.scenario.loading import Scenario, make_scenario
 from edgepick_simulator.workload.episode import Purpose
+from edgepick_training.dice import Dice, Table
+from edgepick_training.production_fleets import production_fleet
 from edgepick_training.trainer import Syllabus
 
-Table = dict[str, Any]
 TASKS_PER_EPISODE = 1000
-
-
-class _Dice:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-
-    def chance(self, share: float) -> bool:
-        return bool(self._rng.random() < share)
-
-    def scale(self, low: float, high: float) -> float:
-        """Evenly on a log scale."""
-        return float(low * (high / low) ** self._rng.random())
-
-    def mostly(self, usual: tuple[float, float], widest: tuple[float, float]) -> float:
-        return self.scale(*(usual if self.chance(0.7) else widest))
-
-    def whole(self, low: int, high: int) -> int:
-        return int(self.scale(low, high + 1))
-
-    def one_of(self, *options: Any) -> Any:
-        return options[self._rng.integers(len(options))]
-
-    def around(self, mean: float, widest: float, share: float = 0.5) -> list[float]:
-        """A quantity with this mean, which varies in `share` of the draws."""
-        spread = widest * self._rng.random() if self.chance(share) else 0.0
-        return [mean * (1 - spread), mean * (1 + spread)]
+PRODUCTION_SHARE = 0.3
 
 
 @dataclass
@@ -54,7 +29,7 @@ class _Kind:
     rate: float
 
 
-def _edge_groups(dice: _Dice, deadline: float) -> list[Table]:
+def _edge_groups(dice: Dice, deadline: float) -> list[Table]:
     """Each has a `speed` beside the first, which is not a key of scenarios."""
     total = int(dice.mostly((2, 16), (1, 65)))
     kinds = min(total, dice.one_of(1, 1, 2, 3))
@@ -79,7 +54,7 @@ def _edge_groups(dice: _Dice, deadline: float) -> list[Table]:
     return groups
 
 
-def _device_groups(dice: _Dice, count: int, edges: int, mbps: float, deadline: float) -> list[Table]:
+def _device_groups(dice: Dice, count: int, edges: int, mbps: float, deadline: float) -> list[Table]:
     kinds, groups = min(count, dice.one_of(1, 1, 2, 3)), []
     for number in range(kinds):
         group: Table = {"name": f"device{number}", "count": (count + number) // kinds}
@@ -100,7 +75,7 @@ def _device_groups(dice: _Dice, count: int, edges: int, mbps: float, deadline: f
     return groups
 
 
-def _kinds(dice: _Dice, deadline: float, upload: float, slot: float) -> list[_Kind]:
+def _kinds(dice: Dice, deadline: float, upload: float, slot: float) -> list[_Kind]:
     """A task of the first kind is 1 Mbit, which takes `upload` to send."""
     lengths = [1.0, *(dice.scale(1, 30) for _ in range(dice.one_of(0, 0, 0, 1, 1, 2)))]
     device_load, kinds = dice.mostly((0.15, 0.9), (0.01, 1.2)), []
@@ -109,14 +84,16 @@ def _kinds(dice: _Dice, deadline: float, upload: float, slot: float) -> list[_Ki
         local = length * deadline * dice.mostly((0.15, 1.0), (0.03, 4))
         runs_locally = not dice.chance(0.1)
         helps = runs_locally and local < length * deadline
-        pace = 1 / max(size * upload, slot) + helps / max(local, slot)
-        rate = min(device_load * pace, dice.mostly((1, 8), (0.3, 30)) / (length * deadline)) / len(lengths)
+        throughput = 1 / max(size * upload, slot) + helps / max(local, slot)
+        rate = min(device_load * throughput, dice.mostly((1, 8), (0.3, 30)) / (length * deadline)) / len(
+            lengths
+        )
         remote = min(local, length * deadline) / dice.mostly((3, 20), (1, 6))
         kinds.append(_Kind(length * deadline, size, local if runs_locally else None, remote, rate))
     return kinds
 
 
-def _fit_edges(dice: _Dice, kinds: list[_Kind], edges: list[Table], devices: int) -> int:
+def _fit_edges(dice: Dice, kinds: list[_Kind], edges: list[Table], devices: int) -> int:
     """Makes the edges as busy as drawn, by their speed and then by the number of devices, its result."""
     capacity = sum(group["count"] * min(group.get("workers", 1), 8) * group["speed"] for group in edges)
     demand = sum(
@@ -130,7 +107,7 @@ def _fit_edges(dice: _Dice, kinds: list[_Kind], edges: list[Table], devices: int
     return devices if dice.chance(0.1) else int(np.clip(wanted / slowdown, 1, 500))
 
 
-def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
+def _arrivals(dice: Dice, kind: _Kind, slot: float) -> Table:
     table: Table = {"rate_per_second": dice.around(kind.rate, 0.9, 0.3)}
     pattern = dice.one_of("steady", "steady", "steady", "periodic", "bursts")
     if pattern == "periodic":
@@ -145,7 +122,7 @@ def _arrivals(dice: _Dice, kind: _Kind, slot: float) -> Table:
     return table
 
 
-def _work(dice: _Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], edges: list[Table]) -> Table:
+def _work(dice: Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], edges: list[Table]) -> Table:
     hosts = [(group, kind.remote) for group in edges] + [
         (group, kind.local) for group in devices if kind.local
     ]
@@ -162,7 +139,7 @@ def _work(dice: _Dice, kinds: list[_Kind], kind: _Kind, devices: list[Table], ed
     return {"run_ms": run_ms, "run_scale": dice.around(1, 0.95, 0.75)}
 
 
-def _reports(dice: _Dice, deadline: float, slot: float) -> Table:
+def _reports(dice: Dice, deadline: float, slot: float) -> Table:
     table: Table = {"slot_seconds": slot} if slot else {"load_period_seconds": deadline * dice.scale(0.01, 5)}
     table["load_age_known"] = dice.chance(0.8 if slot else 0.55)
     if dice.chance(0.25):
@@ -181,7 +158,7 @@ def _split_off(group: Table, count: int, name: str, tasks: list[Table]) -> Table
     return {**group, "name": name, "count": count}
 
 
-def _trouble(dice: _Dice, duration: float) -> Table:
+def _trouble(dice: Dice, duration: float) -> Table:
     when = [0, duration]
     table = (
         {"fails_at_seconds": when} if dice.chance(0.5) else {"slows_at_seconds": when, "slows_to": [0.1, 0.7]}
@@ -189,8 +166,7 @@ def _trouble(dice: _Dice, duration: float) -> Table:
     return table | ({"recovers_after_seconds": [0.1 * duration, 0.5 * duration]} if dice.chance(0.4) else {})
 
 
-def random_fleet(rng: np.random.Generator) -> Table:
-    dice = _Dice(rng)
+def _varied_fleet(dice: Dice) -> Table:
     deadline = dice.scale(0.003, 3600)
     slot = deadline / int(dice.mostly((8, 25), (3, 100))) if dice.chance(0.45) else 0.0
     upload = deadline * dice.mostly((0.04, 0.45), (0.003, 0.6))
@@ -224,6 +200,19 @@ def random_fleet(rng: np.random.Generator) -> Table:
         del group["speed"]
     fleet = {"duration_seconds": duration, "devices": devices, "edges": edges, "tasks": tasks}
     return fleet | _reports(dice, deadline, slot)
+
+
+def random_fleet(rng: np.random.Generator) -> Table:
+    dice = Dice(rng)
+    if dice.chance(PRODUCTION_SHARE):
+        return production_fleet(dice)
+    fleet = _varied_fleet(dice)
+    is_slotted = "slot_seconds" in fleet
+    fleet["late_tasks"] = "stop" if is_slotted or dice.chance(0.35) else "run"
+    if dice.chance(0.1 if is_slotted else 0.35):
+        for kind in fleet["tasks"]:
+            kind["may_drop"] = dice.chance(0.9)
+    return fleet
 
 
 def random_fleets(seed: int, validation_fleets: int = 200) -> Syllabus:

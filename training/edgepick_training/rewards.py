@@ -14,7 +14,9 @@ DECISION = record(
     unit=float,
     idle_cost=float,
     deadline=float,
-    waste=float,
+    priced=bool,
+    surcharge=float,
+    price=float,
     contention=float,
 )
 DETOUR = record(edge=int, time=float, cost=float)  # a task that kept away from an edge because it was busy
@@ -41,17 +43,23 @@ def displacement(outcome: Outcome, detours: Array) -> Array:
 
 
 def rewards(outcome: Outcome, tasks: Array, decisions: Array, detours: Array, settings: Settings) -> Array:
-    """Eq. 11, for the decisions on `tasks`. Recipe `fleet` also charges a task for what it does to others."""
-    results = outcome.tasks[tasks]
-    cost = results["cost_seconds"] / outcome.episode.tick_seconds
-    cost += settings.drop_surcharge * decisions["deadline"] * results["dropped"]
+    """Eq. 11, for the decisions on `tasks`, each over its own importance as its values are.
+
+    Recipe `fleet` also charges a task for what it does to others.
+    """
+    results, importance = outcome.tasks[tasks], outcome.episode.importance[tasks]
+    priced = decisions["priced"]
+    cost = results["cost_seconds"] / outcome.episode.tick_seconds / importance
+    cost += (
+        np.where(priced, decisions["surcharge"], settings.drop_surcharge * decisions["deadline"])
+        * results["dropped"]
+    )
     if settings.harm_weight:
-        cost += (
-            settings.harm_weight * harm_done(outcome, tasks, settings.drop_surcharge)[tasks]
-            + decisions["waste"]
-        )
-    if settings.displacement_weight:
-        cost += settings.displacement_weight * displacement(outcome, detours)[tasks]
+        harm = harm_done(outcome, tasks, settings.drop_surcharge)[tasks] / importance
+        cost += np.where(priced, settings.priced_harm_weight, settings.harm_weight) * harm
+        cost += decisions["price"]
+    if settings.displacement_weight:  # a price already covers the tasks that are kept away
+        cost += settings.displacement_weight * ~priced * displacement(outcome, detours)[tasks] / importance
     return decisions["idle_cost"] - cost
 
 

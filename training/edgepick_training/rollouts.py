@@ -42,12 +42,17 @@ def _play_and_note(
         decide(program, workspace, ledger, query, state.query_edges, state.loads)
         if task.displaced > 0 and task.displaced_from >= 0:
             detour, route = notes.detours[state.cursor[0]], workspace.routes[task.displaced_from]
-            detour.edge, detour.time, detour.cost = route.position, task.now + route.arrival, task.displaced
+            detour.edge, detour.time, detour.cost = (
+                route.position,
+                task.now + route.arrival,
+                task.displaced * task.importance,
+            )
         row = notes.rows[state.cursor[0]]
         if row >= 0:
             noted = notes.decisions[row]
             noted.action, noted.unit, noted.idle_cost = task.action, task.unit, task.idle_cost
-            noted.waste, noted.contention = task.waste, task.contention
+            noted.priced, noted.surcharge = task.priced, task.surcharge
+            noted.price, noted.contention = task.price, task.contention
             noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i, option in enumerate(workspace.options):
                 notes.base[row, i] = option.base if is_allowed(option) else -np.inf

@@ -33,9 +33,12 @@ class Settings:
     epsilon: float = 0.1  # DQN's chance of a random action at the start
     final_epsilon: float = 0.01  # reached halfway through the run
     harm_weight: float = 1.25  # times the cost that a task adds to others, which it is charged
-    displacement_weight: float = 0.25  # the same for the detours that others take around it
+    priced_harm_weight: float = 1.0  # the same for a task that also pays a price
+    displacement_weight: float = 0.25  # times the cost of the detours that others take around it
     calm: float = 0.75  # how strongly calm episodes are favoured in the loss; 0 weighs all alike
-    drop_surcharge: float = 1.5  # deadlines added to the cost of a drop, in the reward only
+    drop_surcharge: float = (
+        1.5  # deadlines added to the cost of a drop, in the reward of a task that pays no price
+    )
     largest_error: float = (
         4.0  # beyond it the loss grows linearly, so that a rare disaster cannot swamp a batch
     )
@@ -77,7 +80,7 @@ PAPER = Settings(
 SPECIALISING = replace(FLEET, learning_rate=5e-4)
 ACROSS_FLEETS = replace(
     FLEET,
-    rounds=1000,
+    rounds=1500,
     transitions_per_episode=1500,
     memory_size=500_000,
     checkpoints=5,

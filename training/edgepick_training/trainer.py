@@ -109,11 +109,11 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
     progress = checkpoint(0, None)
     yield progress
     # Episodes are played in a thread, with a copy of the weights, while the last round's are learned from.
-    with ThreadPoolExecutor(1) as player:
+    with ThreadPoolExecutor(1) as pool:
         for number in range(1, settings.rounds + 1):
             learner.set_progress(number / settings.rounds)
             policy = learned_policy(model_of(learner.exploring()), "exploring", learner.epsilon)
-            played = player.submit(_play_round, policy, episodes, settings, rng)
+            played = pool.submit(_play_round, policy, episodes, settings, rng)
             for _ in range(settings.updates_per_round if len(memory) else 0):
                 learner.update(memory.sample(settings.batch_size))
             for transitions in played.result():

@@ -20,8 +20,9 @@ def weigh_contention(task: Record, options: Array, routes: Array) -> None:
     task.offloaded_delay, task.displaced_from = FOREVER, -1
     idle_delay, best = np.inf, 0
     for action in edge_options(task):
+        route = routes[options[action].route]
         task.offloaded_delay = min(
-            task.offloaded_delay, routes[options[action].route].delay - task.uplink_wait
+            task.offloaded_delay, route.delay - task.uplink_wait + route.price * task.priced
         )
         option = options[action]
         if is_allowed(option) and (option.base > options[best].base or not is_allowed(options[best])):

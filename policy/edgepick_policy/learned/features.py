@@ -9,12 +9,13 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.learned.options import edge_options
-from edgepick_policy.learned.workspace import Workspace, is_allowed
+from edgepick_policy.learned.workspace import GIVING_UP, Workspace, is_allowed
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.arrival_statistics import cost_to_next_task
-from edgepick_policy.model.discipline import shares_workers
+from edgepick_policy.ledger.demand import offered_load, usual_deadline
+from edgepick_policy.model.discipline import Discipline, shares_workers
 from edgepick_policy.model.objective import in_time
-from edgepick_policy.model.placement import Place
+from edgepick_policy.model.placement import Place, Reason
 
 # The value of the device's later tasks is estimated from these two groups alone. They do not say which
 # option was taken, so an error in that estimate is the same for all options and cannot sway the choice.
@@ -42,6 +43,10 @@ ARRIVAL_FEATURES = (
     "wait_surprise",
     "lull",
     "burstiness",
+    "may_give_up",
+    "miss_surcharge",
+    "offered_load",
+    "usual_surprise",
 )
 AFTERMATH_FEATURES = (
     "cpu_busy_after",
@@ -83,6 +88,14 @@ OPTION_FEATURES = (
     "priced_work",
     "stay_overlap",
     "overrun",
+    "gives_up",
+    "risk",
+    "price",
+    "by_deadline",
+    "edge_wait",
+    "work_over_slack",
+    "usual_importance",
+    "deadline_over_usual",
 )
 FLEET_FEATURES = ARRIVAL_FEATURES + AFTERMATH_FEATURES + OPTION_FEATURES
 FEATURE_RECORD = record(**dict.fromkeys(FLEET_FEATURES, np.float32))
@@ -94,6 +107,7 @@ RENAMED_FEATURES = {
 
 SITE_GAPS = 4  # a device's own rate is noisy at first, so the site's counts as this many more gaps
 MOST_WORKERS = 4.0  # in a mean over edges, so that a far region with many idle workers hides no busy edge
+USUAL_WAIT_SURPRISE, USUAL_EDGES = 0.1, 4  # at which their features are a half
 GAUSS_POINTS = (0.21, 0.79)  # of two-point quadrature
 
 
@@ -120,31 +134,37 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
     row.usual_deadline = ratio(device.deadline, 2 * task.deadline)
     row.site_deadline = ratio(site.deadline, 2 * task.deadline)
     row.usually_offloaded = device.offloaded
-    row.wait_surprise = site.wait_surprise / (site.wait_surprise + 0.1)
-    row.lull = ratio(site.quick_pace, 2 * site.usual_pace)
-    row.burstiness = ratio(site.pace_spread, site.usual_pace)
+    row.wait_surprise = site.wait_surprise / (site.wait_surprise + USUAL_WAIT_SURPRISE)
+    row.miss_surcharge = ratio(task.surcharge, 2 * task.deadline)
+    row.lull = ratio(site.quick_site_gap, 2 * site.usual_site_gap)
+    row.burstiness = ratio(site.site_gap_spread, site.usual_site_gap)
     row.usual_regret = ratio(device.regret, unit)
     row.site_regret = ratio(site.regret, unit)
     row.site_contention = ratio(2 * site.contention, unit)
 
 
 @compiled
-def describe_edges(row: Record, task: Record, options: Array, routes: Array) -> None:
+def describe_edges(row: Record, task: Record, options: Array, routes: Array, edge_states: Array) -> None:
     used = workers = 0.0
     for i in range(task.route_count):
         weight = min(routes[i].workers, MOST_WORKERS)
         used += weight * min(routes[i].utilisation, 4.0)
         workers += weight
-    slowdown = surprise = 0.0
+    slowdown = surprise = offered = noise = 0.0
     for action in edge_options(task):
         route = routes[options[action].route]
         slowdown += ratio(max(0.0, route.delay - route.return_delay - route.arrival - route.work), task.unit)
         surprise += route.surprise
+        offered += offered_load(edge_states[route.row].demand)
+        noise += edge_states[route.row].usual_surprise
     listed = max(1, len(edge_options(task)))
-    row.edges_in_reach = task.route_count / (task.route_count + 4)
+    row.edges_in_reach = task.route_count / (task.route_count + USUAL_EDGES)
     row.mean_utilisation = ratio(used, workers)
     row.mean_edge_slowdown = 2 * slowdown / listed
     row.mean_surprise = 2 * surprise / listed
+    row.offered_load = ratio(offered, listed)
+    row.usual_surprise = 3 * noise / listed
+    row.may_give_up = options[GIVING_UP].ruled_out != Reason.OUT_OF_REACH
 
 
 @compiled
@@ -208,6 +228,12 @@ def describe_route(
     row.priced_work = ratio(site.contention * route.work / route.workers, unit * site.edge_time)
     row.stay_overlap = ratio(stay, 2 * gap) if gap >= 0 else 0.0
     row.overrun = ratio(edge_state.overrun, 1.0)
+    row.risk, row.price, row.edge_wait = 2 * route.risk, ratio(route.price, unit), ratio(2 * route.wait, unit)
+    row.by_deadline, demand = route.discipline == Discipline.DEADLINE, edge_state.demand
+    if demand.tasks:
+        row.work_over_slack = ratio(route.work * demand.urgency, demand.weight)
+        row.usual_importance = ratio(demand.weight, 2 * demand.tasks * task.importance)
+        row.deadline_over_usual = ratio(task.deadline, 2 * usual_deadline(demand))
 
 
 @compiled_inline
@@ -216,7 +242,7 @@ def write_features(workspace: Workspace, ledger: LedgerArrays, device: Record) -
     rows = workspace.named_features
     features[:] = 0.0
     describe_device(rows[0], task, device, site)
-    describe_edges(rows[0], task, workspace.options, workspace.routes)
+    describe_edges(rows[0], task, workspace.options, workspace.routes, ledger.edge_states)
     gap = (device.gap * device.gaps + site.gap * SITE_GAPS) / (device.gaps + SITE_GAPS) if site.gaps else -1.0
     best, last_action, last_uplink = -np.inf, 0, -1.0
     for option in workspace.options:
@@ -230,13 +256,19 @@ def write_features(workspace: Workspace, ledger: LedgerArrays, device: Record) -
             features[action, i] = features[0, i]
         row.work_over_usual = ratio(task.local_work, device.local_work) if task.runs_locally else 0.0
         row.behind_best = ratio(best - option.base, 0.5)
+        if option.reason != Reason.NONE:
+            uplink = workspace.routes[option.route].arrival if option.kind == Place.EDGE else task.uplink_wait
+            describe_aftermath(row, task, device, gap, task.compute_wait, uplink)
+            row.gives_up = 1.0
+            continue
         if option.kind == Place.LOCAL:
-            cpu = max(task.compute_wait, min(task.local_delay, task.deadline))
+            row.risk = 2 * task.local_risk
+            cpu = max(task.compute_wait, min(task.local_delay, task.deadline + task.lingers))
             describe_aftermath(row, task, device, gap, cpu, task.uplink_wait)
             describe_delay(row, task, task.local_delay, task.compute_wait, task.local_work)
             continue
         route = workspace.routes[option.route]
-        uplink = max(task.uplink_wait, min(route.arrival, task.deadline))
+        uplink = max(task.uplink_wait, min(route.arrival, task.deadline + task.lingers))
         if uplink == last_uplink:
             for i in range(ARRIVAL_SIZE, LATER_SIZE):
                 features[action, i] = features[last_action, i]

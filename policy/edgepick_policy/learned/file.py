@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -140,7 +141,7 @@ def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
         raise ValueError(
             f"recipe {header.recipe} has no input {min(unknown)!r:.60} in this version of edgepick"
         )
-    if len(set(features)) < len(features):
-        raise ValueError("it names an input twice")
+    if repeated := [name for name, times in Counter(features).items() if times > 1]:
+        raise ValueError(f"it names the input {repeated[0]!r} twice")
     networks = Networks._make([*(tensors[name] for name in _TENSORS[:-1]), np.zeros(count, bool)])
     return Model(header.recipe, features, networks, tensors["scaling"], header.keeps_ledger, header.training)

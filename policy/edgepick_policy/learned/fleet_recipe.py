@@ -2,20 +2,24 @@
 
 from edgepick_policy.jit.compiled import Array, Record, inlined
 from edgepick_policy.learned.contention import weigh_contention
+from edgepick_policy.learned.estimating import estimate
 from edgepick_policy.learned.features import write_features
-from edgepick_policy.learned.options import estimate, list_options
+from edgepick_policy.learned.options import list_options
 from edgepick_policy.learned.ruling_out import rule_out
 from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.arrival_statistics import note_placement, note_query
+from edgepick_policy.ledger.demand import note_demand
 from edgepick_policy.ledger.edge_state import book
-from edgepick_policy.model.placement import Place
+from edgepick_policy.ledger.fairness import note_service
+from edgepick_policy.model.objective import in_time
+from edgepick_policy.model.placement import Place, Reason
 
 
 @inlined
 def prepare(workspace: Workspace, ledger: LedgerArrays, device: Record, loads: Array) -> None:
     task, options, routes = workspace.task[0], workspace.options, workspace.routes
-    estimate(workspace, ledger, loads)
+    estimate(workspace, ledger, device, loads)
     list_options(options, workspace.shortlist, routes, task)
     rule_out(options, routes, task)
     weigh_contention(task, options, routes)
@@ -24,10 +28,18 @@ def prepare(workspace: Workspace, ledger: LedgerArrays, device: Record, loads: A
 
 
 @inlined
-def remember(workspace: Workspace, ledger: LedgerArrays, device: Record, chosen: Record, books: bool) -> None:
-    task, offloaded = workspace.task[0], chosen.kind == Place.EDGE
-    route = workspace.routes[chosen.route]
-    task.waste = route.waste if offloaded else 0.0
-    note_placement(ledger.site[0], device, task, offloaded)
-    if offloaded and books:
+def remember(
+    workspace: Workspace, ledger: LedgerArrays, device: Record, chosen: Record, keeps_ledger: bool
+) -> None:
+    task, route, given_up = workspace.task[0], workspace.routes[chosen.route], chosen.reason != Reason.NONE
+    is_booked = chosen.kind == Place.EDGE and not given_up  # one set aside runs only on a free worker
+    task.price = route.price if is_booked else 0.0
+    note_placement(ledger.site[0], device, task, chosen.kind)
+    if not keeps_ledger:
+        return
+    for each in workspace.routes[: task.route_count]:
+        note_demand(ledger.edge_states[each.row].demand, each, task, given_up)
+    if task.priced and task.gain > 0 and not in_time(task.local_delay, task.deadline):
+        note_service(ledger.fairness[0], device, task, given_up)
+    if is_booked:
         book(ledger.edge_states[route.row], ledger.queues[route.row], ledger.bookings[route.row], route, task)

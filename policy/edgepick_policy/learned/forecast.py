@@ -1,6 +1,8 @@
-"""What would happen if the task took a route: its own delay, and the harm to the tasks already booked."""
+"""What would happen if the task took a route: its own delay, and its harm to other tasks."""
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
+from edgepick_policy.learned.prices import fair_price, price_of_time, waste_of_late_task
+from edgepick_policy.learned.risk import edge_risk
 from edgepick_policy.ledger.bookings import add_booking, copy_queue, set_deadline
 from edgepick_policy.ledger.disciplines.dispatch import add_unbooked, rough_wait
 from edgepick_policy.ledger.edge_model import WITH, WITHOUT, compare_runs, run_until
@@ -9,8 +11,6 @@ from edgepick_policy.model.discipline import shares_workers
 from edgepick_policy.model.objective import in_time
 from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import FOREVER
-
-WASTE_PRICE = 1.5  # deadlines
 
 
 @compiled
@@ -46,24 +46,28 @@ def forecast(
     lost_backlog = unbooked_backlog(edge_state, without, copies[WITHOUT], route, task)
     add_unbooked(without, copies[WITHOUT], route, task, lost_backlog)
     run_until(without, copies[WITHOUT], arrives)
-    route.concurrent_tasks = 0.0
+    route.concurrent_tasks = route.work_ahead = 0.0
     for i in range(without.length):
         route.concurrent_tasks += copies[WITHOUT, i].count
+        route.work_ahead += copies[WITHOUT, i].count * copies[WITHOUT, i].work
 
     copy_queue(without, copies[WITHOUT], queues, copies, WITH)
     with_task = queues[WITH]
     work = route.work * (1 + max(edge_state.overrun, 0.0))  # no estimate is below what the query states
     place = add_booking(with_task, copies[WITH], task.device_key, arrives, work)
-    set_deadline(copies[WITH, place], task.now, task.deadline, route.return_delay)
+    set_deadline(copies[WITH, place], task, route.return_delay)
     copies[WITH, place].watched = True
     harm, drops = compare_runs(queues, copies)
     route.harm, route.drops_caused = harm / task.importance, drops / task.importance
     route.delay = min(max(with_task.watched_end - task.now, route.arrival), FOREVER) + route.return_delay
     route.spare = max(0.0, -with_task.watched_left)
-    route.waste = 0.0
-    if not in_time(route.delay, task.deadline):
-        # Late tasks can fill a busy edge until all are late. Then no single one does measurable harm, so
-        # it is priced here: each typical task's worth of work that it takes makes another one miss.
-        taken = max(0.0, work - max(0.0, with_task.watched_left)) / max(route.typical_work, 1e-300)
-        route.waste = WASTE_PRICE * task.deadline * taken * min(1.0, route.utilisation) ** 2
-        route.harm += route.waste
+    route.wait = max(0.0, route.delay - delay_after(route, task, work))
+    route.risk = edge_risk(task, route, work, edge_state.usual_surprise)
+    if task.priced:
+        # A booking that it pushes out is counted as harm, and leaves its time to later tasks.
+        freed = min(max(with_task.work_undone - without.work_undone, 0.0), route.work)
+        price = price_of_time(edge_state.demand, route, task) * (route.work - freed)
+        route.price = fair_price(price, edge_state.demand, task) if route.risk < 1 else price
+    else:
+        route.price = waste_of_late_task(route, task, max(0.0, work - max(0.0, with_task.watched_left)))
+    route.harm += route.price

@@ -9,7 +9,14 @@ from edgepick_policy.learned import fleet_recipe, paper_recipe
 from edgepick_policy.learned.dense import aligned
 from edgepick_policy.learned.features import FEATURE_RECORD, FLEET_FEATURES, LATER_SIZE
 from edgepick_policy.learned.paper_recipe import paper_features
-from edgepick_policy.learned.workspace import FORECAST_BOOKINGS, LONGLIST, OPTION, SHORTLIST, Workspace
+from edgepick_policy.learned.workspace import (
+    FORECAST_BOOKINGS,
+    GIVING_UP,
+    LONGLIST,
+    OPTION,
+    SHORTLIST,
+    Workspace,
+)
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.bookings import BOOKING, QUEUE
 from edgepick_policy.model.routes import ROUTE, TASK
@@ -38,7 +45,7 @@ def layout_of(recipe: RecipeName, edges: int) -> Layout:
         names = paper_features(edges)
         return Layout(PAPER_RECIPE, names, 1, edges + 1, edges, True, True, (len(names),))
     parts = len(FLEET_FEATURES), LATER_SIZE
-    return Layout(FLEET_RECIPE, FLEET_FEATURES, SHORTLIST + 1, 1, MAX_EDGES, False, False, parts)
+    return Layout(FLEET_RECIPE, FLEET_FEATURES, GIVING_UP + 1, 1, MAX_EDGES, False, False, parts)
 
 
 def new_workspace(layout: Layout, width: int) -> Workspace:
@@ -78,7 +85,7 @@ def prepare(
 
 @inlined
 def remember(
-    recipe: int, books: bool, workspace: Workspace, ledger: LedgerArrays, query: Record, chosen: Record
+    recipe: int, keeps_ledger: bool, workspace: Workspace, ledger: LedgerArrays, query: Record, chosen: Record
 ) -> None:
     if recipe == FLEET_RECIPE:
-        fleet_recipe.remember(workspace, ledger, ledger.devices[query.device], chosen, books)
+        fleet_recipe.remember(workspace, ledger, ledger.devices[query.device], chosen, keeps_ledger)

@@ -3,7 +3,8 @@
 from edgepick_policy.jit.compiled import Array, Record, compiled, inlined
 from edgepick_policy.learned.forecast import is_sure_to_miss
 from edgepick_policy.learned.options import edge_options
-from edgepick_policy.learned.workspace import is_allowed
+from edgepick_policy.learned.risk import cost_of_miss, expected_cost
+from edgepick_policy.learned.workspace import GIVING_UP, is_allowed
 from edgepick_policy.ledger.disciplines.dispatch import delay_by_report
 from edgepick_policy.model.discipline import shares_workers
 from edgepick_policy.model.objective import in_time
@@ -12,6 +13,11 @@ from edgepick_policy.model.placement import Place, Reason
 # In units of value. The network cannot choose an option whose forecast is this much worse than another's.
 LEEWAY = 3.0
 LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers
+MOST_EDGE_RISK, MOST_LOCAL_RISK = (
+    0.9,
+    0.6,
+)  # an edge's time has a price that deters long shots, and a device's none
+HARMLESS_SHARE = 0.35  # of what a task gains by being in time
 
 
 @compiled
@@ -65,14 +71,40 @@ def rule_out_outclassed(options: Array, routes: Array) -> None:
     for option in options:
         for rival in options:
             if is_allowed(option) and is_allowed(rival):
-                are_edges = option.kind == Place.EDGE and rival.kind == Place.EDGE
+                are_edges = option.kind == rival.kind == Place.EDGE and option.reason == rival.reason
                 alike = are_edges and routes[option.route].workers == routes[rival.route].workers
                 if option.base < rival.base - (LEEWAY_AMONG_LIKE_EDGES if alike else LEEWAY):
                     option.ruled_out = Reason.OUTCLASSED
 
 
+@compiled
+def rule_out_around_giving_up(options: Array, routes: Array, task: Record) -> None:
+    """A task runs only where it has a fair chance, and is never given up if it can be in time at little cost.
+
+    One that may not be dropped can always stay on its device, which may harm others least.
+    """
+    local, giving_up = options[0], options[GIVING_UP]
+    has_a_chance = is_allowed(local) and task.local_risk <= MOST_LOCAL_RISK
+    if is_allowed(local) and task.may_drop and not has_a_chance:
+        local.ruled_out = Reason.TOO_LATE
+    is_harmless = has_a_chance and in_time(task.local_delay, task.deadline)
+    for action in edge_options(task):
+        route = routes[options[action].route]
+        if route.risk > MOST_EDGE_RISK:
+            options[action].ruled_out = Reason.TOO_LATE
+        elif is_allowed(options[action]):
+            has_a_chance, gain = True, cost_of_miss(task) - expected_cost(task, route.delay, route.risk)
+            is_harmless |= in_time(route.delay, task.deadline) and route.harm < HARMLESS_SHARE * gain
+    giving_up.reason = Reason.CROWDED_OUT if has_a_chance else Reason.TOO_LATE
+    if is_harmless:
+        giving_up.ruled_out = Reason.OUTCLASSED
+
+
 @inlined
 def rule_out(options: Array, routes: Array, task: Record) -> None:
     rule_out_sure_misses(options, routes, task)
-    rule_out_obstructions(options, routes, task)
+    if is_allowed(options[GIVING_UP]):
+        rule_out_around_giving_up(options, routes, task)
+    elif not task.priced:  # or else the price says where a late task does least harm
+        rule_out_obstructions(options, routes, task)
     rule_out_outclassed(options, routes)

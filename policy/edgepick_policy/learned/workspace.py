@@ -10,11 +10,13 @@ from edgepick_policy.model.placement import Place, Reason
 
 LONGLIST = 12  # edges that get a forecast
 SHORTLIST = 5  # edges that get a score
+GIVING_UP = SHORTLIST + 1  # the last option, after the device and the edges
 FORECAST_BOOKINGS = MAX_BOOKINGS + 4  # with the task, its device's backlog and the background load
 
 OPTION = record(
     kind=np.int8,  # a Place
     ruled_out=np.int8,  # a Reason
+    reason=np.int8,  # for giving the task up, if that is what the option does
     route=np.int32,
     base=np.float32,  # its value by the forecast, which the network adds to
     value=np.float32,
@@ -42,7 +44,8 @@ def is_allowed(option: Record) -> bool:
 
 @compiled
 def set_option(option: Record, kind: Place, route: int, base: float) -> None:
-    option.kind, option.route, option.base, option.ruled_out = kind, route, base, Reason.NONE
+    option.kind, option.route, option.base = kind, route, base
+    option.ruled_out = option.reason = Reason.NONE
 
 
 @compiled

@@ -4,6 +4,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, record
 from edgepick_policy.model.objective import miss_cost
+from edgepick_policy.model.placement import Place
 
 DEVICE_MEMORY = 24  # tasks
 SITE_MEMORY = 400
@@ -26,15 +27,16 @@ ARRIVAL_STATISTICS = record(
     regret=float,  # the best option's forecast cost above the idle cost
     contention=float,  # the part of that which is due to the edges' load
     edge_time=float,  # work over workers
-    quick_pace=float,  # the site's: the gap between any two queries, over the last few and over many
-    usual_pace=float,
-    pace_spread=float,
+    quick_site_gap=float,  # the site's: the gap between any two queries, over the last few and over many
+    usual_site_gap=float,
+    site_gap_spread=float,
     cpu_free_at=float,  # a device's, by the stated work
     waits_checked=int,  # the site's: how far compute waits stray from that, which shows work to be a guess
     wait_surprise=float,
     recent_local=(np.float32, RECENT_TASKS),  # rings: each task's delay on an idle CPU,
     recent_offloaded=(np.float32, RECENT_TASKS),  # through an idle uplink,
     recent_deadline=(np.float32, RECENT_TASKS),  # and its deadline
+    deficit=float,  # a device's: see fairness.py
     turn=int,  # a device's place in the order of first asking; for the site, how many have asked
     index=float,  # the device's Z while training
 )
@@ -83,18 +85,20 @@ def note_wait(site: Record, device: Record, task: Record) -> None:
 
 
 @compiled
-def note_pace(site: Record, task: Record) -> None:
+def note_site_gap(site: Record, task: Record) -> None:
     if site.tasks > 1:
         gap = max(0.0, task.now - site.asked_at)
-        site.quick_pace += (gap - site.quick_pace) / min(site.tasks - 1, BURST_MEMORY)
-        site.usual_pace += (gap - site.usual_pace) / min(site.tasks - 1, SITE_MEMORY)
-        site.pace_spread += (abs(gap - site.usual_pace) - site.pace_spread) / min(site.tasks - 1, SITE_MEMORY)
+        site.quick_site_gap += (gap - site.quick_site_gap) / min(site.tasks - 1, BURST_MEMORY)
+        site.usual_site_gap += (gap - site.usual_site_gap) / min(site.tasks - 1, SITE_MEMORY)
+        site.site_gap_spread += (abs(gap - site.usual_site_gap) - site.site_gap_spread) / min(
+            site.tasks - 1, SITE_MEMORY
+        )
     site.asked_at = task.now
 
 
 @compiled
 def note_query(site: Record, device: Record, task: Record) -> None:
-    note_pace(site, task)
+    note_site_gap(site, task)
     if device.tasks > 1:
         gap = max(0.0, task.now - device.asked_at)
         note_gap(device, gap, DEVICE_MEMORY)
@@ -130,8 +134,13 @@ def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> fl
 
 
 @compiled
-def note_placement(site: Record, device: Record, task: Record, offloaded: bool) -> None:
-    runs_for = min(task.local_delay, task.deadline) if task.runs_locally and not offloaded else 0.0
+def note_placement(site: Record, device: Record, task: Record, kind: int) -> None:
+    offloaded = kind == Place.EDGE
+    runs_for = (
+        min(task.local_delay, task.deadline + task.lingers)
+        if kind == Place.LOCAL and task.runs_locally
+        else 0.0
+    )
     device.cpu_free_at = task.now + max(task.compute_wait, runs_for)
     device.offloaded += (offloaded - device.offloaded) / min(device.tasks + 1, DEVICE_MEMORY)
     site.offloaded += (offloaded - site.offloaded) / min(site.tasks + 1, SITE_MEMORY)

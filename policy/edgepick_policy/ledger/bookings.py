@@ -20,16 +20,20 @@ BOOKING = record(
     arrives=float,
     work=float,  # left for each
     due=float,
+    stops=float,  # when the model stops it, if it has not ended
     return_delay=float,
+    importance=float,
     penalty=float,  # what a drop costs beyond waiting until `due`
     count=float,
-    weight=float,  # how many of them count towards the cost
+    weight=float,  # the importance of all of them that count towards the cost
     device_key=int,
     behind=bool,  # an earlier task of its device, at an edge that shares equally
     merged=bool,  # it stands for several tasks
+    started=bool,  # at a deadline edge
     watched=bool,
     speed=float,
     ends=float,
+    leaves=float,
 )
 
 # A model of one edge; its bookings, in order of arrival, lie in an array beside it.
@@ -42,6 +46,7 @@ QUEUE = record(
     background_load=float,
     cost=float,  # of the unwatched bookings that have left, up to a constant
     drops=float,
+    work_undone=float,  # that bookings had left when they were stopped or passed over
     watched_end=float,
     watched_left=float,  # its work; below 0 if it left a part of its last slot unused
 )
@@ -80,6 +85,8 @@ def merge(kept: Record, gone: Record, latest_arrival: float) -> None:
     kept.arrives = min(kept.arrives + share * (gone.arrives - kept.arrives), latest_arrival)
     kept.work += share * (gone.work - kept.work)
     kept.due += share * (gone.due - kept.due)
+    kept.stops += share * (gone.stops - kept.stops)
+    kept.importance += share * (gone.importance - kept.importance)
     kept.return_delay += share * (gone.return_delay - kept.return_delay)
     kept.penalty += share * (gone.penalty - kept.penalty)
     kept.count += gone.count
@@ -90,7 +97,7 @@ def merge(kept: Record, gone: Record, latest_arrival: float) -> None:
 def append(kept: Record, gone: Record) -> None:
     """Makes one booking of two tasks that run one after the other."""
     kept.work += gone.work * gone.count / kept.count
-    kept.due = max(kept.due, gone.due)
+    kept.due, kept.stops = max(kept.due, gone.due), max(kept.stops, gone.stops)
     kept.weight += gone.weight
 
 
@@ -105,6 +112,8 @@ def unlikeness(a: Record, b: Record, now: float) -> float:
             else np.inf
         )
     unlike = apart + abs(b.work - a.work) + DUE_UNLIKENESS * abs(b.due - a.due) + LENGTH_UNLIKENESS * a.work
+    if a.started != b.started or a.importance != b.importance:
+        unlike += a.work + b.work
     return np.inf if a.behind else unlike * (a.count + b.count) / 2
 
 
@@ -147,13 +156,16 @@ def add_booking(queue: Record, bookings: Array, device_key: int, arrives: float,
     booking.arrives, booking.work, booking.count = arrives, work, 1.0
     booking.due, booking.return_delay, booking.penalty, booking.weight = queue.now + FOREVER, 0.0, 0.0, 0.0
     booking.device_key, booking.behind, booking.merged, booking.watched = device_key, behind, False, False
+    booking.stops, booking.importance, booking.started = booking.due, 0.0, False
     return place
 
 
 @compiled
-def set_deadline(booking: Record, now: float, deadline: float, return_delay: float) -> None:
-    booking.due, booking.penalty = now + deadline, miss_penalty(deadline)
-    booking.return_delay, booking.weight = return_delay, 1.0
+def set_deadline(booking: Record, task: Record, return_delay: float) -> None:
+    """Of `task` it reads `now`, `deadline`, `lingers`, `surcharge` and `importance`."""
+    booking.due, booking.penalty = task.now + task.deadline, miss_penalty(task.deadline) + task.surcharge
+    booking.stops, booking.return_delay = booking.due + task.lingers, return_delay
+    booking.weight = booking.importance = task.importance
 
 
 @compiled

@@ -5,26 +5,27 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.ledger.bookings import release_next
 from edgepick_policy.ledger.disciplines.dispatch import set_speeds, wait_behind
-from edgepick_policy.model.time import TOLERANCE, service_time
+from edgepick_policy.model.objective import cost_beyond_deadline
+from edgepick_policy.model.time import service_time
 
 WITHOUT, WITH = 0, 1  # rows for two copies of an edge, which differ by one task
 
 
 @compiled
 def settle(queue: Record, booking: Record, ahead: Array) -> None:
-    """Counts the cost of a booking that has just finished, or is due."""
+    """Counts the cost of a booking that has just finished, or has been stopped or passed over."""
     if booking.watched:
         queue.watched_left = booking.work
         if booking.speed > 0:
             queue.watched_end = booking.ends
-        else:  # it is due and still waiting: this is when it would have finished
+        else:  # it was still waiting: this is when it would have finished
             takes = wait_behind(queue, booking, ahead) + booking.work
             queue.watched_end = queue.now + service_time(takes, queue.slotted)
-    elif booking.ends + booking.return_delay <= booking.due + TOLERANCE * booking.penalty:
-        queue.cost += booking.weight * (booking.ends + booking.return_delay - booking.due)
     else:
-        queue.cost += booking.weight * booking.penalty
-        queue.drops += booking.weight
+        cost, missed = cost_beyond_deadline(booking.ends + booking.return_delay, booking.due, booking.penalty)
+        queue.cost += booking.weight * cost
+        queue.drops += booking.weight * missed
+        queue.work_undone += booking.count * max(0.0, booking.work)
 
 
 @compiled
@@ -46,7 +47,7 @@ def run_until(queue: Record, bookings: Array, until: float) -> None:
         for i in range(present):
             booking = held[i]
             booking.work -= elapsed * booking.speed
-            if min(booking.ends, booking.due) <= step_end:
+            if booking.leaves <= step_end:
                 settle(queue, booking, held[gone:i])
                 release_next(queue, held, i)
                 for place in range(i, gone, -1):
@@ -64,6 +65,7 @@ def compare_runs(queues: Array, copies: Array) -> tuple[float, float]:
     """Runs both copies to their end. Returns the cost and the drops that the watched task adds to others."""
     without, with_task = queues[WITHOUT], queues[WITH]
     without.cost = without.drops = with_task.cost = with_task.drops = 0.0
+    without.work_undone = with_task.work_undone = 0.0
     run_until(without, copies[WITHOUT], np.inf)
     run_until(with_task, copies[WITH], np.inf)
     return max(0.0, with_task.cost - without.cost), max(0.0, with_task.drops - without.drops)

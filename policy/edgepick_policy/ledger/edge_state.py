@@ -4,6 +4,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, record
 from edgepick_policy.ledger.bookings import add_booking, load_and_work, set_deadline
+from edgepick_policy.ledger.demand import DEMAND
 from edgepick_policy.ledger.edge_model import run_until
 from edgepick_policy.model.time import TOLERANCE
 
@@ -38,6 +39,8 @@ EDGE_STATE = record(
     recent_time=float,
     lasting_work=float,  # the same over far more bookings, which tells a burst from an overload
     lasting_time=float,
+    usual_surprise=float,  # how far its reports stray from the model in the long run: noise in the work
+    demand=DEMAND,
     reservation_count=int,  # for the rules that keep a reservation timeline
     level=float,
 )
@@ -89,12 +92,11 @@ def read_recent_tasks(edge_state: Record, route: Record, task: Record) -> None:
 
 @compiled
 def book(edge_state: Record, queue: Record, bookings: Array, route: Record, task: Record) -> None:
-    if route.arrival >= task.deadline:
+    if route.arrival >= task.deadline + task.lingers:
         return
     work = route.work * (1 + edge_state.overrun)
     place = add_booking(queue, bookings, task.device_key, task.now + route.arrival, work)
-    set_deadline(bookings[place], task.now, task.deadline, route.return_delay)
-    bookings[place].weight = task.importance
+    set_deadline(bookings[place], task, route.return_delay)
     gap = max(0.0, task.now - edge_state.booked_at) if edge_state.recent_work else 0.0
     edge_state.booked_at = task.now
     edge_state.recent_work = BOOKING_FADE * edge_state.recent_work + min(work, task.deadline)

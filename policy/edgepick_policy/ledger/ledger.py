@@ -14,7 +14,7 @@ from edgepick_policy.ledger.reservations import MAX_RESERVATIONS, RESERVATION
 MAX_SITE_DEVICES = 200_000
 MAX_SITE_EDGES = 1024  # a quarter of them must hold a query's edges
 
-_EMPTY_BYTES = 6000  # the objects of a ledger with no rows, and the ids that it is found by
+_EMPTY_BYTES = 9000  # the objects of a ledger with no rows, and the ids that it is found by
 
 
 class OpenLedger(NamedTuple):
@@ -41,7 +41,7 @@ def find_rows(ledger: OpenLedger, query: Record, edges: Array) -> bool:
 class Ledger:
     def __init__(self) -> None:
         arrays = empty_ledger(devices=4, edges=1)
-        self._site, self._clock = arrays.site, np.zeros(1)
+        self._site, self._clock = (arrays.site, arrays.fairness), np.zeros(1)
         self._devices = Table(arrays.devices)
         # Timelines would be most of an edge's memory, so they have no width until a rule needs them.
         self._edges = Table(arrays.edge_states, arrays.queues, arrays.bookings, np.zeros((1, 0), RESERVATION))
@@ -83,7 +83,7 @@ class Ledger:
         self._reopen()
 
     def _reopen(self) -> None:
-        arrays = LedgerArrays(self._site, *self._devices.arrays, *self._edges.arrays)
+        arrays = LedgerArrays(*self._site, *self._devices.arrays, *self._edges.arrays)
         self._open = OpenLedger(arrays, self._devices.index, self._edges.index, self._clock)
         # The memory that it takes, or will once its spare rows are in use.
         self.size_bytes = _EMPTY_BYTES + self._devices.size_bytes + self._edges.size_bytes

@@ -28,6 +28,12 @@ def miss_penalty(deadline: float) -> float:
 
 
 @compiled
+def cost_beyond_deadline(ends: float, due: float, penalty: float) -> tuple[float, bool]:
+    """`cost_of` less the deadline, from times on a clock and a `miss_penalty`; and whether it is a miss."""
+    return (ends - due, False) if ends <= due + TOLERANCE * penalty else (penalty, True)
+
+
+@compiled
 def weighted_cost(delay: float, deadline: float, importance: float) -> float:
     return importance * cost_of(delay, deadline)
 

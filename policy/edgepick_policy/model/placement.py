@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, record
+from edgepick_policy.model.objective import miss_cost
 
 
 class Place(IntEnum):
@@ -58,6 +59,12 @@ def set_placement(placement: Record, kind: Place, edge: int, reason: Reason) -> 
 @compiled
 def is_set_aside(placement: Record) -> bool:
     return placement.kind == Place.EDGE and placement.reason != Reason.NONE
+
+
+@compiled
+def set_aside(query: Record, reason: Reason) -> None:
+    """At the edge that it was placed on. Its delay is not known, so the cost of a miss stands in."""
+    query.placement.reason, query.expected_delay_seconds = reason, miss_cost(query.deadline_seconds)
 
 
 @compiled

@@ -8,6 +8,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.model.time import (
+    DIVISION_ERROR,
     FOREVER,
     TOLERANCE,
     deadline_ticks,
@@ -15,6 +16,10 @@ from edgepick_policy.model.time import (
     rounded_up,
     service_time,
 )
+
+# A query does not say whether late tasks are stopped. In continuous time they usually run on, so the ledger
+# keeps one for this long. If it stays longer than that, or leaves sooner, the edge's reports show it.
+LATE_STAY_DEADLINES = 4.0
 
 # The task being decided.
 TASK = record(
@@ -24,6 +29,8 @@ TASK = record(
     deadline=float,
     importance=float,
     may_drop=bool,
+    lingers=float,  # how long it is taken to stay at an edge once it is late
+    priced=bool,  # false in the paper's model, where a late task is stopped and none is given up
     kind_key=int,
     load_period=float,
     compute_wait=float,
@@ -35,6 +42,12 @@ TASK = record(
     draw=int,
     route_count=int,
     # Set by learned policies, and read by their trainer.
+    surcharge=float,  # what a miss costs the policy beyond the objective's cost
+    site_time=float,  # its work, if all edges that could finish it in time shared it
+    slack=float,  # on the best edge, were it idle
+    gain=float,  # of an idle edge over its device, or over a miss
+    deficit=float,  # see ledger/fairness.py
+    local_risk=float,
     unit=float,  # ticks to one unit of value
     idle_cost=float,  # the task's lowest cost if it met no queue
     action=int,  # the number of the chosen option, or NO_ACTION
@@ -43,7 +56,7 @@ TASK = record(
     offloaded_delay=float,  # by the best route as it is, without the uplink wait
     regret=float,
     contention=float,
-    waste=float,  # of the chosen route
+    price=float,  # of the chosen route
     displaced=float,  # what it would lose by avoiding the busy edge that would be best if idle
     displaced_from=int,  # that edge's route
 )
@@ -83,8 +96,11 @@ ROUTE = record(
     # Set by the forecast.
     delay=float,
     spare=float,  # time left unused in the task's last slot
-    harm=float,  # cost added to the tasks already booked
-    waste=float,  # the cost to later tasks of the work that it would take before it is dropped
+    harm=float,  # the cost added to the tasks already booked, and the price
+    price=float,  # the cost to later tasks of the edge's time that it takes
+    risk=float,  # the chance of a miss
+    wait=float,  # at the edge, beyond its own work
+    work_ahead=float,  # that the concurrent tasks have left
     drops_caused=float,
     concurrent_tasks=float,  # booked tasks still there when it arrives, or coming later
     ranking=float,
@@ -102,9 +118,11 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     task.slotted = slotted
     task.tick_seconds = query.slot_seconds if slotted else 1.0
     now = ticks(task, query.now_seconds)
-    task.now = np.floor(now * (1 + 1e-15) + TOLERANCE) if slotted else now
+    task.now = np.floor(now * (1 + DIVISION_ERROR) + TOLERANCE) if slotted else now
     task.deadline = min(deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
     task.importance, task.may_drop, task.kind_key = query.importance, query.may_drop != 0, query.kind_key
+    task.priced = task.may_drop or not slotted
+    task.lingers = 0.0 if slotted else LATE_STAY_DEADLINES * task.deadline
     task.load_period = 1.0 if slotted else min(max(query.load_period_seconds, 1 / FOREVER), FOREVER)
     task.compute_wait = rounded_up(ticks(task, query.compute_wait_seconds), slotted)
     task.uplink_wait = rounded_up(ticks(task, query.uplink_wait_seconds), slotted)
@@ -172,3 +190,8 @@ def report_age(route: Record, task: Record) -> float:
     """As far as it is certain."""
     age = task.now - route.reported_at
     return age if route.age_known or task.slotted else np.floor(age / task.load_period) * task.load_period
+
+
+@compiled
+def idle_delay(route: Record, task: Record) -> float:
+    return delay_after(route, task, route.work)

@@ -5,6 +5,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import compiled, entry_point
 
 TOLERANCE = 1e-9
+DIVISION_ERROR = 1e-15  # as a share of the result, so the allowance for it grows with the time
 FOREVER = 1e15  # durations are cut to this, so that sums of them stay finite
 
 

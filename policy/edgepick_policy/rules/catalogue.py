@@ -49,5 +49,7 @@ def follow_rule(
         simple.home(query, task, routes, ledger.devices[query.device])
     elif rule == Rule.BOOKING:
         reserving.booking(query, task, routes, ledger)
-    else:
+    elif rule == Rule.LEAST_WORK:
         reserving.least_work(query, task, routes, ledger, loads)
+    else:
+        raise NotImplementedError("a rule has no branch in follow_rule")

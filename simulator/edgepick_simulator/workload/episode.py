@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, record
-from edgepick_policy.model.time import TOLERANCE
+from edgepick_policy.model.time import DIVISION_ERROR, TOLERANCE
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.workload.arrivals import draw_arrivals
@@ -14,7 +14,6 @@ from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw, draw_
 
 # Relative, and a few units in the last place. Late in a long episode it outgrows TOLERANCE, and without it
 # a task that arrives as a slot starts could be put in the slot before.
-_DIVISION_ERROR = 1e-15
 
 ARRIVAL = record(
     time=float,  # in ticks
@@ -97,7 +96,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
         return draw(getattr(kind, key), rng, count) * scale if values is None else values
 
     tasks = np.zeros(count, ARRIVAL)
-    tasks["time"] = np.floor(seconds / slot * (1 + _DIVISION_ERROR) + TOLERANCE) if slot else seconds
+    tasks["time"] = np.floor(seconds / slot * (1 + DIVISION_ERROR) + TOLERANCE) if slot else seconds
     tasks["device"], tasks["kind"] = senders[device], k
     tasks["size_bits"] = quantity("size_bits", "size_mbit", 1e6)
     tasks["result_bits"] = quantity("result_bits", "result_mbit", 1e6)

@@ -1,1 +1,1 @@
-"""The model of each discipline, a module for each. They offer the same functions: see dispatch.py."""
+"""The model of each discipline, a module for each. dispatch.py lists what they must answer."""

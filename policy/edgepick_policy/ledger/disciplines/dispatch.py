@@ -1,9 +1,12 @@
 """Every question whose answer depends on an edge's discipline, passed on to that discipline's module."""
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, inlined
-from edgepick_policy.ledger.disciplines import equal, fifo
+from edgepick_policy.ledger.disciplines import deadline, equal, fifo
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.routes import delay_after
+
+# Where a question has no branch for a discipline, FIFO's answer serves. That must be checked for a new one.
+assert list(Discipline) == [Discipline.EQUAL, Discipline.FIFO, Discipline.DEADLINE]
 
 
 @inlined
@@ -11,6 +14,8 @@ def set_speeds(queue: Record, present: Array) -> float:
     """Divides the workers among the bookings that have arrived. Returns when the first of them leaves."""
     if queue.discipline == Discipline.EQUAL:
         return equal.set_speeds(queue, present)
+    if queue.discipline == Discipline.DEADLINE:
+        return deadline.set_speeds(queue, present)
     return fifo.set_speeds(queue, present)
 
 

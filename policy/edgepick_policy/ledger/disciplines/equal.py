@@ -21,7 +21,8 @@ def set_speeds(queue: Record, present: Array) -> float:
             booking.speed, booking.ends = 0.0, np.inf
         else:
             booking.speed, booking.ends = speed, now + service_time(booking.work * crowding, slotted)
-        first_leaves = min(first_leaves, min(booking.ends, booking.due))
+        booking.leaves = min(booking.ends, booking.stops)
+        first_leaves = min(first_leaves, booking.leaves)
     return first_leaves
 
 

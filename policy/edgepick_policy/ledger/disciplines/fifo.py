@@ -20,7 +20,8 @@ def set_speeds(queue: Record, present: Array) -> float:
             crowding = max(1.0, booking.count / free)
             booking.speed, booking.ends = 1 / crowding, now + service_time(booking.work * crowding, slotted)
             free -= booking.count
-        first_leaves = min(first_leaves, min(booking.ends, booking.due))
+        booking.leaves = min(booking.ends, booking.stops)
+        first_leaves = min(first_leaves, booking.leaves)
     return first_leaves
 
 
@@ -66,7 +67,7 @@ def set_background_load(queue: Record, route: Record, extra_load: float) -> None
 def add_background(queue: Record, bookings: Array, arrives: float, work: float, count: float) -> None:
     workers_held = min(max(count, 1.0), queue.workers)
     place = add_booking(queue, bookings, NO_DEVICE, arrives, work / workers_held)
-    bookings[place].count = workers_held
+    bookings[place].count, bookings[place].started = workers_held, True
 
 
 @compiled

@@ -12,6 +12,8 @@ from edgepick_policy.ledger.overrun import learn_from_report
 from edgepick_policy.query import HISTORY
 
 SAMPLE_FADE = 0.85  # the weight of a load sample beside the one after it
+ROUNDING = 1e-6
+SURPRISE_REPORTS = 16  # that the usual surprise is a mean of
 MISFIT_FADE = 0.97  # a lag is judged on about the last 30 reports, as any one of them fits many lags
 LAG_EVIDENCE = 0.8  # reports count as stale only if that cuts the misfit to this share, as most are fresh
 NEWER_REPORT_WORK = 1.5  # up to this many times the model's work, a report is just newer than its sample
@@ -57,7 +59,7 @@ def write_off(edge_state: Record, queue: Record, bookings: Array, route: Record,
         # The report may be older than the bookings, so the whole history has to agree, and is half believed.
         by_history = route.mean_load / route.mean_own_load if route.mean_own_load > 0 else 0.0
         kept_share = (1 + max(kept_share, by_history)) / 2
-    if kept_share >= 1 - 1e-6:
+    if kept_share >= 1 - ROUNDING:
         return
     for i in range(queue.length):
         if bookings[i].arrives <= route.reported_at:
@@ -98,7 +100,7 @@ def read_report(
     back = min(max((edge_state.sampled_at - route.reported_at) / task.load_period + 0.5, 0), OWN_SAMPLES - 1)
     newest = edge_state.samples - int(back)
     compare_history(edge_state, route, loads, newest, edge_state.samples - OWN_SAMPLES + 1)
-    if route.repeated:  # it may be an old copy, which cannot hold what was booked since
+    if route.repeated:  # a device may be sending a stale report, so compare it with the model as it was
         route.mean_own_load, route.surprise = edge_state.report_mean_load, edge_state.report_surprise
         return
     edge_state.report_mean_load, edge_state.report_surprise = route.mean_own_load, route.surprise
@@ -108,6 +110,7 @@ def read_report(
         write_off(edge_state, queue, bookings, route, newest)
         if route.load_count:
             learn_from_report(edge_state, route)
+            edge_state.usual_surprise += (route.surprise - edge_state.usual_surprise) / SURPRISE_REPORTS
     if not (route.age_known or task.slotted or edge_state.lag):
         # The report may also be newer than the model's last sample, and hold tasks that arrived since.
         load_now, work_now = load_and_work(queue, bookings)

@@ -1,0 +1,77 @@
+"""The demand at an edge: how much of its time recent tasks could have used, and what they would have gained.
+
+It counts every task that could be in time there, wherever it went, so it sees an overload that the policy is
+keeping away from the edge.
+"""
+
+from edgepick_policy.jit.compiled import Record, compiled, record
+from edgepick_policy.model.routes import idle_delay
+
+MEMORY_TASKS, MEMORY_DEADLINES = 256, 8.0  # past both, all sums are halved
+LEAST_SLACK = 0.1  # of the deadline, so that one task which only just fits does not set the usual slack
+
+DEMAND = record(
+    elapsed=float,
+    tasks=float,
+    given_up=float,
+    time=float,  # the edge's part of the tasks' work, if all edges in their reach shared it
+    gain=float,  # its part of what they would gain, each times its importance
+    weight=float,  # the sum of importance, which the next two are weighted by
+    deadlines=float,
+    urgency=float,  # one over the slack on an idle edge
+)
+
+
+@compiled
+def scale_demand(demand: Record, share: float) -> None:
+    demand.elapsed *= share
+    demand.tasks *= share
+    demand.given_up *= share
+    demand.time *= share
+    demand.gain *= share
+    demand.weight *= share
+    demand.deadlines *= share
+    demand.urgency *= share
+
+
+@compiled
+def usual_deadline(demand: Record) -> float:
+    return demand.deadlines / demand.weight
+
+
+@compiled
+def usual_slack(demand: Record) -> float:
+    """The harmonic mean, as it is the most urgent tasks that a queue shuts out."""
+    return demand.weight / demand.urgency
+
+
+@compiled
+def offered_load(demand: Record) -> float:
+    """As a share of its capacity. A deadline is added, or a first burst would look like an endless one."""
+    return demand.time / (demand.elapsed + usual_deadline(demand)) if demand.tasks else 0.0
+
+
+@compiled
+def age_demand(demand: Record, silence: float) -> None:
+    if demand.tasks == 0:
+        return
+    window = MEMORY_DEADLINES * usual_deadline(demand)
+    demand.elapsed += silence
+    if silence > window:
+        scale_demand(demand, 0.0)
+    elif demand.tasks > MEMORY_TASKS and demand.elapsed > window:
+        scale_demand(demand, 0.5)
+
+
+@compiled
+def note_demand(demand: Record, route: Record, task: Record, given_up: bool) -> None:
+    slack = task.deadline - idle_delay(route, task)
+    if not (task.gain > 0 and slack >= 0 and route.work > 0):
+        return
+    demand.tasks += 1
+    demand.given_up += given_up
+    demand.time += task.site_time
+    demand.gain += task.importance * task.gain * task.site_time * route.workers / route.work
+    demand.weight += task.importance
+    demand.deadlines += task.importance * task.deadline
+    demand.urgency += task.importance / max(slack, LEAST_SLACK * task.deadline)
