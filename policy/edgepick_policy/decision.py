@@ -40,10 +40,10 @@ def follow_network(
     prepare(program.recipe, program.scaling, workspace, ledger, query, edges, loads)
     task.action = pick_action(program.networks, program.reads, workspace, index, program.epsilon)
     chosen = workspace.options[0 if task.action == NO_ACTION else task.action]
-    if chosen.kind == Place.EDGE:
+    if chosen.kind == Place.EDGE and chosen.reason == Reason.NONE:
         place_on_edge(query, task, workspace.routes[chosen.route])
-        if chosen.reason != Reason.NONE:
-            set_aside(query, chosen.reason)
+    elif chosen.kind == Place.EDGE:
+        set_aside(query, task, workspace.routes[chosen.route], chosen.reason)
     elif chosen.kind == Place.DROP:
         give_up(query, chosen.reason)
     else:

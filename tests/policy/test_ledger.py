@@ -40,8 +40,9 @@ def test_booked_work_is_forgotten_once_it_has_run():
     assert expected(query(0, work=5), query(1, at=5.0)) == approx(1)
 
 
-def test_booked_work_is_forgotten_at_its_deadline():
-    assert expected(query(0, work=500, deadline=2), query(1, at=2.0)) == approx(1)
+def test_booked_work_is_forgotten_four_deadlines_after_it_is_due():
+    assert expected(query(0, work=500, deadline=2), query(1, at=5.0)) == approx(2)
+    assert expected(query(0, work=500, deadline=2), query(1, at=10.0)) == approx(1)
 
 
 @pytest.mark.parametrize("age", [0.0, float("nan")])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.harness.asking import decide
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.model.placement import LOCAL, NOWHERE, Place, on_edge
+from edgepick_policy.model.placement import LOCAL, NO_EDGE, NOWHERE, Place, on_edge
 from edgepick_policy.policy import learned_policy, load_policy
 from edgepick_policy.query import Edge, Query
 from policies import ask, edge, query, random_model
@@ -171,15 +171,18 @@ wild_edges = st.builds(
 wild_queries = st.builds(
     Query, st.sampled_from("xy"), st.just(""), amounts, amounts, amounts, positives, amounts,
     st.lists(wild_edges, unique_by=lambda e: e.edge_id), amounts, amounts, amounts, positives, st.just(0.0),
+    positives, st.booleans(),
 )  # fmt: skip
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.lists(wild_queries, min_size=1, max_size=6))
+@given(st.lists(wild_queries, min_size=1, max_size=12))
 def test_any_valid_numbers_get_a_finite_answer_and_leave_the_ledger_usable(queries):
     ledger = Ledger()
     for asked, answer in zip(queries, decide(DEFAULT, queries, ledger), strict=True):
-        assert answer.placement in [NOWHERE, LOCAL, *map(on_edge, range(len(asked.edges)))]
+        given_up = [(Place.DROP, NO_EDGE)] * asked.may_drop
+        places = [NOWHERE, LOCAL, *map(on_edge, range(len(asked.edges)))]
+        assert answer.placement[:2] in [*given_up, *(place[:2] for place in places)]
         assert 0 <= answer.expected_delay_seconds < math.inf
     (answer,) = decide(
         DEFAULT, [query("new", work=0.1, deadline=1, local_speed=0.01, edges=[edge("new")])], ledger

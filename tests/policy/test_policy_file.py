@@ -98,7 +98,7 @@ def test_a_file_with_an_unknown_input_is_refused_by_its_name(path):
 @pytest.mark.parametrize("again", ["concurrent_tasks", "company"], ids=["same name", "its name in 0.1.0"])
 def test_a_file_that_repeats_an_input_is_refused(again, path):
     rewrite(path, {"inputs": [again if name == "background_load" else name for name in FLEET_FEATURES]})
-    with pytest.raises(UserError, match=r"names .*twice") as refusal:
+    with pytest.raises(UserError, match=r"names the input '.+' twice") as refusal:
         load_policy(str(path))
     assert str(path) in str(refusal.value)
 

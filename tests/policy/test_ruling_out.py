@@ -58,7 +58,7 @@ def test_a_task_with_no_option_runs_nowhere_as_no_edge_is_in_reach():
 
 def test_options_that_are_late_with_no_other_load_are_sure_misses():
     asked = query(deadline=1.5, local_speed=0.5, edges=[edge("far", round_trip_seconds=1), edge("near")])
-    assert reasons(asked) == {"local": Reason.SURE_MISS, "far": Reason.SURE_MISS, "near": Reason.NONE}
+    assert reasons(asked) == {"local": Reason.TOO_LATE, "far": Reason.TOO_LATE, "near": Reason.NONE}
     assert decide(POLICY, [asked])[0].placement == on_edge(1)
 
 
@@ -72,8 +72,8 @@ def test_a_task_that_would_be_late_at_a_busy_edge_is_in_the_way_there():
     assert decide(POLICY, [asked])[0].placement == LOCAL
 
 
-def test_a_late_task_that_must_go_to_a_busy_edge_keeps_one_of_them():
-    asked = query(deadline=2, edges=[queued("busier", 20), queued("busy", 10)])
+def test_a_late_task_that_must_go_to_a_busy_edge_and_has_no_price_keeps_one_of_them():
+    asked = query(deadline=2, slot_seconds=0.1, edges=[queued("busier", 20), queued("busy", 10)])
     assert reasons(asked) == {"local": Reason.CANNOT_RUN, "busy": Reason.NONE, "busier": Reason.IN_THE_WAY}
 
 

@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from statistics import geometric_mean
 
 import pytest
 
@@ -40,10 +41,22 @@ def test_the_bound_is_at_least_the_recorded_one(monkeypatch):
         assert now["cost"] >= recorded["cost"] * (1 - 1e-12), recorded["scenario"]
 
 
-@pytest.mark.parametrize("policy", LEARNED)
-def test_released_policy_files_give_the_recorded_results(policy):
+def is_as_recorded(pairs):
     """Another CPU sums a network's outputs in another order, which may turn a near tie in a few episodes."""
-    pairs = replayed(policy)
-    assert sum(now == recorded for recorded, now in pairs) >= 0.75 * len(pairs)
-    for recorded, now in pairs:
-        assert now["cost"] == pytest.approx(recorded["cost"], rel=0.05)
+    is_close = all(now["cost"] == pytest.approx(recorded["cost"], rel=0.05) for recorded, now in pairs)
+    return is_close and sum(now == recorded for recorded, now in pairs) >= 0.75 * len(pairs)
+
+
+def test_the_released_paper_policy_gives_the_recorded_results():
+    assert is_as_recorded(replayed("paper"))
+
+
+def test_the_released_fleet_policy_decides_as_recorded_in_the_papers_model_and_as_well_elsewhere():
+    """In continuous time its forecast now has prices, and takes late tasks to run on."""
+    pairs = replayed("fleet")
+    assert is_as_recorded(
+        [pair for pair in pairs if released_scenarios()[pair[0]["scenario"]].spec.slot_seconds]
+    )
+    ratios = [now["cost"] / recorded["cost"] for recorded, now in pairs]
+    assert geometric_mean(ratios) < 1.01
+    assert max(ratios) < 1.1

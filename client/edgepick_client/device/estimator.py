@@ -18,6 +18,7 @@ _RECOVERED_SHARE = 0.5  # of the estimate: a trial that is quicker shows that a 
 # For an edge call that comes without the edge's own timing:
 _UNTIMED_LINK_SHARE = 0.5  # a link whose estimate exceeds the whole call gets an even share of it
 _MOST_CALL_TO_RUN_RATIO = 10  # however slow the link looks, running is never taken to be free
+_MOST_RISE_BY_SKIP = 2.0  # times the estimate, as an edge may have skipped a task for another reason
 
 
 @dataclass(slots=True)
@@ -94,8 +95,9 @@ class Estimator:
             return
         edge.answered(waited_seconds, now)
         kind = self._kind(task)
-        if seconds_left > self._estimate(kind, [edge_id], task)[edge_id].run_seconds:
-            kind.service_time(edge_id, task).add(seconds_left / task.work)
+        expected = self._estimate(kind, [edge_id], task)[edge_id].run_seconds
+        if seconds_left > expected:
+            kind.service_time(edge_id, task).add(min(seconds_left, _MOST_RISE_BY_SKIP * expected) / task.work)
 
     def ran_locally(self, task: Task, option: Option, seconds: float) -> None:
         service_time = self._kind(task).service_time(LOCAL, task)

@@ -1,15 +1,19 @@
 """Recipe `fleet`'s first stage: which edges are worth a forecast, and which of those are worth a score."""
 
+import numpy as np
+
 from edgepick_policy.jit.compiled import Array, Record, compiled, inlined
-from edgepick_policy.learned.forecast import forecast, is_sure_to_miss, rough_cost
+from edgepick_policy.learned.forecast import forecast, is_backed_up, is_sure_to_miss, rough_cost
 from edgepick_policy.learned.prices import appraise
 from edgepick_policy.learned.risk import expected_cost, local_risk, set_surcharge
 from edgepick_policy.learned.workspace import LONGLIST, Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.demand import age_demand
+from edgepick_policy.ledger.edge_state import run_set_aside
 from edgepick_policy.ledger.fairness import deficit_of
 from edgepick_policy.ledger.reconciling import reconcile
 from edgepick_policy.ledger.report_dates import date_report
+from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.objective import in_time
 
 WORST_DEADLINES = 1e3  # beyond any real cost, so that sure misses rank last
@@ -39,6 +43,8 @@ def forecast_ranking(route: Record, task: Record) -> float:
     cost = expected_cost(task, route.delay, route.risk) + route.harm
     if in_time(route.delay, task.deadline):
         return cost
+    if task.priced and is_backed_up(route, task):  # the longest queue first, as late tasks gather there
+        return cost - LATENESS_WEIGHT * task.deadline * np.log(2 * route.wait / task.deadline)
     lateness = min(
         route.delay + route.concurrent_tasks * route.work / route.workers, WORST_DEADLINES * task.deadline
     )
@@ -61,6 +67,8 @@ def estimate(workspace: Workspace, ledger: LedgerArrays, device: Record, loads: 
         )
         date_report(edge_state, route, task, loads)
         reconcile(edge_state, queue, bookings, route, task, loads)
+        if route.discipline == Discipline.DEADLINE:
+            run_set_aside(edge_state, route, task)
         age_demand(edge_state.demand, route.silence)
         surprise += edge_state.usual_surprise / task.route_count
         route.ranking = rough_cost(queue, bookings, route, task) if task.route_count > LONGLIST else 0.0

@@ -37,9 +37,13 @@ def remember(
     note_placement(ledger.site[0], device, task, chosen.kind)
     if not keeps_ledger:
         return
+    # One that only made way for its equals is no sign of a shortage, or making way would never end.
+    turned_away = given_up and (chosen.reason == Reason.TOO_LATE or task.deficit >= 0)
     for each in workspace.routes[: task.route_count]:
-        note_demand(ledger.edge_states[each.row].demand, each, task, given_up)
+        note_demand(ledger.edge_states[each.row].demand, each, task, turned_away)
     if task.priced and task.gain > 0 and not in_time(task.local_delay, task.deadline):
         note_service(ledger.fairness[0], device, task, given_up)
+    if chosen.kind == Place.EDGE and given_up:
+        ledger.edge_states[route.row].set_aside_work += min(route.work, task.deadline + task.lingers)
     if is_booked:
         book(ledger.edge_states[route.row], ledger.queues[route.row], ledger.bookings[route.row], route, task)

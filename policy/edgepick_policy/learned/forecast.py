@@ -12,6 +12,8 @@ from edgepick_policy.model.objective import in_time
 from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import FOREVER
 
+LOST_RISK = 0.9  # past this chance of a miss, an option is not worth trying for the task's own sake
+
 
 @compiled
 def is_sure_to_miss(route: Record, task: Record) -> bool:
@@ -19,6 +21,14 @@ def is_sure_to_miss(route: Record, task: Record) -> bool:
     backlog = route.backlog if shares_workers(route.discipline) or route.workers == 1 else 0.0
     return not in_time(
         delay_after(route, task, max(0.0, backlog - route.arrival) + route.work), task.deadline
+    )
+
+
+@compiled
+def is_backed_up(route: Record, task: Record) -> bool:
+    """Whether the forecast has the task late, and mostly for waiting."""
+    return (
+        not in_time(route.delay, task.deadline) and route.wait > task.deadline / 2 and route.risk > LOST_RISK
     )
 
 

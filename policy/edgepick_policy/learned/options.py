@@ -5,6 +5,7 @@ from edgepick_policy.learned.risk import cost_of_miss, expected_cost
 from edgepick_policy.learned.workspace import (
     GIVING_UP,
     SHORTLIST,
+    is_allowed,
     list_local_option,
     set_option,
 )
@@ -15,6 +16,7 @@ from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import TOLERANCE
 
 UNIT_OVER_SOONEST = 2.5  # so that the values which matter are near 1, even if the deadline is far off
+SPARING_UTILISATION = 0.6  # below it, a worker held by a task that was set aside is seldom missed
 LOWEST_VALUE = -1e6  # keeps float32 finite
 
 
@@ -41,21 +43,30 @@ def value_of(task: Record, cost: float, harm: float) -> float:
 
 
 @compiled
-def list_giving_up(option: Record, routes: Array, task: Record) -> None:
-    """A task that may not be dropped can still be set aside at a deadline edge.
+def set_aside_rank(route: Record, task: Record) -> tuple[int, float, int]:
+    """Lowest first. While some edge has time to spare, the task goes where it will end soonest.
 
-    Once it starts there it keeps later tasks waiting. So all go to one edge, the slowest.
+    At a full edge it keeps later tasks waiting, so then all go to one edge, the slowest with a usable link.
     """
-    value, slowest = value_of(task, cost_of_miss(task), 0.0), -1.0
+    if route.upload > task.deadline:
+        return 2, route.set_aside_delay, route.row
+    if route.lasting_utilisation < SPARING_UTILISATION:
+        return 0, route.set_aside_delay, route.row
+    return 1, -route.work / route.workers, route.row
+
+
+@compiled
+def list_giving_up(option: Record, routes: Array, task: Record) -> None:
+    """A task that may not be dropped can still be set aside at a deadline edge."""
+    value = value_of(task, cost_of_miss(task), 0.0)
     if task.may_drop:
         set_option(option, Place.DROP, 0, value)
         return
     for i, route in enumerate(routes[: task.route_count]):
-        takes = route.work / route.workers
-        is_slowest = takes > slowest or (takes == slowest and route.row < routes[option.route].row)
-        if route.discipline == Discipline.DEADLINE and is_slowest:
+        if route.discipline == Discipline.DEADLINE and (
+            not is_allowed(option) or set_aside_rank(route, task) < set_aside_rank(routes[option.route], task)
+        ):
             set_option(option, Place.EDGE, i, value)
-            slowest = takes
 
 
 @compiled

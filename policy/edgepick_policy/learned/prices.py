@@ -21,7 +21,7 @@ from edgepick_policy.model.routes import idle_delay
 WASTE_PRICE = 1.5  # deadlines
 DEAD_EDGE_LEVEL, DEAD_EDGE_WAIT = 1.7, 0.42  # see price_of_time; the wait is in usual deadlines
 FAIRNESS_GAIN = 50.0  # five more tasks ahead of its equals, a device pays the whole cost of a miss
-MUCH_GIVEN_UP = 0.15  # as a share of the tasks that an edge could have finished in time
+MUCH_TURNED_AWAY = 0.15  # as a share of the tasks that an edge could have finished in time
 
 
 class Tariff(NamedTuple):
@@ -71,6 +71,7 @@ def appraise(task: Record, routes: Array) -> None:
             speed, soonest = speed + route.workers / route.work, min(soonest, delay)
     task.site_time, task.slack = 1 / speed if speed else 0.0, task.deadline - soonest
     local_cost = task.local_delay if in_time(task.local_delay, task.deadline) else cost_of_miss(task)
+    task.log_importance, task.log_deadline = np.log(task.importance), np.log(task.deadline)
     task.gain = max(0.0, local_cost - soonest) if task.site_time > 0 else 0.0
 
 
@@ -109,9 +110,9 @@ def fair_price(price: float, demand: Record, task: Record) -> float:
 
     It makes way only at an edge that has had to turn tasks away, as elsewhere nobody would gain by it.
     """
-    if task.deficit >= 0 or demand.tasks == 0:
+    if task.deficit >= 0:
         return price / (1 + min(FAIRNESS_GAIN * max(task.deficit, 0.0), 1.0))
-    is_sought_after = min(demand.given_up / demand.tasks / MUCH_GIVEN_UP, 1.0)
+    is_sought_after = min(demand.turned_away / MUCH_TURNED_AWAY, 1.0) ** 2
     return price - FAIRNESS_GAIN * task.deficit * is_sought_after * cost_of_miss(task)
 
 

@@ -1,7 +1,7 @@
 """Rules out the options that plain sense forbids, whatever the network would say. Each gets its reason."""
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, inlined
-from edgepick_policy.learned.forecast import is_sure_to_miss
+from edgepick_policy.learned.forecast import LOST_RISK, is_backed_up, is_sure_to_miss
 from edgepick_policy.learned.options import edge_options
 from edgepick_policy.learned.risk import cost_of_miss, expected_cost
 from edgepick_policy.learned.workspace import GIVING_UP, is_allowed
@@ -13,10 +13,7 @@ from edgepick_policy.model.placement import Place, Reason
 # In units of value. The network cannot choose an option whose forecast is this much worse than another's.
 LEEWAY = 3.0
 LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers
-MOST_EDGE_RISK, MOST_LOCAL_RISK = (
-    0.9,
-    0.6,
-)  # an edge's time has a price that deters long shots, and a device's none
+MOST_LOCAL_RISK = 0.6  # lower than at an edge, as a device's time has no price to deter long shots
 HARMLESS_SHARE = 0.35  # of what a task gains by being in time
 
 
@@ -44,7 +41,9 @@ def rule_out_sure_misses(options: Array, routes: Array, task: Record) -> None:
     if task.runs_locally and not local_in_time:
         options[0].ruled_out = Reason.TOO_LATE
     for action in edge_options(task):
-        if is_sure_to_miss(routes[options[action].route], task):
+        route = routes[options[action].route]
+        # The task may be sent to wait behind other late ones, if being in time would cost the site too much.
+        if is_sure_to_miss(route, task) and not (task.priced and is_backed_up(route, task)):
             options[action].ruled_out = Reason.TOO_LATE
 
 
@@ -64,6 +63,21 @@ def rule_out_obstructions(options: Array, routes: Array, task: Record) -> None:
             if has_another_place:
                 options[action].ruled_out = Reason.IN_THE_WAY
             has_another_place = True
+
+
+@compiled
+def rule_out_all_but_the_longest_queue(options: Array, routes: Array, task: Record) -> None:
+    """Of those that are backed up. Spread over them all, late tasks would keep them all useless."""
+    longest = options[0]
+    for action in edge_options(task):
+        option = options[action]
+        if is_allowed(option) and is_backed_up(routes[option.route], task):
+            if longest.kind == Place.LOCAL:
+                longest = option
+            elif routes[option.route].wait > routes[longest.route].wait:
+                longest.ruled_out, longest = Reason.IN_THE_WAY, option
+            else:
+                option.ruled_out = Reason.IN_THE_WAY
 
 
 @compiled
@@ -90,7 +104,7 @@ def rule_out_around_giving_up(options: Array, routes: Array, task: Record) -> No
     is_harmless = has_a_chance and in_time(task.local_delay, task.deadline)
     for action in edge_options(task):
         route = routes[options[action].route]
-        if route.risk > MOST_EDGE_RISK:
+        if route.risk > LOST_RISK:
             options[action].ruled_out = Reason.TOO_LATE
         elif is_allowed(options[action]):
             has_a_chance, gain = True, cost_of_miss(task) - expected_cost(task, route.delay, route.risk)
@@ -105,6 +119,8 @@ def rule_out(options: Array, routes: Array, task: Record) -> None:
     rule_out_sure_misses(options, routes, task)
     if is_allowed(options[GIVING_UP]):
         rule_out_around_giving_up(options, routes, task)
-    elif not task.priced:  # or else the price says where a late task does least harm
+    elif in_time(task.local_delay, task.deadline) or not task.priced:
         rule_out_obstructions(options, routes, task)
+    else:
+        rule_out_all_but_the_longest_queue(options, routes, task)
     rule_out_outclassed(options, routes)

@@ -11,7 +11,7 @@ from edgepick_policy.model.placement import Place, Reason
 LONGLIST = 12  # edges that get a forecast
 SHORTLIST = 5  # edges that get a score
 GIVING_UP = SHORTLIST + 1  # the last option, after the device and the edges
-FORECAST_BOOKINGS = MAX_BOOKINGS + 4  # with the task, its device's backlog and the background load
+FORECAST_BOOKINGS = MAX_BOOKINGS + 5  # with the task, its device's backlog and the background load
 
 OPTION = record(
     kind=np.int8,  # a Place

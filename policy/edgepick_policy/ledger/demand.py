@@ -4,16 +4,25 @@ It counts every task that could be in time there, wherever it went, so it sees a
 keeping away from the edge.
 """
 
+import numpy as np
+
 from edgepick_policy.jit.compiled import Record, compiled, record
 from edgepick_policy.model.routes import idle_delay
 
 MEMORY_TASKS, MEMORY_DEADLINES = 256, 8.0  # past both, all sums are halved
 LEAST_SLACK = 0.1  # of the deadline, so that one task which only just fits does not set the usual slack
+# One odd task must not set the price for all. So its importance and its deadline count as at most this many
+# times the typical ones, and the first few tasks only show what is typical.
+MOST_OVER_TYPICAL, FIRST_TASKS, TYPICAL_MEMORY = 32.0, 6, 64
+TURNED_AWAY_MEMORY = 32  # tasks
 
 DEMAND = record(
-    elapsed=float,
+    seen=int,
+    log_importance=float,  # running means
+    log_deadline=float,
+    turned_away=float,  # the share of tasks that were given up for want of room
+    elapsed=float,  # the rest are sums over this time
     tasks=float,
-    given_up=float,
     time=float,  # the edge's part of the tasks' work, if all edges in their reach shared it
     gain=float,  # its part of what they would gain, each times its importance
     weight=float,  # the sum of importance, which the next two are weighted by
@@ -26,7 +35,6 @@ DEMAND = record(
 def scale_demand(demand: Record, share: float) -> None:
     demand.elapsed *= share
     demand.tasks *= share
-    demand.given_up *= share
     demand.time *= share
     demand.gain *= share
     demand.weight *= share
@@ -64,14 +72,30 @@ def age_demand(demand: Record, silence: float) -> None:
 
 
 @compiled
-def note_demand(demand: Record, route: Record, task: Record, given_up: bool) -> None:
+def share_counted(log_over_typical: float) -> float:
+    excess = log_over_typical - np.log(MOST_OVER_TYPICAL)
+    return np.exp(-excess) if excess > 0 else 1.0
+
+
+@compiled
+def note_demand(demand: Record, route: Record, task: Record, turned_away: bool) -> None:
     slack = task.deadline - idle_delay(route, task)
     if not (task.gain > 0 and slack >= 0 and route.work > 0):
         return
+    demand.seen += 1
+    demand.turned_away += (turned_away - demand.turned_away) / TURNED_AWAY_MEMORY
+    odd_importance, odd_deadline = (
+        task.log_importance - demand.log_importance,
+        task.log_deadline - demand.log_deadline,
+    )
+    demand.log_importance += odd_importance / min(demand.seen, TYPICAL_MEMORY)
+    demand.log_deadline += odd_deadline / min(demand.seen, TYPICAL_MEMORY)
+    if demand.seen <= FIRST_TASKS:
+        return
+    importance, kept = task.importance * share_counted(odd_importance), share_counted(odd_deadline)
     demand.tasks += 1
-    demand.given_up += given_up
-    demand.time += task.site_time
-    demand.gain += task.importance * task.gain * task.site_time * route.workers / route.work
-    demand.weight += task.importance
-    demand.deadlines += task.importance * task.deadline
-    demand.urgency += task.importance / max(slack, LEAST_SLACK * task.deadline)
+    demand.time += task.site_time * kept
+    demand.gain += importance * task.gain * kept * task.site_time * route.workers / route.work
+    demand.weight += importance
+    demand.deadlines += importance * task.deadline * kept
+    demand.urgency += importance / max(slack, LEAST_SLACK * task.deadline)

@@ -6,6 +6,7 @@ from edgepick_policy.jit.compiled import Array, Record, compiled, record
 from edgepick_policy.ledger.bookings import add_booking, load_and_work, set_deadline
 from edgepick_policy.ledger.demand import DEMAND
 from edgepick_policy.ledger.edge_model import run_until
+from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import TOLERANCE
 
 OWN_SAMPLES = 32
@@ -13,6 +14,7 @@ LAGS = 12  # a report of unknown age is taken to be at most this many samples ol
 BOOKING_FADE = 0.95  # the weight of a booking beside the one after it
 LASTING_FADE = 0.995
 MEMORY_DEADLINES = 8.0  # without a query for this long, half of what was learned of an edge is forgotten
+LEAST_SPARE_SHARE = 0.05  # of its workers that even a full edge is taken to have free
 
 # What the ledger knows of an edge besides its queue.
 EDGE_STATE = record(
@@ -40,6 +42,7 @@ EDGE_STATE = record(
     lasting_work=float,  # the same over far more bookings, which tells a burst from an overload
     lasting_time=float,
     usual_surprise=float,  # how far its reports stray from the model in the long run: noise in the work
+    set_aside_work=float,  # reports leave it out, and it runs only on workers that are free
     demand=DEMAND,
     reservation_count=int,  # for the rules that keep a reservation timeline
     level=float,
@@ -88,6 +91,13 @@ def read_recent_tasks(edge_state: Record, route: Record, task: Record) -> None:
         route.lasting_utilisation = edge_state.lasting_work / (
             (edge_state.lasting_time + since) * route.workers
         )
+
+
+@compiled
+def run_set_aside(edge_state: Record, route: Record, task: Record) -> None:
+    spare_workers = route.workers * max(1 - route.utilisation, LEAST_SPARE_SHARE)
+    edge_state.set_aside_work = max(0.0, edge_state.set_aside_work - route.silence * spare_workers)
+    route.set_aside_delay = delay_after(route, task, edge_state.set_aside_work / spare_workers + route.work)
 
 
 @compiled

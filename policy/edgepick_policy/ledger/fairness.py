@@ -27,6 +27,8 @@ FAIRNESS = record(
     kind_keys=(int, KINDS),
     kind_deficits=(float, KINDS),
     kinds_seen=int,
+    usual_device_deficit=float,  # while the shares lag behind a change of load, all deficits move together
+    usual_kind_deficit=float,
     worst_deficit=float,  # among the devices that have asked of late
 )
 
@@ -52,7 +54,9 @@ def deficit_of(fairness: Record, device: Record, task: Record) -> float:
     """Below 0 for a task whose device and kind have been served better than their equals."""
     kind_deficit = fairness.kind_deficits[kind_place(fairness, task.kind_key)]
     shrinking = min(max(fairness.worst_deficit - STARVED, 0.0), MOST_SHRINKING)
-    return beyond_chance(device.deficit - shrinking) + beyond_chance(kind_deficit)
+    return beyond_chance(device.deficit - fairness.usual_device_deficit - shrinking) + beyond_chance(
+        kind_deficit - fairness.usual_kind_deficit
+    )
 
 
 @compiled
@@ -76,4 +80,7 @@ def note_service(fairness: Record, device: Record, task: Record, given_up: bool)
     kind = kind_place(fairness, task.kind_key)
     fairness.kind_deficits[kind] += (deficit - fairness.kind_deficits[kind]) / KIND_MEMORY
     device.deficit += (deficit - device.deficit) / DEVICE_MEMORY
-    fairness.worst_deficit = max(fairness.worst_deficit * (1 - 1 / DEVICE_MEMORY), device.deficit)
+    fairness.usual_device_deficit += (device.deficit - fairness.usual_device_deficit) / CLASS_MEMORY
+    fairness.usual_kind_deficit += (fairness.kind_deficits[kind] - fairness.usual_kind_deficit) / CLASS_MEMORY
+    behind = device.deficit - fairness.usual_device_deficit
+    fairness.worst_deficit = max(fairness.worst_deficit * (1 - 1 / DEVICE_MEMORY), behind)

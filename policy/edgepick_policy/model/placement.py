@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, record
-from edgepick_policy.model.objective import miss_cost
 
 
 class Place(IntEnum):
@@ -62,9 +61,9 @@ def is_set_aside(placement: Record) -> bool:
 
 
 @compiled
-def set_aside(query: Record, reason: Reason) -> None:
-    """At the edge that it was placed on. Its delay is not known, so the cost of a miss stands in."""
-    query.placement.reason, query.expected_delay_seconds = reason, miss_cost(query.deadline_seconds)
+def set_aside(query: Record, task: Record, route: Record, reason: Reason) -> None:
+    set_placement(query.placement, Place.EDGE, route.position, reason)
+    query.expected_delay_seconds = route.set_aside_delay * task.tick_seconds
 
 
 @compiled

@@ -44,6 +44,8 @@ TASK = record(
     # Set by learned policies, and read by their trainer.
     surcharge=float,  # what a miss costs the policy beyond the objective's cost
     site_time=float,  # its work, if all edges that could finish it in time shared it
+    log_importance=float,
+    log_deadline=float,
     slack=float,  # on the best edge, were it idle
     gain=float,  # of an idle edge over its device, or over a miss
     deficit=float,  # see ledger/fairness.py
@@ -99,6 +101,7 @@ ROUTE = record(
     harm=float,  # the cost added to the tasks already booked, and the price
     price=float,  # the cost to later tasks of the edge's time that it takes
     risk=float,  # the chance of a miss
+    set_aside_delay=float,  # if it ran only when nothing in time was waiting
     wait=float,  # at the edge, beyond its own work
     work_ahead=float,  # that the concurrent tasks have left
     drops_caused=float,

@@ -7,7 +7,8 @@ edge's reports show it as background load.
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
-from edgepick_policy.model.time import TOLERANCE, service_time
+from edgepick_policy.ledger.bookings import NO_DEVICE, add_booking
+from edgepick_policy.model.time import FOREVER, TOLERANCE, service_time
 
 NONE_WAITING = -1
 
@@ -25,11 +26,15 @@ def is_waiting(booking: Record) -> bool:
 
 @compiled
 def makes_a_more_important_task_late(queue: Record, present: Array, first: Record) -> bool:
-    for booking in present:
+    for i, booking in enumerate(present):
         if booking.importance > first.importance and is_waiting(booking):
-            wait = first.work
-            for other in present:
-                if other.importance > first.importance and other.due < booking.due and is_waiting(other):
+            wait = first.work * max(1.0, first.count / queue.workers)
+            for j, other in enumerate(present):
+                if (
+                    other.importance > first.importance
+                    and (other.due, j) < (booking.due, i)
+                    and is_waiting(other)
+                ):
                     wait += other.count * other.work / queue.workers
             if queue.now + wait > latest_start(queue, booking):
                 return True
@@ -80,3 +85,20 @@ def set_speeds(queue: Record, present: Array) -> float:
     for booking in present:
         first_leaves = min(first_leaves, booking.leaves)
     return first_leaves
+
+
+@compiled
+def let_background_wait(queue: Record, bookings: Array, route: Record, task: Record) -> None:
+    """A FIFO edge's background load is all ahead of the task. Here only one task on each worker is.
+
+    The rest are taken to be ordinary tasks that are due just before it, so it passes them if it matters more.
+    """
+    waiting = route.background_load - route.workers
+    if waiting >= 1 and queue.length and bookings[0].device_key == NO_DEVICE:
+        each = bookings[0].work * bookings[0].count / route.background_load
+        bookings[0].work = each
+        rest = bookings[add_booking(queue, bookings, NO_DEVICE, -FOREVER, each)]
+        rest.count, rest.importance, rest.due = waiting, 1.0, task.now + task.deadline
+        for booking in bookings[: queue.length]:  # its usual queue has just been counted
+            if booking.device_key == NO_DEVICE and booking.arrives > task.now:
+                booking.work = min(booking.work, each)

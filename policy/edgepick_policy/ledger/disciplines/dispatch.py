@@ -59,3 +59,5 @@ def add_unbooked(queue: Record, bookings: Array, route: Record, task: Record, lo
         equal.add_unbooked(queue, bookings, task, lost_backlog)
     else:
         fifo.add_unbooked(queue, bookings, route, task, lost_backlog)
+    if route.discipline == Discipline.DEADLINE:
+        deadline.let_background_wait(queue, bookings, route, task)
