@@ -80,7 +80,7 @@ PAPER = Settings(
 SPECIALISING = replace(FLEET, learning_rate=5e-4)
 ACROSS_FLEETS = replace(
     FLEET,
-    rounds=1500,
+    rounds=1200,
     transitions_per_episode=1500,
     memory_size=500_000,
     checkpoints=5,

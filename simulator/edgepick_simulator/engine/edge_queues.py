@@ -168,7 +168,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             edge.timers = pop(state.heaps, edge.timers)
             if state.progress[index].stage == ON_DEVICE:
                 _arrive(state, fleet, e, index)
-            else:
+            elif state.progress[index].stage != GONE:  # it may just have been passed over
                 _leave(state, fleet, e, index, _all_but_done(state, fleet, e, index))
         else:
             _change_speed(conditions, edge, fleet.edges[e])
