@@ -51,6 +51,11 @@ def earlier_response(context: Context, young: Generation, old: Generation, key: 
         for generation in (young, old):
             row = find_retried(generation, key, now)
             if row != NO_ROW:
+                if (
+                    generation.decisions[row].placement == Place.DROP
+                    and not context.buffer.queries[0].may_drop
+                ):
+                    break  # it was given up, and has come again as a task that must run
                 context.tally[0].retries += 1
                 return generation.responses[generation.decisions[row].start : generation.decisions[row].end]
     return young.responses[:0]

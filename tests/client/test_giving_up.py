@@ -105,8 +105,8 @@ def test_a_skipped_task_runs_on_the_device_if_there_is_still_time(service, clock
     assert (outcome.placement, outcome.failed, outcome.skipped) == (pb.PLACEMENT_LOCAL, False, False)
 
 
-@pytest.mark.parametrize(("after_seconds", "learned_seconds"), [(0.5, 9.5), (9.5, 1)])
-def test_an_early_skip_shows_that_the_edge_is_slower_than_was_thought(
+@pytest.mark.parametrize(("after_seconds", "learned_seconds"), [(0.5, 2), (8.5, 1.5), (9.5, 1)])
+def test_an_early_skip_shows_that_the_edge_is_slower_than_was_thought_but_at_most_twice(
     service, clock, after_seconds, learned_seconds
 ):
     with Device(service.target, "robot", ["a"]) as device:

@@ -72,7 +72,7 @@ def faults_of(request):
 
 def check_numbers(record, fields, expected):
     got = {field.name: record[field.name] for field in fields}
-    assert got == pytest.approx({name: expected[name] for name in got}, rel=0, abs=0, nan_ok=True)
+    assert got == pytest.approx({name: float(expected[name]) for name in got}, rel=0, abs=0, nan_ok=True)
 
 
 def check_read(buffer, request, now):
@@ -132,6 +132,7 @@ class CheckedServer(InProcess):
         if response.decision_id not in self.responses:  # or else it is a retry
             query = self.decider._buffer.queries[0]
             kind, edge = query["placement"]["kind"], query["placement"]["edge"]
+            reason = query["placement"]["reason"].item()
             self.responses[response.decision_id] = pb.DecideResponse(
                 placement=kind.item(),
                 edge_id=request.edges[edge].edge_id if kind == Place.EDGE else "",
@@ -139,6 +140,8 @@ class CheckedServer(InProcess):
                 task_id=request.task_id,
                 decision_id=response.decision_id,
                 policy_version=self.decider._policy.version,
+                reason=reason,
+                set_aside=bool(reason and kind == Place.EDGE),
             )
         assert response == self.responses[response.decision_id]
         assert self.state.decision_ids.serial_of(response.decision_id) in range(1, len(self.responses) + 1)

@@ -29,7 +29,8 @@ def server(tmp_path_factory):
 
 
 def check_decision(decision, request):
-    assert decision.placement in (pb.PLACEMENT_LOCAL, pb.PLACEMENT_EDGE, pb.PLACEMENT_NONE)
+    given_up = [pb.PLACEMENT_DROP] * request.task.may_drop
+    assert decision.placement in (pb.PLACEMENT_LOCAL, pb.PLACEMENT_EDGE, pb.PLACEMENT_NONE, *given_up)
     assert bool(decision.edge_id) == (decision.placement == pb.PLACEMENT_EDGE)
     assert isfinite(decision.expected_delay_seconds)
     assert decision.expected_delay_seconds >= 0

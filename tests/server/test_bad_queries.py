@@ -27,6 +27,7 @@ REQUIRED = [
 ]
 ABOVE_ZERO = [
     "task.deadline_seconds",
+    "task.importance",
     "device.cpu_hz",
     "edges[1].cpu_hz",
     "edges[1].workers",

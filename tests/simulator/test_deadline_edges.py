@@ -86,3 +86,10 @@ def test_where_late_tasks_are_stopped_one_that_was_passed_over_leaves_when_it_is
     seen, results = played([BLOCKER, task(1, deadline=0.5), task(1), task(2.5)], late_tasks="stop")
     assert results["left_edge"].tolist() == [2, 1.5, 3, 4]
     assert seen[-1].edges[0].load_history[-1] == 1
+
+
+def test_a_task_that_was_passed_over_does_not_leave_again_when_it_is_due():
+    tasks = [BLOCKER, task(1, deadline=1.5, kind=DROPPABLE), task(4)]
+    seen, results = played(tasks, late_tasks="stop")
+    assert results["left_edge"].tolist() == [2, 2, 5]
+    assert min(seen[-1].edges[0].load_history) == 0

@@ -42,7 +42,9 @@ def test_a_detour_is_shared_by_the_tasks_that_were_at_the_avoided_edge():
 
 def test_a_long_task_steps_over_the_small_ones_that_come_while_it_runs():
     rows = [(0, 0.0, 10), (0, 1.0, 1), (0, 2.0, 1), (0, 11.0, 1), (1, 0.0, 1), (1, 1.0, 1)]
-    decisions = np.array([(0, device, now, size, size, size, 0, 0) for device, now, size in rows], DECISION)
+    decisions = np.array(
+        [(0, device, now, size, size, size, 0, 0, 0, 0) for device, now, size in rows], DECISION
+    )
     reward = np.array([99.0, 1, 2, 99, 99, 99])
     assert [part.tolist() for part in successors(decisions, reward, True)] == [
         [3, 2, 3, -1, 5, -1],

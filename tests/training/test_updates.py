@@ -134,7 +134,7 @@ def test_torch_and_the_decision_code_compute_the_same_values(recipe, width):
     policy = learned_policy(Model(recipe, layout.features, learner.exploring(), scaling), "")
     ledger, asked = (
         Ledger(),
-        query(mbit=0.3, local_speed=1, deadline=3, edges=[edge(load_history=[1]), edge("b", workers=2)]),
+        query(mbit=0.3, local_speed=1, deadline=6, edges=[edge(load_history=[1]), edge("b", workers=2)]),
     )
     decide(policy, [asked], ledger)
     ledger.open(policy.keeps_timelines).arrays.devices["index"] = -0.8

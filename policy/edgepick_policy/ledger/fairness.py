@@ -5,6 +5,8 @@ device and kind has a deficit: how much more often its tasks are given up than t
 of like deadline, slack, importance and work.
 """
 
+from typing import Any
+
 import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, record
@@ -60,8 +62,8 @@ def deficit_of(fairness: Record, device: Record, task: Record) -> float:
 
 
 @compiled
-def half_octave(value: float) -> int:
-    return int(np.rint(2 * np.log2(max(value, 1e-300))))
+def half_octave(value: float) -> Any:
+    return np.int64(np.rint(2 * np.log2(max(value, 1e-300))))
 
 
 @compiled
