@@ -82,3 +82,14 @@ def test_tasks_of_different_sizes_tell_a_links_rate_from_its_round_trip():
         link.add(bits, 0.03 + bits / 2e7 + (5 if i == 9 else 0))
     assert link.bits_per_second == pytest.approx(2e7, rel=0.15)
     assert link.round_trip_seconds == pytest.approx(0.03, rel=0.3)
+
+
+def test_an_important_kind_is_sent_on_fewer_trials(monkeypatch):
+    def trials(importance):
+        monkeypatch.setitem(globals(), "TASK", Task("detect", 1e6, 1, importance=importance))
+        estimator = Estimator()
+        estimator.set_edges([Edge("a"), Edge("b")])
+        return 200 - play(estimator, 200, local=0.2, a=0.02, b=0.2).count("a")
+
+    assert trials(20) == 2  # once in each of the slow places
+    assert trials(1) > 6

@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.policy import load_policy
 from edgepick_server.state.recent_decisions import RecentDecisions
 from servers import InProcess, make_edge, make_request
 
@@ -59,3 +60,15 @@ def test_the_longest_responses_are_repeated_whole():
         response = server.decide(request)
         assert (response.task_id, response.edge_id) == (name + last, name + "e")
         assert server.decide(request) == response
+
+
+def test_a_task_that_was_given_up_is_decided_anew_if_it_comes_again_without_may_drop():
+    server = InProcess(load_policy("default"))
+    request = make_request(task=pb.Task(size_bits=0, cycles=1e12, deadline_seconds=1, may_drop=True))
+    given_up = server.decide(request)
+    assert (given_up.placement, given_up.reason) == (pb.PLACEMENT_DROP, pb.REASON_TOO_LATE)
+    assert server.decide(request) == given_up
+    request.task.may_drop = False
+    placed = server.decide(request)
+    assert placed.placement in (pb.PLACEMENT_LOCAL, pb.PLACEMENT_EDGE)
+    assert server.decide(request) == placed

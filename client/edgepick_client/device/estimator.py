@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from edgepick_client.device.edge_state import EdgeState
 from edgepick_client.device.option import LOCAL, SHORTEST_SECONDS, Option
-from edgepick_client.estimates.service_time import ServiceTime
+from edgepick_client.estimates.service_time import MOST_AGREEMENT, ServiceTime
 from edgepick_client.values import Edge, Task, Timed
 
 _MAX_KINDS = 256  # bounds the memory, should an application put an id in each kind
@@ -33,14 +33,16 @@ class _Kind:
             self.service_times[place] = ServiceTime(hint and hint / task.work)
         return self.service_times[place]
 
-    def due_for_trial(self, places: list[str]) -> list[str]:
-        """Each sample that bears an estimate out doubles the wait, so trials end up as 1 task in 512."""
-        due, first_gap = [], _FIRST_TRIAL_GAP * len(self.service_times)
+    def due_for_trial(self, places: list[str], importance: float) -> list[str]:
+        """Each sample that bears an estimate out doubles the wait, so trials end up as 1 task in 512.
+
+        An important kind gets there sooner, as a trial risks its deadline.
+        """
+        due, first_gap, caution = [], _FIRST_TRIAL_GAP * len(self.service_times), max(importance, 1)
         for place in places:
             known, used_at = self.service_times[place], self.used_at.get(place, 0)
-            if self.tasks - used_at >= first_gap * 2**known.agreement or (
-                known.seconds is None and not used_at
-            ):
+            gap = first_gap * min(2**known.agreement * caution, 2**MOST_AGREEMENT)
+            if self.tasks - used_at >= gap or (known.seconds is None and not used_at):
                 due.append(place)
         return due
 
@@ -68,7 +70,7 @@ class Estimator:
         places = [edge_id for edge_id, edge in self.edges.items() if now >= edge.ejected_until]
         places = [LOCAL, *places] if runs_locally else places or list(self.edges)
         options = self._estimate(kind, places, task)
-        if explore and (due := kind.due_for_trial(places)):
+        if explore and (due := kind.due_for_trial(places, task.importance)):
             others = [option.seconds(task) for place, option in options.items() if place not in due]
             tempting = max(min([task.deadline_seconds, *others]) * _TRIAL_SHARE, SHORTEST_SECONDS)
             for place in due:

@@ -5,7 +5,7 @@ from statistics import median_low
 
 _WINDOW = 9  # samples: four strays do not move the median, and five show a real change
 _UNSETTLED_FACTOR = 1.3  # an estimate that moves by more than this has not settled
-_MOST_AGREEMENT = 7  # each doubles the gap between trials, which must not grow for ever
+MOST_AGREEMENT = 7  # each doubles the gap between trials, which must not grow for ever
 
 
 class ServiceTime:
@@ -13,7 +13,7 @@ class ServiceTime:
 
     def __init__(self, hint: float | None = None) -> None:
         self.seconds = hint
-        self.agreement = 0 if hint is None else _MOST_AGREEMENT  # samples in a row that bore it out
+        self.agreement = 0 if hint is None else MOST_AGREEMENT  # samples in a row that bore it out
         self._samples: deque[float] = deque(maxlen=_WINDOW)
 
     def add(self, seconds: float, *, includes_waits: bool = False) -> None:
@@ -23,7 +23,7 @@ class ServiceTime:
         settled = (
             before is not None and before / _UNSETTLED_FACTOR <= self.seconds <= before * _UNSETTLED_FACTOR
         )
-        self.agreement = min(self.agreement + 1, _MOST_AGREEMENT) if settled else 0
+        self.agreement = min(self.agreement + 1, MOST_AGREEMENT) if settled else 0
 
     def forget(self) -> None:
         self._samples.clear()
