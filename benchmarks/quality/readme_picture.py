@@ -32,7 +32,7 @@ def draw_costs(axes: Axes, found: list[Match]) -> None:
         axes.text(0.01, row + BAR / 2, cost, va="center", size=8.5, color="white")
         change = f"{match.cost_ratio - 1:+.1%}".replace("-", "−")
         axes.text(max(1, match.cost_ratio + margin) + 0.015, row + BAR / 2, change, va="center", color=BLUE)
-    axes.set_xlim(0, 1.13)
+    axes.set_xlim(0, max(1, *(match.cost_ratio for match in found)) + 0.15)  # with room for the labels
     axes.set_title("Mean cost, as a share of the best baseline's", loc="left", size=11)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 

@@ -33,6 +33,7 @@ SLOTTED = ("paper", "standard", "crowded", "uneven", "busy")
 HARDWARE = ("warehouse", "headsets", "cellular")
 FLEETS, FLEET_EPISODES = 200, 4
 ABLATION_FLEETS = 40
+WORST_SHOWN = 8
 ABLATION_HEADING = "\n## What each part is worth"  # of the page's last section
 
 
@@ -163,7 +164,7 @@ def losses(found: Sequence[Match]) -> str:
             f"{m.policy.drop_rate:.1%}",
             f"{m.best.drop_rate:.1%}",
         ]
-        for m in lost
+        for m in lost[:WORST_SHOWN]
     )
     return (
         table(["Fleet", "Best baseline", "Cost", "Drops", "Baseline's"], rows) if lost else "There are none."
