@@ -13,6 +13,8 @@ from edgepick_policy.model.placement import Place, Reason
 # In units of value. The network cannot choose an option whose forecast is this much worse than another's.
 LEEWAY = 3.0
 LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers
+# A burst that fills an edge this many times over is seldom met in training, so the forecast spreads it.
+BURST_UTILISATION, LEEWAY_IN_A_BURST = 4.0, 0.03
 MOST_LOCAL_RISK = 0.6  # lower than at an edge, as a device's time has no price to deter long shots
 HARMLESS_SHARE = 0.35  # of what a task gains by being in time
 
@@ -81,13 +83,16 @@ def rule_out_all_but_the_longest_queue(options: Array, routes: Array, task: Reco
 
 
 @compiled
-def rule_out_outclassed(options: Array, routes: Array) -> None:
+def rule_out_outclassed(options: Array, routes: Array, task: Record) -> None:
     for option in options:
         for rival in options:
             if is_allowed(option) and is_allowed(rival):
                 are_edges = option.kind == rival.kind == Place.EDGE and option.reason == rival.reason
                 alike = are_edges and routes[option.route].workers == routes[rival.route].workers
-                if option.base < rival.base - (LEEWAY_AMONG_LIKE_EDGES if alike else LEEWAY):
+                leeway = LEEWAY_AMONG_LIKE_EDGES if alike else LEEWAY
+                if alike and task.priced and routes[option.route].lasting_utilisation > BURST_UTILISATION:
+                    leeway = LEEWAY_IN_A_BURST
+                if option.base < rival.base - leeway:
                     option.ruled_out = Reason.OUTCLASSED
 
 
@@ -123,4 +128,4 @@ def rule_out(options: Array, routes: Array, task: Record) -> None:
         rule_out_obstructions(options, routes, task)
     else:
         rule_out_all_but_the_longest_queue(options, routes, task)
-    rule_out_outclassed(options, routes)
+    rule_out_outclassed(options, routes, task)
