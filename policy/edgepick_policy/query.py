@@ -6,6 +6,7 @@ the decision log and the replay client are all derived from these declarations.
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 from math import inf, nan
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
@@ -102,6 +103,7 @@ def _declared(values: Any) -> tuple[Field, ...]:
 QUERY_FIELDS, EDGE_FIELDS = _declared(Query), _declared(Edge)
 
 
+@cache
 def fields_of(message: str) -> tuple[Field, ...]:
     return tuple(field for field in (*QUERY_FIELDS, *EDGE_FIELDS) if field.message == message)
 

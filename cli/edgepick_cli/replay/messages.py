@@ -1,6 +1,5 @@
 """Turns the simulator's queries into requests, and responses into its answers. No number is altered."""
 
-from functools import cache
 from typing import Any
 
 from edgepick.v1 import offloading_pb2 as pb
@@ -12,8 +11,6 @@ from edgepick_policy.model.placement import (
     Reason,
 )
 from edgepick_policy.query import Answer, Edge, Query, fields_of
-
-_fields_of = cache(fields_of)
 
 
 def request_for(query: Query, run_id: str) -> pb.DecideRequest:
@@ -33,7 +30,7 @@ def request_for(query: Query, run_id: str) -> pb.DecideRequest:
 
 def _numbers(values: Query | Edge, message: str) -> dict[str, Any]:
     """Those that differ from what their absence means. NaN, which differs from itself, is never sent."""
-    pairs = ((field, getattr(values, field.name)) for field in _fields_of(message))
+    pairs = ((field, getattr(values, field.name)) for field in fields_of(message))
     return {field.name: value for field, value in pairs if value == value != field.absent}
 
 

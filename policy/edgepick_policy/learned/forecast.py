@@ -9,7 +9,7 @@ from edgepick_policy.ledger.edge_model import WITH, WITHOUT, compare_runs, run_u
 from edgepick_policy.ledger.overrun import unbooked_backlog
 from edgepick_policy.model.discipline import shares_workers
 from edgepick_policy.model.objective import in_time
-from edgepick_policy.model.routes import delay_after
+from edgepick_policy.model.routes import delay_after, idle_delay
 from edgepick_policy.model.time import FOREVER
 
 LOST_RISK = 0.9  # past this chance of a miss, an option is not worth trying for the task's own sake
@@ -37,7 +37,7 @@ def rough_cost(queue: Record, bookings: Array, route: Record, task: Record) -> f
     """Delay and harm in one pass, good enough to choose which routes get a forecast."""
     extra = rough_wait(queue, bookings, route, task)
     hopeless = FOREVER if is_sure_to_miss(route, task) else 0.0
-    return max(delay_after(route, task, route.work) + extra + route.backlog / route.workers, hopeless)
+    return max(idle_delay(route, task) + extra + route.backlog / route.workers, hopeless)
 
 
 @compiled

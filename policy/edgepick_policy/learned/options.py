@@ -12,7 +12,7 @@ from edgepick_policy.learned.workspace import (
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.objective import cost_of
 from edgepick_policy.model.placement import Place
-from edgepick_policy.model.routes import delay_after
+from edgepick_policy.model.routes import idle_delay
 from edgepick_policy.model.time import TOLERANCE
 
 UNIT_OVER_SOONEST = 2.5  # so that the values which matter are near 1, even if the deadline is far off
@@ -30,7 +30,7 @@ def set_scale(task: Record, shortlist: Array, routes: Array) -> None:
     """Values are measured in the task's own time, so that a fleet looks the same in any unit."""
     soonest, idle = task.local_delay, task.local_work
     for i in range(task.route_count):
-        idle = min(idle, delay_after(routes[i], task, routes[i].work) - task.uplink_wait)
+        idle = min(idle, idle_delay(routes[i], task) - task.uplink_wait)
     for action in edge_options(task):
         soonest = min(soonest, routes[shortlist[action - 1]].delay)
     task.unit = max(min(task.deadline, UNIT_OVER_SOONEST * soonest), TOLERANCE * task.deadline, 1e-100)

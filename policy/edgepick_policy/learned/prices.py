@@ -111,7 +111,7 @@ def fair_price(price: float, demand: Record, task: Record) -> float:
     It makes way only at an edge that has had to turn tasks away, as elsewhere nobody would gain by it.
     """
     if task.deficit >= 0:
-        return price / (1 + min(FAIRNESS_GAIN * max(task.deficit, 0.0), 1.0))
+        return price / (1 + min(FAIRNESS_GAIN * task.deficit, 1.0))
     is_sought_after = min(demand.turned_away / MUCH_TURNED_AWAY, 1.0) ** 2
     return price - FAIRNESS_GAIN * task.deficit * is_sought_after * cost_of_miss(task)
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.ledger.bookings import MAX_BOOKINGS
+from edgepick_policy.model.time import NEGLIGIBLE
 
 LEAST_OVERRUN, MOST_OVERRUN = -0.7, 5.0
 CHANCE_SHORTFALL = 0.05  # reports can lack this share of the booked load by chance alone
-ROUNDING = 1e-6
 LEARNING_RATE = 0.05  # one task's running time is noisy, so about 20 are averaged
 SHORTFALL_RATE = 0.1  # a report speaks for several tasks
 SHORTFALL_FADE = 0.99  # so that an edge which has slowed down again is not overfilled for ever
@@ -47,7 +47,7 @@ def unbooked_backlog(
     if route.has_queued:
         # Reports keep the bookings in step with the edge's own count of its work. A backlog beside them says
         # nothing of its speed, and scaling it by the overrun would only raise the overrun without end.
-        return route.backlog - booked if route.backlog - booked > ROUNDING * route.backlog else 0.0
+        return route.backlog - booked if route.backlog - booked > NEGLIGIBLE * route.backlog else 0.0
     backlog = route.backlog * (1 + edge_state.overrun)
     is_news = route.backlog == 0 or route.backlog != edge_state.last_backlog
     edge_state.last_backlog = route.backlog or edge_state.last_backlog
@@ -62,4 +62,4 @@ def unbooked_backlog(
             LEARNING_RATE * (1 + edge_state.overrun) * (backlog - booked) / (backlog + booked + route.work)
         )
         edge_state.overrun = min(max(edge_state.overrun + change, min(edge_state.overrun, 0.0)), MOST_OVERRUN)
-    return backlog - booked if backlog - booked > ROUNDING * backlog else 0.0
+    return backlog - booked if backlog - booked > NEGLIGIBLE * backlog else 0.0

@@ -9,10 +9,10 @@ from edgepick_policy.ledger.bookings import load_and_work
 from edgepick_policy.ledger.disciplines.dispatch import set_background_load
 from edgepick_policy.ledger.edge_state import LAGS, OWN_SAMPLES, catch_up, forget, read_recent_tasks
 from edgepick_policy.ledger.overrun import learn_from_report
+from edgepick_policy.model.time import NEGLIGIBLE
 from edgepick_policy.query import HISTORY
 
 SAMPLE_FADE = 0.85  # the weight of a load sample beside the one after it
-ROUNDING = 1e-6
 SURPRISE_REPORTS = 16  # that the usual surprise is a mean of
 MISFIT_FADE = 0.97  # a lag is judged on about the last 30 reports, as any one of them fits many lags
 LAG_EVIDENCE = 0.8  # reports count as stale only if that cuts the misfit to this share, as most are fresh
@@ -59,7 +59,7 @@ def write_off(edge_state: Record, queue: Record, bookings: Array, route: Record,
         # The report may be older than the bookings, so the whole history has to agree, and is half believed.
         by_history = route.mean_load / route.mean_own_load if route.mean_own_load > 0 else 0.0
         kept_share = (1 + max(kept_share, by_history)) / 2
-    if kept_share >= 1 - ROUNDING:
+    if kept_share >= 1 - NEGLIGIBLE:
         return
     for i in range(queue.length):
         if bookings[i].arrives <= route.reported_at:

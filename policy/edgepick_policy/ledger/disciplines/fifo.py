@@ -5,9 +5,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.ledger.bookings import NO_DEVICE, add_booking
 from edgepick_policy.model.routes import report_age
-from edgepick_policy.model.time import FOREVER, rounded_up, service_time
-
-NEGLIGIBLE = 1e-6  # as a share of the task's work
+from edgepick_policy.model.time import FOREVER, NEGLIGIBLE, rounded_up, service_time
 
 
 @compiled
