@@ -137,24 +137,41 @@ class DecideRequest(_message.Message):
     EDGES_FIELD_NUMBER: _builtins.int
     LOAD_PERIOD_SECONDS_FIELD_NUMBER: _builtins.int
     SIMULATION_FIELD_NUMBER: _builtins.int
+    LEARNED_TIMES_FIELD_NUMBER: _builtins.int
+    SITE_EDGES_FIELD_NUMBER: _builtins.int
+    NO_OUTCOME_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """The group of edges and devices that share one ledger. May be empty, which is a site like any other."""
     device_id: _builtins.str
     """The asking device, unique within its site. Required."""
     task_id: _builtins.str
     """The task, unique for its device. It is echoed, and ties between edges are broken by it. A live query
-    with the site, device and task of a recent one is a retry: it gets the same response, and is booked
-    once. May be empty, and is then never taken for a retry.
+    with the site, device, task and attempt of a recent one is a retry: it gets the same response, and is
+    booked once. May be empty, and is then never taken for a retry.
     """
     load_period_seconds: _builtins.float
     """Seconds between the samples of each load history. Above 0. Absent: 0.1."""
+    learned_times: _builtins.bool
+    """Use the running times and links that the site has learned from outcomes. Speeds and rates may then be
+    left out, and those that are stated are only a start. The service may try a place out, and expects the
+    task's outcome within a second of its end. Not with `simulation`.
+    """
+    site_edges: _builtins.bool
+    """Also choose from the edges that report to the site and take this kind. It implies learned_times."""
+    no_outcome: _builtins.bool
+    """With learned_times: no outcome will be reported, so the task is never a trial."""
+    attempt: _builtins.int
+    """How many times the task has been run and failed. Give the time that is left as its deadline, and rule
+    out where it failed: with cannot_run, or with an uplink_bits_per_second of 0.
+    """
     @_builtins.property
     def task(self) -> Global___Task:
         """What is to be run. Required."""
 
     @_builtins.property
     def device(self) -> Global___Device:
-        """The device's speed and queues. Required."""
+        """The device's speed and queues. Required, unless times are learned."""
 
     @_builtins.property
     def edges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]:
@@ -175,10 +192,14 @@ class DecideRequest(_message.Message):
         edges: _abc.Iterable[Global___Edge] | None = ...,
         load_period_seconds: _builtins.float | None = ...,
         simulation: Global___Simulation | None = ...,
+        learned_times: _builtins.bool = ...,
+        site_edges: _builtins.bool = ...,
+        no_outcome: _builtins.bool = ...,
+        attempt: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "device", b"device", "load_period_seconds", b"load_period_seconds", "simulation", b"simulation", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "device", b"device", "device_id", b"device_id", "edges", b"edges", "load_period_seconds", b"load_period_seconds", "simulation", b"simulation", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "attempt", b"attempt", "device", b"device", "device_id", b"device_id", "edges", b"edges", "learned_times", b"learned_times", "load_period_seconds", b"load_period_seconds", "no_outcome", b"no_outcome", "simulation", b"simulation", "site_edges", b"site_edges", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__load_period_seconds: _TypeAlias = _typing.Literal["load_period_seconds"]  # noqa: Y015
     _WhichOneofArgType__load_period_seconds: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds"]  # noqa: Y015
@@ -208,7 +229,7 @@ class Task(_message.Message):
     result_bits: _builtins.float
     """Bits to download if the task goes to an edge. Absent: 0."""
     kind: _builtins.str
-    """Names the kind of task, for the decision log, and so that equal kinds are given up equally. May be empty."""
+    """Names the kind of task. Running times and health are learned for each kind. May be empty."""
     importance: _builtins.float
     """How much this task matters beside others: it multiplies the task's cost. Above 0. Absent: 1."""
     may_drop: _builtins.bool
@@ -257,14 +278,17 @@ class Device(_message.Message):
     COMPUTE_WAIT_SECONDS_FIELD_NUMBER: _builtins.int
     UPLINK_WAIT_SECONDS_FIELD_NUMBER: _builtins.int
     CANNOT_RUN_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     cpu_hz: _builtins.float
-    """Cycles a second for this task. Required and above 0, unless cannot_run is set."""
+    """Cycles a second for this task. Required and above 0, unless cannot_run is set or times are learned."""
     compute_wait_seconds: _builtins.float
     """Seconds that the task would wait for the device's processor. Absent: 0."""
     uplink_wait_seconds: _builtins.float
     """Seconds that the task would wait for the device's earlier uploads. Absent: 0."""
     cannot_run: _builtins.bool
     """The device cannot run this task at all."""
+    model: _builtins.str
+    """Names its hardware. A new device starts from what was learned of others of its model. May be empty."""
     def __init__(
         self,
         *,
@@ -272,10 +296,11 @@ class Device(_message.Message):
         compute_wait_seconds: _builtins.float = ...,
         uplink_wait_seconds: _builtins.float = ...,
         cannot_run: _builtins.bool = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cpu_hz", b"cpu_hz"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "model", b"model", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
@@ -303,9 +328,9 @@ class Edge(_message.Message):
     edge_id: _builtins.str
     """The edge's name, the same for every device of the site. Required, and not repeated in a query."""
     cpu_hz: _builtins.float
-    """Cycles a second of one worker, for this task. Above 0. Required unless the edge reports it."""
+    """Cycles a second of one worker, for this task. Above 0. Required, unless it is reported or learned."""
     uplink_bits_per_second: _builtins.float
-    """Bits a second from this device to the edge. Required. 0: the edge is out of reach."""
+    """Bits a second from this device to the edge. Required, unless it is learned. 0: the edge is out of reach."""
     backlog_cycles: _builtins.float
     """Cycles that this device's own uploaded tasks have left at the edge. Absent: 0."""
     workers: _builtins.float
@@ -422,6 +447,11 @@ class DecideResponse(_message.Message):
     POLICY_VERSION_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    EDGE_ADDRESS_FIELD_NUMBER: _builtins.int
+    RUN_SECONDS_FIELD_NUMBER: _builtins.int
+    NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
+    UPLOAD_SECONDS_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """Where to run the task."""
     edge_id: _builtins.str
@@ -442,6 +472,16 @@ class DecideResponse(_message.Message):
     """With PLACEMENT_EDGE, on an edge with SHARING_DEADLINE: the task would have been given up, had it had
     may_drop. Tell the edge that it has no time left, so that it runs when nothing in time is waiting.
     """
+    trial: _builtins.bool
+    """The service is trying this place out: its time is in doubt, or it has been failing."""
+    edge_address: _builtins.str
+    """The address that the chosen edge reports, if any."""
+    run_seconds: _builtins.float
+    """With learned_times, the seconds of expected_delay_seconds that the task would spend running,"""
+    network_seconds: _builtins.float
+    """on the network, there and back,"""
+    upload_seconds: _builtins.float
+    """and, of those, on its upload."""
     def __init__(
         self,
         *,
@@ -453,10 +493,15 @@ class DecideResponse(_message.Message):
         policy_version: _builtins.str = ...,
         reason: Global___Reason.ValueType = ...,
         set_aside: _builtins.bool = ...,
+        trial: _builtins.bool = ...,
+        edge_address: _builtins.str = ...,
+        run_seconds: _builtins.float = ...,
+        network_seconds: _builtins.float = ...,
+        upload_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "set_aside", b"set_aside", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -591,6 +636,9 @@ class ReportLoadRequest(_message.Message):
     CPU_HZ_FIELD_NUMBER: _builtins.int
     WORKERS_FIELD_NUMBER: _builtins.int
     SHARING_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    ARRIVALS_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """The edge's site. May be empty."""
     edge_id: _builtins.str
@@ -611,6 +659,16 @@ class ReportLoadRequest(_message.Message):
     """As Edge.workers, for queries that leave it out."""
     sharing: Global___Sharing.ValueType
     """As Edge.sharing, for queries that leave it out."""
+    address: _builtins.str
+    """Where devices reach the edge, such as a URL: at most 256 characters. The service only passes it on."""
+    arrivals: _builtins.int
+    """How many tasks have reached it since it started. It shows an edge that reports, but gets none of the
+    tasks that are sent to it. Absent: unknown.
+    """
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds of task that it takes: at most 256. Empty: all."""
+
     def __init__(
         self,
         *,
@@ -623,11 +681,16 @@ class ReportLoadRequest(_message.Message):
         cpu_hz: _builtins.float | None = ...,
         workers: _builtins.float | None = ...,
         sharing: Global___Sharing.ValueType = ...,
+        address: _builtins.str = ...,
+        kinds: _abc.Iterable[_builtins.str] | None = ...,
+        arrivals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "cpu_hz", b"cpu_hz", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "workers", b"workers"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "arrivals", b"arrivals", "cpu_hz", b"cpu_hz", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "workers", b"workers"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "cpu_hz", b"cpu_hz", "draining", b"draining", "edge_id", b"edge_id", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "sharing", b"sharing", "site_id", b"site_id", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "address", b"address", "arrivals", b"arrivals", "cpu_hz", b"cpu_hz", "draining", b"draining", "edge_id", b"edge_id", "kinds", b"kinds", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "sharing", b"sharing", "site_id", b"site_id", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__arrivals: _TypeAlias = _typing.Literal["arrivals"]  # noqa: Y015
+    _WhichOneofArgType__arrivals: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals"]  # noqa: Y015
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
     _WhichOneofReturnType__load: _TypeAlias = _typing.Literal["load"]  # noqa: Y015
@@ -638,6 +701,8 @@ class ReportLoadRequest(_message.Message):
     _WhichOneofArgType__queued_seconds: _TypeAlias = _typing.Literal["_queued_seconds", b"_queued_seconds"]  # noqa: Y015
     _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
     _WhichOneofArgType__workers: _TypeAlias = _typing.Literal["_workers", b"_workers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__arrivals) -> _WhichOneofReturnType__arrivals | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_hz) -> _WhichOneofReturnType__cpu_hz | None: ...
     @_typing.overload
@@ -698,7 +763,7 @@ Global___ReportOutcomesRequest: _TypeAlias = ReportOutcomesRequest  # noqa: Y015
 
 @_typing.final
 class Outcome(_message.Message):
-    """How one task ended."""
+    """How one attempt at a task ended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -713,6 +778,13 @@ class Outcome(_message.Message):
     RUN_SECONDS_FIELD_NUMBER: _builtins.int
     NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
+    RETRIED_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    EARLIER_SECONDS_FIELD_NUMBER: _builtins.int
+    AGE_SECONDS_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    DEVICE_MODEL_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -737,6 +809,24 @@ class Outcome(_message.Message):
     """With failed: the queue of the edge or the device passed the task over, as it would have been late.
     That is no fault of theirs.
     """
+    cancelled: _builtins.bool
+    """With failed: the application stopped waiting. That counts against the place only if it was overdue."""
+    retried: _builtins.bool
+    """With failed: the task is being decided again, so it has not missed its deadline yet."""
+    attempt: _builtins.int
+    """As in the query."""
+    earlier_seconds: _builtins.float
+    """Seconds that earlier attempts took, before this one's query. Absent: 0."""
+    age_seconds: _builtins.float
+    """Seconds from the task's end until this was sent. An old failure says nothing of an edge now. Absent: 0."""
+    device_model: _builtins.str
+    """As Device.model, with `task`."""
+    @_builtins.property
+    def task(self) -> Global___Task:
+        """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
+        size_bits and result_bits are used. Absent: those of the decision.
+        """
+
     def __init__(
         self,
         *,
@@ -751,10 +841,17 @@ class Outcome(_message.Message):
         run_seconds: _builtins.float | None = ...,
         network_seconds: _builtins.float | None = ...,
         skipped: _builtins.bool = ...,
+        cancelled: _builtins.bool = ...,
+        retried: _builtins.bool = ...,
+        attempt: _builtins.int = ...,
+        earlier_seconds: _builtins.float = ...,
+        age_seconds: _builtins.float = ...,
+        task: Global___Task | None = ...,
+        device_model: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "run_seconds", b"run_seconds", "skipped", b"skipped", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
@@ -798,3 +895,155 @@ class ReportOutcomesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReportOutcomesResponse: _TypeAlias = ReportOutcomesResponse  # noqa: Y015
+
+@_typing.final
+class ListEdgesRequest(_message.Message):
+    """Asks for the edges that a device could use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    DEVICE_ID_FIELD_NUMBER: _builtins.int
+    DEVICE_MODEL_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    EDGE_IDS_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """The device's site. May be empty."""
+    device_id: _builtins.str
+    """The asking device. Required."""
+    device_model: _builtins.str
+    """As Device.model."""
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds of task to give running times for: at most 32."""
+
+    @_builtins.property
+    def edge_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The edges to describe, whether or not they report: at most 256. Empty: those that report to the site."""
+
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        device_id: _builtins.str = ...,
+        device_model: _builtins.str = ...,
+        kinds: _abc.Iterable[_builtins.str] | None = ...,
+        edge_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device_id", b"device_id", "device_model", b"device_model", "edge_ids", b"edge_ids", "kinds", b"kinds", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListEdgesRequest: _TypeAlias = ListEdgesRequest  # noqa: Y015
+
+@_typing.final
+class ListEdgesResponse(_message.Message):
+    """What the site knows of its edges."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EDGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def edges(self) -> _containers.RepeatedCompositeFieldContainer[Global___SiteEdge]:
+        """At most 256. An edge that is draining or silent is left out."""
+
+    def __init__(
+        self,
+        *,
+        edges: _abc.Iterable[Global___SiteEdge] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListEdgesResponse: _TypeAlias = ListEdgesResponse  # noqa: Y015
+
+@_typing.final
+class SiteEdge(_message.Message):
+    """One edge, as the site has learned it for the asking device."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EDGE_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
+    BITS_PER_SECOND_FIELD_NUMBER: _builtins.int
+    ROUND_TRIP_SECONDS_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    TAKES_ALL_KINDS_FIELD_NUMBER: _builtins.int
+    edge_id: _builtins.str
+    """Its name."""
+    address: _builtins.str
+    """As it reports, or empty."""
+    workers: _builtins.float
+    """As it reports, or 1."""
+    bits_per_second: _builtins.float
+    """Bits a second between the device and the edge, either way. Absent: not learned yet."""
+    round_trip_seconds: _builtins.float
+    """Seconds of network delay there and back, on top of that."""
+    takes_all_kinds: _builtins.bool
+    """It takes every kind, including those that were not asked about."""
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedCompositeFieldContainer[Global___KindOnEdge]:
+        """One for each kind in the request, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        edge_id: _builtins.str = ...,
+        address: _builtins.str = ...,
+        workers: _builtins.float = ...,
+        bits_per_second: _builtins.float | None = ...,
+        round_trip_seconds: _builtins.float = ...,
+        kinds: _abc.Iterable[Global___KindOnEdge] | None = ...,
+        takes_all_kinds: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second", "bits_per_second", b"bits_per_second"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second", "address", b"address", "bits_per_second", b"bits_per_second", "edge_id", b"edge_id", "kinds", b"kinds", "round_trip_seconds", b"round_trip_seconds", "takes_all_kinds", b"takes_all_kinds", "workers", b"workers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bits_per_second: _TypeAlias = _typing.Literal["bits_per_second"]  # noqa: Y015
+    _WhichOneofArgType__bits_per_second: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bits_per_second) -> _WhichOneofReturnType__bits_per_second | None: ...
+
+Global___SiteEdge: _TypeAlias = SiteEdge  # noqa: Y015
+
+@_typing.final
+class KindOnEdge(_message.Message):
+    """One kind of task on one edge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TAKEN_FIELD_NUMBER: _builtins.int
+    EJECTED_FIELD_NUMBER: _builtins.int
+    SECONDS_PER_CYCLE_FIELD_NUMBER: _builtins.int
+    SPREAD_FIELD_NUMBER: _builtins.int
+    taken: _builtins.bool
+    """The edge takes this kind."""
+    ejected: _builtins.bool
+    """The edge has been failing at it, and gets only an occasional trial."""
+    seconds_per_cycle: _builtins.float
+    """Seconds for one cycle on one worker. Absent: not learned yet."""
+    spread: _builtins.float
+    """How much that varies between tasks: the standard deviation of its logarithm."""
+    def __init__(
+        self,
+        *,
+        taken: _builtins.bool = ...,
+        ejected: _builtins.bool = ...,
+        seconds_per_cycle: _builtins.float | None = ...,
+        spread: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_per_cycle", b"_seconds_per_cycle", "seconds_per_cycle", b"seconds_per_cycle"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_per_cycle", b"_seconds_per_cycle", "ejected", b"ejected", "seconds_per_cycle", b"seconds_per_cycle", "spread", b"spread", "taken", b"taken"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seconds_per_cycle: _TypeAlias = _typing.Literal["seconds_per_cycle"]  # noqa: Y015
+    _WhichOneofArgType__seconds_per_cycle: _TypeAlias = _typing.Literal["_seconds_per_cycle", b"_seconds_per_cycle"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds_per_cycle) -> _WhichOneofReturnType__seconds_per_cycle | None: ...
+
+Global___KindOnEdge: _TypeAlias = KindOnEdge  # noqa: Y015

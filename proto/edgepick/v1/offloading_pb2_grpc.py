@@ -64,6 +64,11 @@ class OffloadingServiceStub:
                 request_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.SerializeToString,
                 response_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.FromString,
                 _registered_method=True)
+        self.ListEdges = channel.unary_unary(
+                '/edgepick.v1.OffloadingService/ListEdges',
+                request_serializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.SerializeToString,
+                response_deserializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.FromString,
+                _registered_method=True)
 
 
 class OffloadingServiceServicer:
@@ -105,7 +110,15 @@ class OffloadingServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ReportOutcomes(self, request, context):
-        """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics.
+        """From a device, once tasks have ended. The site learns its running times, its links and the health of
+        its edges from outcomes. They also correct the ledger and feed the metrics.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEdges(self, request, context):
+        """From a device, now and then: what it needs to go on by itself while the service is away.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -138,6 +151,11 @@ def add_OffloadingServiceServicer_to_server(servicer, server):
                     servicer.ReportOutcomes,
                     request_deserializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.FromString,
                     response_serializer=edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.SerializeToString,
+            ),
+            'ListEdges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEdges,
+                    request_deserializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.FromString,
+                    response_serializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -280,6 +298,33 @@ class OffloadingService:
             '/edgepick.v1.OffloadingService/ReportOutcomes',
             edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesRequest.SerializeToString,
             edgepick_dot_v1_dot_offloading__pb2.ReportOutcomesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEdges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/edgepick.v1.OffloadingService/ListEdges',
+            edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.SerializeToString,
+            edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.FromString,
             options,
             channel_credentials,
             insecure,

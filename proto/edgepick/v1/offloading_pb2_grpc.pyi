@@ -51,7 +51,11 @@ class OffloadingServiceStub:
     An edge that is draining, or has fallen silent, gets no more tasks.
     """
     ReportOutcomes: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ReportOutcomesRequest, _offloading_pb2.ReportOutcomesResponse]
-    """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
+    """From a device, once tasks have ended. The site learns its running times, its links and the health of
+    its edges from outcomes. They also correct the ledger and feed the metrics.
+    """
+    ListEdges: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ListEdgesRequest, _offloading_pb2.ListEdgesResponse]
+    """From a device, now and then: what it needs to go on by itself while the service is away."""
 
 @_typing.type_check_only
 class OffloadingServiceAsyncStub(OffloadingServiceStub):
@@ -76,7 +80,11 @@ class OffloadingServiceAsyncStub(OffloadingServiceStub):
     An edge that is draining, or has fallen silent, gets no more tasks.
     """
     ReportOutcomes: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ReportOutcomesRequest, _offloading_pb2.ReportOutcomesResponse]  # type: ignore[assignment]
-    """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
+    """From a device, once tasks have ended. The site learns its running times, its links and the health of
+    its edges from outcomes. They also correct the ledger and feed the metrics.
+    """
+    ListEdges: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ListEdgesRequest, _offloading_pb2.ListEdgesResponse]  # type: ignore[assignment]
+    """From a device, now and then: what it needs to go on by itself while the service is away."""
 
 class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides whether a task runs on its device or on a nearby edge.
@@ -128,6 +136,16 @@ class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _offloading_pb2.ReportOutcomesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_offloading_pb2.ReportOutcomesResponse, _abc.Awaitable[_offloading_pb2.ReportOutcomesResponse]]:
-        """From a device, once tasks have ended. Outcomes correct the ledger and feed the metrics."""
+        """From a device, once tasks have ended. The site learns its running times, its links and the health of
+        its edges from outcomes. They also correct the ledger and feed the metrics.
+        """
+
+    @_abc_1.abstractmethod
+    def ListEdges(
+        self,
+        request: _offloading_pb2.ListEdgesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_offloading_pb2.ListEdgesResponse, _abc.Awaitable[_offloading_pb2.ListEdgesResponse]]:
+        """From a device, now and then: what it needs to go on by itself while the service is away."""
 
 def add_OffloadingServiceServicer_to_server(servicer: OffloadingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

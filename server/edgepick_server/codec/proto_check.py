@@ -17,7 +17,12 @@ from edgepick_policy.query import fields_of
 DOUBLE, BOOL, ENUM = FieldDescriptor.TYPE_DOUBLE, FieldDescriptor.TYPE_BOOL, FieldDescriptor.TYPE_ENUM
 STRING, MESSAGE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE
 _DECLARED_TYPES: dict[type, int] = {float: DOUBLE, bool: BOOL, Discipline: ENUM}
-_READ_BY_HAND = {"cannot_run": (BOOL, False), "load_history": (DOUBLE, True), "edges": (MESSAGE, True)}
+_READ_BY_HAND = {
+    "attempt": (FieldDescriptor.TYPE_UINT32, False),
+    **dict.fromkeys(("cannot_run", "learned_times", "site_edges", "no_outcome"), (BOOL, False)),
+    "load_history": (DOUBLE, True),
+    "edges": (MESSAGE, True),
+}
 _LAST_ONE_BYTE_NUMBER = 15
 
 
