@@ -6,7 +6,8 @@ from concurrent.futures import Future
 from math import inf
 from random import SystemRandom
 from threading import Event, Lock, Thread
-from time import monotonic
+from time import monotonic, sleep
+from typing import Protocol
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.device.calls import BUSY_GAP_SECONDS, Calls
@@ -18,7 +19,9 @@ from edgepick_client.values import Fallback
 MAX_WAITING_OUTCOMES = 4096  # bounds the memory that an outage takes
 _MAX_BATCH = 1024  # the most outcomes that the service takes in one call
 _REPORT_PERIOD_SECONDS = 0.5  # so that a busy device's outcomes share a call
-_CALL_SECONDS = 2.0  # for probes and reports, which no task waits for
+_SHORTEST_TURN_SECONDS = 0.02  # so that a burst of urgent outcomes shares one too
+_LIST_RETRY_SECONDS = 2.0
+_CALL_SECONDS = 2.0  # for probes, reports and lists, which no task waits for
 # Between probes: short enough to miss few tasks after a blip, and to notice a restart soon.
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.02, 1.5
 _LEAST_JITTER = 0.5  # of the backoff, so that a site's devices do not all probe at once
@@ -27,16 +30,28 @@ _FAIR_WAIT_SHARE = 0.5  # of the budget: a service that was given less is not to
 _log = logging.getLogger("edgepick")
 _jitter = SystemRandom()  # an application may seed `random` alike on every device
 
+_Ended = tuple[pb.Outcome, float]  # and the monotonic time at which its task ended
+
+
+class Directory(Protocol):
+    """Keeps a device's list of edges. The connection's thread calls it, with the monotonic time."""
+
+    def wanted(self, now: float) -> pb.ListEdgesRequest | None:
+        """The request to make now, if any. After a call that failed, it is asked again a little later."""
+
+    def take(self, request: pb.ListEdgesRequest, response: pb.ListEdgesResponse, now: float) -> None: ...
+
 
 class Connection:
     """Sends queries while the service is well. Otherwise a thread probes it, so that no task has to."""
 
-    def __init__(self, dialer: Dialer, site_id: str) -> None:
+    def __init__(self, dialer: Dialer, site_id: str, directory: Directory | None = None) -> None:
         self.lost_outcomes = 0
-        self._dialer, self._site_id = dialer, site_id
+        self._dialer, self._site_id, self._directory = dialer, site_id, directory
         self._lock = Lock()
         self._calls = Calls(dialer.dial())
-        self._outcomes: deque[pb.Outcome] = deque(maxlen=MAX_WAITING_OUTCOMES)
+        self._outcomes: deque[_Ended] = deque(maxlen=MAX_WAITING_OUTCOMES)
+        self._report_after = self._list_after = -inf  # a call that failed is not made again at once
         self._outage: Fallback | None = None  # why tasks fall back without asking, if they do
         self._too_short_seconds = 0.0  # in an outage, the longest wait that brought no answer
         self._refusal: str | None = None
@@ -89,10 +104,18 @@ class Connection:
             raise CredentialError(self._describe_refusal(answer))
         return outage
 
-    def report(self, outcome: pb.Outcome) -> None:
+    def report(self, outcome: pb.Outcome, *, urgent: bool = False) -> None:
+        """An urgent outcome is sent at once, with any that are waiting."""
         with self._lock:
             self.lost_outcomes += len(self._outcomes) == MAX_WAITING_OUTCOMES
-            self._outcomes.append(outcome)
+            self._outcomes.append((outcome, monotonic()))
+        if urgent:
+            self.wake()
+
+    def wake(self) -> None:
+        """Has the thread send outcomes and ask the directory now. It does not hurry an outage's probes."""
+        if self._outage is None:
+            self._wake.set()
 
     def close(self) -> None:
         """Sends the outcomes that are left, unless the service is down."""
@@ -128,6 +151,10 @@ class Connection:
     def _probe_and_report(self) -> None:
         self._probe()  # connects before the first task needs it
         while not self._closed:
+            if self._outage in (None, "slow") and monotonic() >= self._report_after:
+                self._send_outcomes()
+            if self._outage is None and monotonic() >= self._list_after:
+                self._list_edges()
             if self._outage:
                 self._backoff_seconds = min(
                     max(2 * self._backoff_seconds, _FIRST_BACKOFF_SECONDS), _LONGEST_BACKOFF_SECONDS
@@ -136,11 +163,11 @@ class Connection:
                 if not self._closed:
                     self._probe()
             else:
+                began_at = monotonic()
                 self._sleep(_REPORT_PERIOD_SECONDS)
+                sleep(max(0.0, began_at + _SHORTEST_TURN_SECONDS - monotonic()))
             with self._lock:
                 self._calls.end_stream(if_idle_seconds=BUSY_GAP_SECONDS)
-            if self._outage in (None, "slow"):
-                self._send_outcomes()
         if self._outage != "down":
             self._send_outcomes()
         self.lost_outcomes += len(self._outcomes)
@@ -164,6 +191,7 @@ class Connection:
             self._refusal = None
             if monotonic() - began_at <= self._too_short_seconds:
                 self._outage = None
+                self._report_after = self._list_after = -inf  # a restarted service relearns from the backlog
             else:
                 self._too_short_seconds = max(
                     self._too_short_seconds, (monotonic() - began_at) / _BUDGET_MARGIN
@@ -176,23 +204,38 @@ class Connection:
             old, self._calls = self._calls, calls
         old.channel.close()
 
+    def _list_edges(self) -> None:
+        if self._directory is None or (request := self._directory.wanted(monotonic())) is None:
+            return
+        try:
+            response = self._calls.channel.list_edges(request, _CALL_SECONDS)
+        except CallError:  # no outage, as a service that is too old to list its edges still decides
+            self._list_after = monotonic() + _LIST_RETRY_SECONDS
+        else:
+            self._directory.take(request, response, monotonic())
+
     def _send_outcomes(self) -> None:
         """A batch that fails is kept for later: the service ignores an outcome that it has had before."""
         for _ in range(0, len(self._outcomes), _MAX_BATCH):
             with self._lock:
                 batch = [self._outcomes.popleft() for _ in range(min(len(self._outcomes), _MAX_BATCH))]
-            request = pb.ReportOutcomesRequest(site_id=self._site_id, outcomes=batch)
+            request, now = pb.ReportOutcomesRequest(site_id=self._site_id), monotonic()
+            for outcome, ended_at in batch:
+                request.outcomes.append(outcome)
+                request.outcomes[-1].age_seconds = now - ended_at
             try:
                 response = self._calls.channel.report_outcomes(request, _CALL_SECONDS)
             except CallError as failure:
                 self._put_back(batch)
                 if failure.is_connection_failure:
                     self._note_failure(failure)
+                else:
+                    self._report_after = monotonic() + _REPORT_PERIOD_SECONDS
                 return
             with self._lock:
                 self.lost_outcomes += len(response.errors)
 
-    def _put_back(self, batch: list[pb.Outcome]) -> None:
+    def _put_back(self, batch: list[_Ended]) -> None:
         with self._lock:
             self.lost_outcomes += max(0, len(batch) + len(self._outcomes) - MAX_WAITING_OUTCOMES)
             self._outcomes = deque([*batch, *self._outcomes], MAX_WAITING_OUTCOMES)

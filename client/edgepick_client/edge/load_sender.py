@@ -11,6 +11,7 @@ from edgepick_client.transport.interface import CallError, Cause
 
 _TIMEOUT_SECONDS = 1.0  # by then a report is stale, and the next one is waiting
 _SHORTEST_PERIOD_SECONDS = 0.001  # about what one report takes
+_MAX_KINDS = 256  # the most that the service takes from one edge
 _log = logging.getLogger("edgepick")
 
 
@@ -23,14 +24,23 @@ class LoadSender:
         check_number("workers", edge.workers, 1)
         check_number("period_seconds", edge.period_seconds, _SHORTEST_PERIOD_SECONDS)
         check_number("cpu_hz", edge.cpu_hz if edge.HasField("cpu_hz") else None)
+        check_id("address", edge.address)
+        if len(edge.kinds) > _MAX_KINDS:
+            raise InvalidQuery(f"kinds: takes at most {_MAX_KINDS}, but has {len(edge.kinds)}")
+        for index, kind in enumerate(edge.kinds):
+            check_id(f"kinds[{index}]", kind)
         self._edge = edge
         self._dialer = make_dialer(target, credentials, edge.site_id)
         self._failing = False
         self._channel = self._dialer.dial()
 
-    def send(self, load: float, queued_seconds: float | None, draining: bool = False) -> None:
+    def send(
+        self, load: float, queued_seconds: float | None, draining: bool = False, arrivals: int | None = None
+    ) -> None:
         """Raises EdgepickError if the report is refused. One that is lost is not worth sending again."""
-        report = pb.ReportLoadRequest(load=load, queued_seconds=queued_seconds, draining=draining)
+        report = pb.ReportLoadRequest(
+            load=load, queued_seconds=queued_seconds, draining=draining, arrivals=arrivals
+        )
         report.MergeFrom(self._edge)
         try:
             self._channel.report_load(report, _TIMEOUT_SECONDS)

@@ -1,18 +1,20 @@
 """The edge's side: queues the tasks for its workers' handlers, and reports its load."""
 
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from functools import wraps
 from inspect import iscoroutinefunction
 from threading import Event, Thread
 from time import monotonic
-from typing import Any, ParamSpec, Self, overload
+from typing import Any, ParamSpec, overload
+
+from typing_extensions import Self
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.edge.load_sender import LoadSender
 from edgepick_client.edge.run_time import RunTimes
 from edgepick_client.edge.workers import Workers
-from edgepick_client.errors import EdgepickError
+from edgepick_client.errors import EdgepickError, InvalidQuery
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Timed, Value
@@ -38,8 +40,15 @@ class Reporter:
         credentials: Credentials | None = None,
         period_seconds: float = 0.1,
         cpu_hz: float | None = None,
+        address: str = "",
+        kinds: Iterable[str] = (),
     ) -> None:
-        """`cpu_hz` is one worker's speed, for queries that leave it out. The SDK's never do."""
+        """`cpu_hz` is one worker's speed, for queries that leave it out.
+
+        Devices are told the `address`, such as a URL. With no `kinds`, the edge takes every kind of task.
+        """
+        if isinstance(kinds, str):
+            raise InvalidQuery("kinds: must be a list, not one string")
         edge = pb.ReportLoadRequest(
             site_id=site_id,
             edge_id=edge_id,
@@ -47,6 +56,8 @@ class Reporter:
             cpu_hz=cpu_hz,
             sharing=pb.SHARING_FIFO,
             period_seconds=period_seconds,
+            address=address,
+            kinds=kinds,
         )
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
@@ -126,7 +137,7 @@ class Reporter:
         if self._workers.knows_deadlines:
             self._sender.set_sharing(pb.SHARING_DEADLINE)
         try:
-            self._sender.send(*self._workers.measure(), draining)
+            self._sender.send(*self._workers.measure(), draining, self._workers.arrivals)
             self.error = None
         except EdgepickError as error:
             if self.error is None:

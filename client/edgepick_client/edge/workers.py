@@ -19,6 +19,7 @@ class Workers:
 
     def __init__(self, count: int) -> None:
         self.knows_deadlines = False  # once any task has come with a context
+        self.arrivals = 0
         self._count = count
         self._queue = DeadlineQueue(count)
         self._running: set[ActiveTask] = set()
@@ -28,6 +29,7 @@ class Workers:
     def admit(self, context: TaskContext | None, run_times: RunTimes) -> Iterator[ActiveTask]:
         """However the task ends, it then gives up its worker or its place in the queue."""
         with self._lock:
+            self.arrivals += 1
             self.knows_deadlines |= context is not None
             task = ActiveTask(context, run_times.of(context.kind if context else None), monotonic())
             self._queue.add(task, task.arrived_at)

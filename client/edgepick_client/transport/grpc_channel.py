@@ -60,6 +60,9 @@ class GrpcChannel:
     def report_load(self, request: pb.ReportLoadRequest, timeout_seconds: float) -> None:
         self._call(self._stub.ReportLoad, request, timeout_seconds)
 
+    def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse:
+        return self._call(self._stub.ListEdges, request, timeout_seconds)
+
     def probe(self, timeout_seconds: float) -> None:
         self._call(self._stub.BatchDecide, pb.BatchDecideRequest(), timeout_seconds)  # an empty batch
 

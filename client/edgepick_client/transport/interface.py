@@ -65,6 +65,8 @@ class Channel(Protocol):
 
     def report_load(self, request: pb.ReportLoadRequest, timeout_seconds: float) -> None: ...
 
+    def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse: ...
+
     def probe(self, timeout_seconds: float) -> None:
         """Checks that the service answers and takes the credentials. It books nothing."""
 
