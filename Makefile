@@ -32,6 +32,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 --package edgepick_client
 	$(BIN)/lint-imports --no-cache
 
 proto-check: $(READY)

@@ -24,8 +24,7 @@ def test_threads_and_asyncio_tasks_hold_a_semaphores_one_permit_in_turn():
                 inside.pop()
 
     async def main():
-        async with asyncio.timeout(30):
-            await asyncio.gather(in_task(), in_task(), asyncio.to_thread(in_thread))
+        await asyncio.wait_for(asyncio.gather(in_task(), in_task(), asyncio.to_thread(in_thread)), 30)
 
     asyncio.run(main())
     assert crowds == [0] * 900

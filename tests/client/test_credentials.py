@@ -36,18 +36,10 @@ def test_the_right_credentials_get_a_decision(secured):
         assert device.decide(TASK).fallback is None
 
 
-@pytest.mark.parametrize("wrong", ["token", "site", "authority", "certificate", "no certificate", "no TLS"])
-def test_a_wrong_credential_raises_every_time_and_shows_no_token(secured, tmp_path, wrong):
+@pytest.mark.parametrize("wrong", ["token", "site"])
+def test_a_refused_token_raises_every_time_and_is_not_shown(secured, wrong):
     target, right = secured
-    other, bare = Certificates(tmp_path), {"cert_file": None, "key_file": None}
-    changes = {
-        "token": {"token": TOKEN + "x"},
-        "authority": {"ca_file": other.ca},
-        "certificate": {"cert_file": other.cert, "key_file": other.key},
-        "no certificate": bare,
-        "no TLS": bare | {"ca_file": None},
-    }
-    credentials = Credentials(**right | changes.get(wrong, {}))
+    credentials = Credentials(**right | {"token": TOKEN + "x" if wrong == "token" else TOKEN})
     site = "yard" if wrong == "site" else "hall"
     with Device(target, "robot", ["a"], site_id=site, credentials=credentials) as device:
         for _ in range(20):
@@ -75,17 +67,6 @@ def test_a_proxy_with_no_server_behind_it_is_an_outage_and_no_refusal(tmp_path, 
         with Device(f"127.0.0.1:{listener.getsockname()[1]}", "robot", [], credentials=credentials) as device:
             assert device.decide(TASK).fallback == "down"
         listener.shutdown(socket.SHUT_RDWR)
-
-
-def test_a_certificate_for_another_host_raises(tmp_path):
-    files = Certificates(tmp_path)
-    files.authority.issue_cert("other.example").private_key_and_cert_chain_pem.write_to_path(files.cert)
-    with (
-        running_server("local", f"--tls-cert={files.cert}", f"--tls-key={files.cert}") as server,
-        Device(server.target, "robot", [], credentials=Credentials(ca_file=files.ca)) as device,
-        pytest.raises(CredentialError),
-    ):
-        device.decide(TASK)
 
 
 def test_replay_takes_tls_and_a_token_file(secured, tmp_path):

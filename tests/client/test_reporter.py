@@ -5,7 +5,7 @@ from threading import Event
 import grpc
 import pytest
 
-from edgepick_client import CredentialError, Reporter
+from edgepick_client import CredentialError, InvalidQuery, Reporter
 from scripted_service import eventually
 
 
@@ -57,3 +57,24 @@ def test_a_refused_token_is_logged_once_and_fails_no_task(service, caplog):
         assert isinstance(eventually(lambda: edge.error), CredentialError)
         assert edge.wrap(abs)(-1) == 1
     assert caplog.text.count("UNAUTHENTICATED") == 1
+
+
+def test_reports_give_the_address_the_kinds_and_how_many_tasks_have_arrived(service):
+    with Reporter(service.target, "gpu", workers=1, address="http://gpu:8000", kinds={"detect"}) as edge:
+        first = eventually(lambda: service.reports)[0]
+        edge.wrap(int)("7")
+        with pytest.raises(ValueError, match="seven"):
+            edge.wrap(int)("seven")
+    assert first.HasField("arrivals")
+    assert (first.arrivals, service.reports[-1].arrivals) == (0, 2)
+    assert all((one.address, one.kinds) == ("http://gpu:8000", ["detect"]) for one in service.reports)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("address", "x" * 257), ("kinds", "detect"), ("kinds", ["x" * 257]), ("kinds", [*map(str, range(257))])],
+    ids=["long address", "one string", "long kind", "many kinds"],
+)
+def test_a_bad_address_or_list_of_kinds_raises_at_once(service, field, value):
+    with pytest.raises(InvalidQuery, match=f"^{field}"):
+        Reporter(service.target, "gpu", workers=1, **{field: value})

@@ -3,6 +3,8 @@
 import ast
 import asyncio
 import time
+from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
@@ -12,7 +14,7 @@ import pytest
 import edgepick_client
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client import AsyncDevice, Device, Reporter, Task
-from edgepick_client.device.connection import Connection
+from edgepick_client.device.connection import MAX_WAITING_OUTCOMES, Connection
 from edgepick_client.transport.interface import CallError, Cause
 from scripted_service import eventually
 
@@ -26,7 +28,9 @@ class InMemory:
 
     def __init__(self):
         self.queries, self.outcomes, self.reports = [], [], []
+        self.lists, self.batch_times = [], []
         self.down = False
+        self.list_error = self.report_error = None
         self.thawed = Event()  # calls wait for it, whatever their time-out
         self.thawed.set()
 
@@ -44,8 +48,26 @@ class InMemory:
         return pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="a")
 
     def report_outcomes(self, request, timeout_seconds):
+        self.batch_times.append(time.monotonic())
+        if self.report_error:
+            raise self.report_error
         self.outcomes += request.outcomes
         return pb.ReportOutcomesResponse()
+
+    def list_edges(self, request, timeout_seconds):
+        self.lists.append(request)
+        if self.list_error:
+            raise self.list_error
+        return pb.ListEdgesResponse(
+            edges=[
+                pb.SiteEdge(
+                    edge_id="a",
+                    workers=1,
+                    takes_all_kinds=True,
+                    kinds=[pb.KindOnEdge(taken=True) for _ in request.kinds],
+                )
+            ]
+        )
 
     def report_load(self, request, timeout_seconds):
         self.reports.append(request)
@@ -154,3 +176,101 @@ def test_tasks_do_not_wait_for_a_load_report(transport):
         results = [edge.wrap(abs)(-1) for _ in range(3)]
         transport.thawed.set()
     assert results == [1, 1, 1]
+
+
+class Listener:
+    """A directory that wants a list whenever it has no response."""
+
+    def __init__(self):
+        self.response = None
+
+    def wanted(self, now):
+        return None if self.response else pb.ListEdgesRequest(device_id="robot")
+
+    def take(self, request, response, now):
+        self.response = response
+
+
+@pytest.fixture
+def directory():
+    return Listener()
+
+
+@pytest.fixture
+def connection(transport, directory, monkeypatch):
+    """It has made its first turn, and makes another only when it is woken."""
+    monkeypatch.setattr("edgepick_client.device.connection._REPORT_PERIOD_SECONDS", 600)
+    with closing(Connection(transport, "", directory)) as connection:
+        eventually(lambda: directory.response)
+        yield connection
+
+
+def fail_a_query(connection):
+    assert connection.collect(CallError(Cause.UNREACHABLE, "down", "as scripted"), 0, 1) == "down"
+
+
+def test_an_urgent_outcome_goes_at_once_and_takes_the_others_with_their_ages(transport, connection):
+    connection.report(pb.Outcome(task_id="usual"))
+    time.sleep(0.1)
+    assert not transport.outcomes
+    connection.report(pb.Outcome(task_id="urgent"), urgent=True)
+    usual, urgent = eventually(lambda: transport.outcomes)
+    assert (usual.task_id, urgent.task_id) == ("usual", "urgent")
+    assert usual.age_seconds - urgent.age_seconds >= 0.1
+
+
+def test_a_burst_of_urgent_outcomes_shares_calls(transport, connection):
+    for _ in range(100):
+        connection.report(pb.Outcome(), urgent=True)
+        time.sleep(0.001)
+    eventually(lambda: len(transport.outcomes) == 100)
+    assert min(later - earlier for earlier, later in pairwise(transport.batch_times)) >= 0.019
+
+
+def test_the_backlog_goes_as_soon_as_the_service_is_back(transport, connection):
+    transport.down = True
+    fail_a_query(connection)
+    connection.report(pb.Outcome(), urgent=True)
+    time.sleep(0.1)
+    assert not transport.outcomes
+    transport.down = False
+    assert eventually(lambda: transport.outcomes)[0].age_seconds >= 0.1
+
+
+@pytest.mark.parametrize("cause", [Cause.OTHER, Cause.TIMED_OUT, Cause.UNREACHABLE])
+def test_a_list_that_fails_is_no_outage_and_is_not_asked_for_again_at_once(
+    transport, connection, directory, monkeypatch, cause
+):
+    monkeypatch.setattr("edgepick_client.device.connection._LIST_RETRY_SECONDS", 600)
+    transport.list_error, directory.response = CallError(cause, "failed", "as scripted"), None
+    for sent in range(1, 4):
+        connection.report(pb.Outcome(), urgent=True)
+        eventually(lambda sent=sent: len(transport.outcomes) == sent)
+    assert len(transport.lists) == 2
+    assert connection.ask(pb.DecideRequest(), 60, time.monotonic() + 60).result().edge_id == "a"
+
+
+@pytest.mark.parametrize("fault", ["down", "overloaded"])
+@pytest.mark.parametrize("count", [3, MAX_WAITING_OUTCOMES + 3])
+def test_closing_counts_and_logs_the_outcomes_that_it_cannot_send(
+    transport, connection, caplog, fault, count
+):
+    if fault == "down":
+        transport.down = True
+        fail_a_query(connection)
+    else:
+        transport.report_error = CallError(Cause.OVERLOADED, "busy", "as scripted")
+    for _ in range(count):
+        connection.report(pb.Outcome())
+    connection.close()
+    connection.close()
+    assert (transport.outcomes, connection.lost_outcomes) == ([], count)
+    assert caplog.text.count(f"({count} lost in all)") == 1
+
+
+def test_the_outcome_of_a_task_that_outlives_its_device_is_counted_as_lost(transport, caplog):
+    device = Device("", "robot", ["a"])
+    device.run(TASK, remote=str)
+    device.run(TASK, remote=lambda _: device.close())
+    assert (len(transport.outcomes), device.lost_outcomes) == (1, 1)
+    assert "(1 lost in all)" in caplog.text

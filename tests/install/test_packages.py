@@ -6,11 +6,13 @@ import re
 import subprocess
 import sys
 import tarfile
+import tomllib
 import zipfile
 
 import pytest
 
 from checkout import ROOT, copy_checkout
+from deployments import program
 from servers import running_server
 
 ASK = """
@@ -31,8 +33,8 @@ for package in (edgepick, edgepick_client):
 
 
 class Environment:
-    def __init__(self, folder):
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    def __init__(self, folder, python=sys.executable, *, pip=True):
+        subprocess.run([python, "-m", "venv", *([] if pip else ["--without-pip"]), folder], check=True)
         self.folder = folder
         self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
             "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
@@ -49,7 +51,7 @@ class Environment:
             text=True,
             timeout=900,
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done
 
     def install(self, source):
@@ -57,6 +59,11 @@ class Environment:
         report = self.run("pip", "install", "--quiet", "--no-compile", "--report=-", source).stdout
         added = json.loads(report)["install"]
         return {item["metadata"]["name"].lower().replace("_", "-") for item in added if not item["is_direct"]}
+
+    def install_unconstrained(self, *requirements):
+        """With uv, which is quick, and can resolve MLServer's dependencies where pip cannot."""
+        uv = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", self.folder / "bin/python"]
+        subprocess.run([*uv, *requirements], check=True)
 
     def replays(self, **variables):
         done = self.run("edgepick", "replay", "paper", "--episodes=1", "--json", **variables)
@@ -126,13 +133,40 @@ def test_edgepick_alone_replays_and_has_the_sdk(route, sources, clean, target):
 
 
 @pytest.mark.parametrize("route", ["client wheel", "client from git", "client from the sdist"])
-def test_the_client_needs_only_grpcio_and_protobuf(route, sources, clean, target):
-    assert clean.install(sources[route]) - {"typing-extensions"} == {
-        "grpcio",
-        "protobuf",
-    }  # grpcio needs that
+def test_the_client_needs_only_three_packages(route, sources, clean, target):
+    assert clean.install(sources[route]) == {"grpcio", "protobuf", "typing-extensions"}
     clean.run("python", "-c", IMPORT_ALL)
     assert clean.sdk_gets_a_decision(target)
+
+
+@pytest.fixture
+def oldest_python(tmp_path):
+    return Environment(tmp_path / "venv", program("python3.10"), pip=False)
+
+
+def test_the_client_works_at_its_floors(sources, oldest_python, target):
+    project = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]
+    floors = [requirement.replace(">=", "==") for requirement in project["dependencies"]]
+    oldest_python.install_unconstrained(sources["client wheel"], *floors)
+    oldest_python.run("python", "-c", IMPORT_ALL)
+    assert oldest_python.sdk_gets_a_decision(target)
+
+    oldest_python.install_unconstrained("pytest", "trustme", *floors)
+    tests = [
+        ROOT / f"tests/client/test_{name}.py"
+        for name in ("concurrency", "connecting", "reporter", "transport")
+    ]
+    oldest_python.run("pytest", "-q", "-p", "no:cacheprovider", *tests)
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "module"),
+    [(None, "grpc"), ("kserve==0.21.0", "kserve"), ("mlserver==1.7.1", "mlserver")],
+    ids=["the newest dependencies", "KServe", "MLServer"],
+)
+def test_the_client_works_on_the_oldest_python_beside(neighbour, module, sources, oldest_python, target):
+    oldest_python.install_unconstrained(sources["client wheel"], *filter(None, [neighbour]))
+    assert oldest_python.run("python", "-c", f"import {module}{ASK}", target).stdout == "gpu\n"
 
 
 def test_removing_either_package_leaves_the_other_whole(sources, installed, target):

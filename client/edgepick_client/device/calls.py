@@ -59,7 +59,7 @@ class Calls:
     """The queries on one channel. No method waits for the network, and the caller holds a lock."""
 
     def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+        self._channel = channel
         self._stream: _QueryStream | None = None
         self._asked_at = -inf
 
@@ -69,7 +69,7 @@ class Calls:
         if self._stream and now - self._stream.ended_at > _STREAM_RETRY_SECONDS:
             self._stream = None
         if self._stream is None and now - self._asked_at < BUSY_GAP_SECONDS:
-            self._stream = _QueryStream(self.channel.open_stream(), self._ask_singly)
+            self._stream = _QueryStream(self._channel.open_stream(), self._ask_singly)
         self._asked_at = now
         if not (self._stream and self._stream.try_send(query)):
             Thread(target=self._ask_singly, args=[query], name="edgepick-query", daemon=True).start()
@@ -85,6 +85,6 @@ class Calls:
         if (seconds := min(decide_by - monotonic(), _LONGEST_CALL_SECONDS)) <= 0:
             return  # its task has fallen back
         try:
-            future.set_result(self.channel.decide(request, seconds))
+            future.set_result(self._channel.decide(request, seconds))
         except CallError as error:
             future.set_result(error)

@@ -13,7 +13,9 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.device.calls import BUSY_GAP_SECONDS, Calls
 from edgepick_client.errors import CredentialError, InvalidQuery
 from edgepick_client.estimates.service_time import ServiceTime
-from edgepick_client.transport.interface import Answer, CallError, Cause, Dialer
+from edgepick_client.transport.interface import Answer, CallError, Cause, Channel, Dialer
+from edgepick_client.transport.line import Line
+from edgepick_client.transport.outage_log import OutageLog
 from edgepick_client.values import Fallback
 
 MAX_WAITING_OUTCOMES = 4096  # bounds the memory that an outage takes
@@ -49,15 +51,19 @@ class Connection:
         self.lost_outcomes = 0
         self._dialer, self._site_id, self._directory = dialer, site_id, directory
         self._lock = Lock()
-        self._calls = Calls(dialer.dial())
+        self._line = Line(dialer, self._use)
+        self._calls = Calls(self._line.channel)
         self._outcomes: deque[_Ended] = deque(maxlen=MAX_WAITING_OUTCOMES)
         self._report_after = self._list_after = -inf  # a call that failed is not made again at once
         self._outage: Fallback | None = None  # why tasks fall back without asking, if they do
         self._too_short_seconds = 0.0  # in an outage, the longest wait that brought no answer
+        self._outage_log = OutageLog()
         self._refusal: str | None = None
+        self._failed_probe_seconds = 0.0  # it counts towards the backoff
         self._backoff_seconds = 0.0  # before the next probe; it grows until a query is answered
         self._round_trip = ServiceTime()
         self._closed = False
+        self._sends_no_more = False  # once `close` has made its last try
         self._wake = Event()
         self._thread = Thread(target=self._probe_and_report, name="edgepick-connection", daemon=True)
         self._thread.start()
@@ -96,7 +102,8 @@ class Connection:
         if answer is None or answer.cause is Cause.TIMED_OUT:
             if waited_seconds < budget_seconds * _FAIR_WAIT_SHARE:  # the device itself used the budget up
                 return "slow"
-            return self._note_outage("slow", f"no answer in {waited_seconds:.3f} s", budget_seconds)
+            silence = CallError(Cause.TIMED_OUT, "no answer", f"waited {waited_seconds:.3f} s")
+            return self._note_outage("slow", silence, budget_seconds)
         if answer.cause is Cause.INVALID_REQUEST:
             raise InvalidQuery(answer.details)
         outage = self._note_failure(answer)
@@ -109,7 +116,9 @@ class Connection:
         with self._lock:
             self.lost_outcomes += len(self._outcomes) == MAX_WAITING_OUTCOMES
             self._outcomes.append((outcome, monotonic()))
-        if urgent:
+        if self._sends_no_more:
+            self._abandon_outcomes()
+        elif urgent:
             self.wake()
 
     def wake(self) -> None:
@@ -118,12 +127,25 @@ class Connection:
             self._wake.set()
 
     def close(self) -> None:
-        """Sends the outcomes that are left, unless the service is down."""
+        """Sends the outcomes that are left, unless the service is down. Counts and logs any that it loses."""
         with self._lock:
             self._closed = True
             self._calls.end_stream()
         self._wake.set()
         self._thread.join()
+        self._line.close()
+        self._sends_no_more = True
+        self._abandon_outcomes()
+
+    def _abandon_outcomes(self) -> None:
+        with self._lock:
+            unsent = len(self._outcomes)
+            self.lost_outcomes += unsent
+            self._outcomes.clear()
+        if unsent:
+            _log.warning(
+                "outcomes unsent as the device closed: %d (%d lost in all)", unsent, self.lost_outcomes
+            )
 
     def _describe_refusal(self, failure: CallError) -> str:
         return f"the credentials for {self._dialer.target} failed ({failure})"
@@ -131,10 +153,10 @@ class Connection:
     def _note_failure(self, failure: CallError) -> Fallback:
         refusal = self._describe_refusal(failure) if failure.is_refusal else None
         outage: Fallback = "overloaded" if failure.cause is Cause.OVERLOADED else "down"
-        return self._note_outage(outage, str(failure), inf, refusal)
+        return self._note_outage(outage, failure, inf, refusal)
 
     def _note_outage(
-        self, outage: Fallback, why: str, too_short_seconds: float, refusal: str | None = None
+        self, outage: Fallback, why: CallError, too_short_seconds: float, refusal: str | None = None
     ) -> Fallback:
         with self._lock:
             is_new = self._outage is None
@@ -142,10 +164,9 @@ class Connection:
             self._outage, self._refusal = outage, refusal or self._refusal
         if is_new:
             self._wake.set()
-            if not refusal:  # which is raised instead
-                _log.warning(
-                    "deciding locally: the service at %s is %s (%s)", self._dialer.target, outage, why
-                )
+        if not refusal:  # which is raised instead
+            message = f"deciding locally: the service at {self._dialer.target} is {outage} ({why})"
+            self._outage_log.note(message, why.cause)
         return outage
 
     def _probe_and_report(self) -> None:
@@ -159,7 +180,8 @@ class Connection:
                 self._backoff_seconds = min(
                     max(2 * self._backoff_seconds, _FIRST_BACKOFF_SECONDS), _LONGEST_BACKOFF_SECONDS
                 )
-                self._sleep(self._backoff_seconds * _jitter.uniform(_LEAST_JITTER, 1))
+                gap_seconds = self._backoff_seconds * _jitter.uniform(_LEAST_JITTER, 1)
+                self._sleep(max(0.0, gap_seconds - self._failed_probe_seconds))
                 if not self._closed:
                     self._probe()
             else:
@@ -170,46 +192,45 @@ class Connection:
                 self._calls.end_stream(if_idle_seconds=BUSY_GAP_SECONDS)
         if self._outage != "down":
             self._send_outcomes()
-        self.lost_outcomes += len(self._outcomes)
-        self._calls.channel.close()
 
     def _sleep(self, seconds: float) -> None:
         self._wake.wait(seconds)
         self._wake.clear()
 
     def _probe(self) -> None:
-        began_at = monotonic()
+        began_at, self._failed_probe_seconds = monotonic(), 0.0
         try:
-            self._calls.channel.probe(_CALL_SECONDS)
+            self._line.call(lambda channel: channel.probe(_CALL_SECONDS))
         except CallError as failure:
+            self._failed_probe_seconds = monotonic() - began_at
             if not failure.is_refusal:
                 self._refusal = None
-            if self._note_failure(failure) == "down":
-                self._redial()
+            self._note_failure(failure)
             return
         with self._lock:
             self._refusal = None
             if monotonic() - began_at <= self._too_short_seconds:
                 self._outage = None
+                self._outage_log.end()
                 self._report_after = self._list_after = -inf  # a restarted service relearns from the backlog
             else:
                 self._too_short_seconds = max(
                     self._too_short_seconds, (monotonic() - began_at) / _BUDGET_MARGIN
                 )
 
-    def _redial(self) -> None:
-        """A new channel connects at once, where the old one would back off or trust a dead connection."""
-        calls = Calls(self._dialer.dial())
+    def _use(self, channel: Channel) -> None:
         with self._lock:
-            old, self._calls = self._calls, calls
-        old.channel.close()
+            self._calls.end_stream()
+            self._calls = Calls(channel)
 
     def _list_edges(self) -> None:
         if self._directory is None or (request := self._directory.wanted(monotonic())) is None:
             return
         try:
-            response = self._calls.channel.list_edges(request, _CALL_SECONDS)
-        except CallError:  # no outage, as a service that is too old to list its edges still decides
+            response = self._line.channel.list_edges(request, _CALL_SECONDS)
+        except CallError as failure:  # no outage, as a service that is too old to list edges still decides
+            if failure.is_connection_failure or failure.cause is Cause.TIMED_OUT:
+                self._probe()  # or the next task would be the one to find the channel broken
             self._list_after = monotonic() + _LIST_RETRY_SECONDS
         else:
             self._directory.take(request, response, monotonic())
@@ -224,7 +245,7 @@ class Connection:
                 request.outcomes.append(outcome)
                 request.outcomes[-1].age_seconds = now - ended_at
             try:
-                response = self._calls.channel.report_outcomes(request, _CALL_SECONDS)
+                response = self._line.channel.report_outcomes(request, _CALL_SECONDS)
             except CallError as failure:
                 self._put_back(batch)
                 if failure.is_connection_failure:

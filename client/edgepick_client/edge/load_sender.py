@@ -1,18 +1,17 @@
 """Sends an edge's load reports, through restarts of the service."""
 
-import logging
-
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import check_id, check_number
 from edgepick_client.errors import CredentialError, InvalidQuery
 from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.interface import CallError, Cause
+from edgepick_client.transport.line import Line
+from edgepick_client.transport.outage_log import OutageLog
 
 _TIMEOUT_SECONDS = 1.0  # by then a report is stale, and the next one is waiting
 _SHORTEST_PERIOD_SECONDS = 0.001  # about what one report takes
 _MAX_KINDS = 256  # the most that the service takes from one edge
-_log = logging.getLogger("edgepick")
 
 
 class LoadSender:
@@ -30,9 +29,9 @@ class LoadSender:
         for index, kind in enumerate(edge.kinds):
             check_id(f"kinds[{index}]", kind)
         self._edge = edge
-        self._dialer = make_dialer(target, credentials, edge.site_id)
-        self._failing = False
-        self._channel = self._dialer.dial()
+        self._target = target
+        self._line = Line(make_dialer(target, credentials, edge.site_id))
+        self._outage_log = OutageLog()
 
     def send(
         self, load: float, queued_seconds: float | None, draining: bool = False, arrivals: int | None = None
@@ -43,27 +42,22 @@ class LoadSender:
         )
         report.MergeFrom(self._edge)
         try:
-            self._channel.report_load(report, _TIMEOUT_SECONDS)
+            self._line.call(lambda channel: channel.report_load(report, _TIMEOUT_SECONDS))
         except CallError as error:
             self._failed(error)
         else:
-            self._failing = False
+            self._outage_log.end()
 
     def set_sharing(self, sharing: "pb.Sharing.ValueType") -> None:
         self._edge.sharing = sharing
 
     def close(self) -> None:
-        self._channel.close()
+        self._line.close()
 
     def _failed(self, failure: CallError) -> None:
-        if failure.is_connection_failure or failure.cause is Cause.TIMED_OUT:
-            self._channel.close()
-            self._channel = self._dialer.dial()  # the old channel would back off
-        problem = f"cannot report load to {self._dialer.target} ({failure})"
+        problem = f"cannot report load to {self._target} ({failure})"
         if failure.is_refusal:
             raise CredentialError(problem) from None
         if failure.cause is Cause.INVALID_REQUEST:
             raise InvalidQuery(problem) from None
-        if not self._failing:
-            _log.warning("%s; still trying", problem)
-        self._failing = True
+        self._outage_log.note(f"{problem}; still trying", failure.cause)

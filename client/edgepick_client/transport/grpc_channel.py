@@ -9,9 +9,10 @@ import grpc
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.transport.grpc_errors import ErrorTranslator, from_message, from_status
-from edgepick_client.transport.interface import Answer
+from edgepick_client.transport.interface import Answer, CallError, Cause
 
 Metadata = tuple[tuple[str, str], ...]
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"  # any role may call it, and its request may be empty
 _Request = TypeVar("_Request")
 _Response = TypeVar("_Response")
 
@@ -45,12 +46,10 @@ class GrpcChannel:
     def __init__(self, channel: grpc.Channel, metadata: Metadata, errors: ErrorTranslator) -> None:
         self._channel, self._metadata, self._errors = channel, metadata, errors
         self._stub = OffloadingServiceStub(channel)
+        self._check_health: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_HEALTH_CHECK)
 
     def decide(self, request: pb.DecideRequest, timeout_seconds: float) -> pb.DecideResponse:
-        try:
-            return self._call(self._stub.Decide, request, timeout_seconds)
-        except ValueError:  # grpcio's error when another thread has closed the channel
-            raise from_status(grpc.StatusCode.UNAVAILABLE, "the channel was closed") from None
+        return self._call(self._stub.Decide, request, timeout_seconds)
 
     def report_outcomes(
         self, request: pb.ReportOutcomesRequest, timeout_seconds: float
@@ -62,6 +61,13 @@ class GrpcChannel:
 
     def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse:
         return self._call(self._stub.ListEdges, request, timeout_seconds)
+
+    def connect(self, timeout_seconds: float) -> None:
+        try:
+            self._call(self._check_health, b"", timeout_seconds)
+        except CallError as failure:
+            if failure.is_connection_failure or failure.cause is Cause.TIMED_OUT:
+                raise
 
     def probe(self, timeout_seconds: float) -> None:
         self._call(self._stub.BatchDecide, pb.BatchDecideRequest(), timeout_seconds)  # an empty batch
@@ -78,4 +84,6 @@ class GrpcChannel:
         try:
             return method(request, seconds, self._metadata)
         except grpc.RpcError as error:
-            raise self._errors.diagnose(error) from None  # gRPC's own text may hold the token
+            raise self._errors.translate(error) from None  # gRPC's own text may hold the token
+        except ValueError:  # grpcio's error when another thread has closed the channel
+            raise from_status(grpc.StatusCode.UNAVAILABLE, "the channel was closed") from None

@@ -27,7 +27,7 @@ class GrpcDialer:
         if token:
             self.metadata += (("authorization", f"Bearer {token}"),)
         self._tls = grpc.ssl_channel_credentials(tls.ca, tls.key, tls.cert) if tls else None
-        self._errors = ErrorTranslator(target, credentials if tls else None, token)
+        self._errors = ErrorTranslator(token, uses_tls=tls is not None)
 
     def dial(self) -> GrpcChannel:
         return GrpcChannel(self.open(), self.metadata, self._errors)

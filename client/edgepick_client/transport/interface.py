@@ -14,7 +14,7 @@ class Cause(Enum):
     OVERLOADED = auto()
     INVALID_REQUEST = auto()
     TOKEN_REFUSED = auto()
-    TLS_REFUSED = auto()  # either side's certificate, or only one side uses TLS
+    TLS_FAILED = auto()  # a certificate, a captive portal or a wrong clock, which all look alike
     OTHER = auto()
 
 
@@ -27,13 +27,13 @@ class CallError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether it is over a credential, which waiting will not mend."""
-        return self.cause in (Cause.TOKEN_REFUSED, Cause.TLS_REFUSED)
+        """Whether it is over the token, which waiting will not mend."""
+        return self.cause is Cause.TOKEN_REFUSED
 
     @property
     def is_connection_failure(self) -> bool:
         """Whether no call at all can get through on this channel."""
-        return self.cause in (Cause.UNREACHABLE, Cause.TLS_REFUSED)
+        return self.cause in (Cause.UNREACHABLE, Cause.TLS_FAILED)
 
 
 Answer = pb.DecideResponse | CallError  # to one query
@@ -66,6 +66,9 @@ class Channel(Protocol):
     def report_load(self, request: pb.ReportLoadRequest, timeout_seconds: float) -> None: ...
 
     def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse: ...
+
+    def connect(self, timeout_seconds: float) -> None:
+        """Waits until the service has been reached, whatever it would say to the token."""
 
     def probe(self, timeout_seconds: float) -> None:
         """Checks that the service answers and takes the credentials. It books nothing."""
