@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.live.fleet import Arrival
+from benchmarks.live.script import Arrival
 from edgepick_simulator import make_scenario, tabulate_tasks
 from edgepick_simulator.rivals.catalogue import best_play
 from edgepick_simulator.workload.episode import draw_episode
@@ -13,6 +13,8 @@ SCENARIO = Path(__file__).with_name("overload.toml")
 _FILES_DEMAND = 130  # percent of the edges' capacity
 IMPORTANT_KIND = "small"
 RIVAL = "tuned-queue"
+_DRAIN_SECONDS = 3.0  # after a warm-up, as the simulator's queues start empty
+_WARM_UP_SEEDS = 1_000_000  # added to a seed
 
 
 class Case(NamedTuple):
@@ -43,6 +45,12 @@ def arrivals(tables: dict[str, Any], seed: int) -> list[Arrival]:
     columns = tabulate_tasks(make_scenario(tables), "local", episodes=1, seed=seed)
     rows = zip(*(columns[name].tolist() for name in ("arrival_seconds", "device", "kind")), strict=True)
     return [Arrival(seconds, device, tables["tasks"][kind]["name"]) for seconds, device, kind in rows]
+
+
+def warm_up(seconds: float, seed: int) -> list[Arrival]:
+    """Tasks before time 0, busy enough for every edge to be tried."""
+    tasks = arrivals(Case(90).tables(seconds), seed + _WARM_UP_SEEDS) if seconds else []
+    return [task._replace(seconds=task.seconds - seconds - _DRAIN_SECONDS) for task in tasks]
 
 
 def simulate(tables: dict[str, Any], policy: str, seed: int) -> list[bool]:

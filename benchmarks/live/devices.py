@@ -2,35 +2,38 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from time import monotonic
 from typing import Any
 
+from benchmarks.live.script import Hints
 from benchmarks.live.wire import post
-from edgepick_client import AsyncDevice, DeadlinePassed, Decision, Edge, Task, TaskContext, Timed
+from edgepick_client import AsyncDevice, DeadlinePassed, Decision, Edge, NoPlacement, Task, TaskContext, Timed
 
 _TIMEOUT_DEADLINES = 2  # for a call to an edge
-_CALL_FAILURES = (OSError, asyncio.IncompleteReadError)  # a time-out is an OSError
+_MISS_DEADLINES = 2  # the cost of a miss
+_FAILURES = (DeadlinePassed, NoPlacement, OSError, asyncio.IncompleteReadError)  # a time-out is an OSError
 
 
 class Machine:
     """A device's processor and radio. Loopback takes no time, so an upload is a sleep too."""
 
-    def __init__(self, group: dict[str, Any], ports: dict[str, int]) -> None:
+    def __init__(self, group: dict[str, Any], kinds: list[dict[str, Any]]) -> None:
         self.bits_per_second = group["uplink_mbps"] * 1e6
-        self.processor = asyncio.Lock()
-        self._ports, self._uplink = ports, asyncio.Lock()
+        self.run_seconds = {kind["name"]: _local_seconds(kind, group) for kind in kinds}
+        self.processor, self._uplink = asyncio.Lock(), asyncio.Lock()
 
     async def compute(self, task: Task) -> None:
         async with self.processor:
-            await asyncio.sleep(task.local_seconds or 0)
+            await asyncio.sleep(self.run_seconds[task.kind] or 0)
 
-    async def send(self, task: Task, server: str, headers: dict[str, str]) -> dict[str, str]:
+    async def send(self, task: Task, port: int, headers: dict[str, str]) -> dict[str, str]:
         async with asyncio.timeout(_TIMEOUT_DEADLINES * task.deadline_seconds):
             async with self._uplink:
                 await asyncio.sleep(task.size_bits / self.bits_per_second)
-            status, headers = await post(self._ports[server], f"/{task.kind}", headers)
+            status, headers = await post(port, f"/{task.kind}", headers)
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             raise DeadlinePassed
         if status != HTTPStatus.OK:
@@ -38,29 +41,36 @@ class Machine:
         return headers
 
 
-async def with_haproxy(machine: Machine, task: Task) -> None:
-    if task.local_seconds and not machine.processor.locked():
+async def with_haproxy(machine: Machine, task: Task, port: int) -> None:
+    if machine.run_seconds[task.kind] and not machine.processor.locked():
         await machine.compute(task)
     else:
-        await machine.send(task, "haproxy", {})
+        await machine.send(task, port, {})
 
 
-async def with_edgepick(machine: Machine, task: Task, device: AsyncDevice) -> Decision:
+async def with_edgepick(
+    machine: Machine, task: Task, device: AsyncDevice, attempted: Callable[[str], None], ports: dict[str, int]
+) -> Decision:
     async def remote(edge_id: str) -> Timed[None]:
-        headers = await machine.send(task, edge_id, TaskContext.current().to_headers())
+        attempted(edge_id)
+        headers = await machine.send(task, ports[edge_id], TaskContext.current().to_headers())
         return Timed(None, *map(float, headers["timing"].split()))
 
-    local = (lambda: machine.compute(task)) if task.local_seconds else None
+    local = (lambda: machine.compute(task)) if machine.run_seconds[task.kind] else None
     return (await device.run(task, local=local, remote=remote)).decision
 
 
-def _task(kind: dict[str, Any], group: str) -> Task:
-    """A device knows its own running time, and has to learn each edge's."""
+def _local_seconds(kind: dict[str, Any], group: dict[str, Any]) -> float | None:
+    return kind["run_ms"][group["name"]] / 1e3 if group["name"] in kind["run_ms"] else None
+
+
+def _task(kind: dict[str, Any], group: dict[str, Any], hints: Hints) -> Task:
+    """It has no `edge_seconds`, as one figure cannot be true of unlike edges."""
     return Task(
         kind["name"],
         kind["size_mbit"] * 1e6,
         kind["deadline_seconds"],
-        local_seconds=kind["run_ms"][group] / 1e3 if group in kind["run_ms"] else None,
+        local_seconds=None if hints == "none" else _local_seconds(kind, group),
         drop_late=kind["may_drop"],
         importance=kind["importance"],
     )
@@ -70,42 +80,55 @@ async def play(
     group: dict[str, Any],
     kinds: list[dict[str, Any]],
     arrivals: list[tuple[float, str, str]],
+    hints: Hints,
     target: str | None,
     ports: dict[str, int],
 ) -> None:
-    """Says that it is ready, waits for a line, and prints the number and the Record of each of its tasks."""
-    tasks = {kind["name"]: _task(kind, group["name"]) for kind in kinds}
-    machines = {f"{group['name']}-{number}": Machine(group, ports) for number in range(group["count"])}
+    """Says that it is ready, reads when time 0 is, and prints the number and the Record of each task."""
+    tasks = {kind["name"]: _task(kind, group, hints) for kind in kinds}
+    machines: dict[str, Machine] = {}
     devices: dict[str, AsyncDevice] = {}
-    rows = []
+    rows: list[tuple[object, ...]] = []
+
+    def join(name: str) -> None:
+        machine = machines[name] = Machine(group, kinds)
+        if target:
+            rate = machine.bits_per_second if hints != "none" else None
+            edges = [Edge(edge_id, uplink_bits_per_second=rate) for edge_id in ports]
+            devices[name] = AsyncDevice(target, name, edges)
 
     async def run(number: int, seconds: float, name: str, task: Task) -> None:
-        met, decision = False, None
-        with suppress(DeadlinePassed, *_CALL_FAILURES):
-            machine = machines[name]
-            decision = await (
-                with_edgepick(machine, task, devices[name]) if target else with_haproxy(machine, task)
-            )
-            met = monotonic() <= zero + seconds + task.deadline_seconds  # so a late start counts too
-        if seconds >= 0:
-            fell_back = bool(decision and decision.fallback)
-            rows.append(
-                (number, met, decision.waited_seconds if decision and not fell_back else None, fell_back)
-            )
+        answered, decision, attempts = False, None, []
 
-    async with AsyncExitStack() as stack:
-        for name, machine in machines.items():
+        def attempted(edge_id: str) -> None:
+            attempts.append((monotonic() - zero, edge_id))
+
+        if name not in machines:
+            join(name)
+        with suppress(*_FAILURES):
             if target:
-                edges = [Edge(edge_id, uplink_bits_per_second=machine.bits_per_second) for edge_id in ports]
-                devices[name] = await stack.enter_async_context(AsyncDevice(target, name, edges))
-        print(json.dumps("ready"), flush=True)
-        input()
-        zero = monotonic() - min([0.0, *(seconds for seconds, _, _ in arrivals)])
-        async with asyncio.TaskGroup() as running:
-            for number, (seconds, name, kind) in enumerate(arrivals):
-                if name in machines:
-                    await asyncio.sleep(zero + seconds - monotonic())
-                    running.create_task(run(number, seconds, name, tasks[kind]))
+                decision = await with_edgepick(machines[name], task, devices[name], attempted, ports)
+            else:
+                await with_haproxy(machines[name], task, ports["haproxy"])
+            answered = True
+        ended = monotonic() - zero
+        met = answered and ended <= seconds + task.deadline_seconds  # so a late start counts too
+        cost = ended - seconds if met else _MISS_DEADLINES * task.deadline_seconds
+        fell_back = bool(decision and decision.fallback)
+        asked = decision.waited_seconds if decision and not fell_back else None
+        if seconds >= 0:
+            rows.append((number, met, ended, cost, asked, fell_back, attempts))
+
+    for number in range(group["count"]):
+        join(f"{group['name']}-{number}")
+    print(json.dumps("ready"), flush=True)
+    zero = float(input())
+    async with asyncio.TaskGroup() as running:
+        for number, (seconds, name, kind) in enumerate(arrivals):
+            if name.rpartition("-")[0] == group["name"]:
+                await asyncio.sleep(zero + seconds - monotonic())
+                running.create_task(run(number, seconds, name, tasks[kind]))
+    await asyncio.gather(*(device.close() for device in devices.values()))
     print(json.dumps(rows), flush=True)
 
 

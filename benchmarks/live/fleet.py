@@ -1,44 +1,36 @@
 """Runs a scenario's fleet as processes on loopback, behind edgepick or behind HAProxy."""
 
 import json
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from time import monotonic
+from typing import Any
 
 from benchmarks.live.haproxy import haproxy
-from edgepick_cli.local_server import local_server
+from benchmarks.live.script import SERVICE, Event, Played, Record, Script
+from benchmarks.live.wire import HOST
+from edgepick_cli.local_server import child_server
 
 ROOT = Path(__file__).parents[2]
-
-
-class Arrival(NamedTuple):
-    seconds: float  # below 0 in the warm-up
-    device: str
-    kind: str
-
-
-class Record(NamedTuple):
-    met: bool
-    asked_seconds: float | None  # the wait for its decision, if the service placed it
-    fell_back: bool
 
 
 class Child:
     """A module of this package in a process of its own, which reads and writes lines of JSON."""
 
     def __init__(self, process: subprocess.Popen[str]) -> None:
-        self._process = process
+        self.process = process
 
     def send(self, message: object) -> None:
-        print(json.dumps(message), file=self._process.stdin, flush=True)
+        print(json.dumps(message), file=self.process.stdin, flush=True)
 
     def receive(self) -> Any:
-        assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            raise RuntimeError(f"{self._process.args!r} exited with status {self._process.wait()}")
+        assert self.process.stdout
+        if not (line := self.process.stdout.readline()):
+            raise RuntimeError(f"{self.process.args!r} exited with status {self.process.wait()}")
         return json.loads(line)
 
 
@@ -49,43 +41,86 @@ def _child(module: str, **settings: object) -> Iterator[Child]:
         try:
             child = Child(process)
             child.send(settings)
+            child.receive()  # it is ready
             yield child
         finally:
             process.kill()
 
 
-class Fleet:
-    """Ready to start."""
+@contextmanager
+def _reserved_port() -> Iterator[int]:
+    """While its server is dead, it refuses connections, and no other program is given it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((HOST, 0))
+        yield holder.getsockname()[1]
 
-    def __init__(self, groups: list[Child]) -> None:
-        self._groups = groups
+
+class Fleet:
+    """Ready to start. Its processes end with `stack`."""
+
+    def __init__(self, stack: ExitStack, script: Script, decision_log: Path | None) -> None:
+        self.script, self._stack, self._decision_log = script, stack, decision_log
+        self._event_seconds: list[float] = []
+        self._target = f"{HOST}:{stack.enter_context(_reserved_port())}" if script.policy else None
+        if self._target:
+            self._start_service()
+        ports = self._start_edges()
+        if not self._target:
+            ports = {
+                "haproxy": stack.enter_context(haproxy(script.tables, ports, faults=bool(script.events)))
+            }
+        shared = {"kinds": script.tables["tasks"], "arrivals": script.arrivals, "hints": script.hints}
+        self._groups = [
+            stack.enter_context(_child("devices", group=group, target=self._target, ports=ports, **shared))
+            for group in script.tables["devices"]
+        ]
 
     def start(self) -> None:
+        # All processes share the monotonic clock.
+        self.zero = monotonic() - min([0.0, *(arrival.seconds for arrival in self.script.arrivals)])
         for group in self._groups:
-            group.send("start")
+            group.send(self.zero)
 
-    def records(self) -> list[Record]:
-        """Waits for the end. There is one for each arrival after the warm-up, in order."""
+    def apply(self, event: Event) -> None:
+        if event.action == "kill":
+            (self._service if event.edge == SERVICE else self._edges[event.edge].pop().process).kill()
+            done_at = monotonic()
+        elif event.edge == SERVICE:
+            self._start_service()
+            done_at = monotonic()
+        else:
+            edge = self._edges[event.edge][-1]
+            edge.send(event.action)
+            done_at = edge.receive()
+        self._event_seconds.append(done_at - self.zero)
+
+    def played(self) -> Played:
+        """Waits for the end."""
         rows = sorted(row for group in self._groups for row in group.receive())
-        return [Record(*fields) for _, *fields in rows]
+        records = [Record(self.script.arrivals[number], *fields) for number, *fields in rows]
+        return Played(records, self._event_seconds)
 
+    def _start_service(self) -> None:
+        assert self.script.policy
+        assert self._target
+        options = [f"--decision-log={self._decision_log}"] if self._decision_log else []
+        server = child_server(self.script.policy, *options, listen=self._target)
+        self._service = self._stack.enter_context(server).process
 
-@contextmanager
-def fleet(tables: dict[str, Any], arrivals: list[Arrival], policy: str | None) -> Iterator[Fleet]:
-    """With no policy, HAProxy takes the place of the service, the SDK and the reporters."""
-    with ExitStack() as stack:
-        target = stack.enter_context(local_server(policy)) if policy else None
-        edges = {
-            edge["name"]: stack.enter_context(_child("edge", edge=edge, kinds=tables["tasks"], target=target))
-            for edge in tables["edges"]
-        }
-        ports = {name: edge.receive() for name, edge in edges.items()}
-        if not target:
-            ports = {"haproxy": stack.enter_context(haproxy(tables, ports))}
-        shared = {"kinds": tables["tasks"], "arrivals": arrivals, "target": target, "ports": ports}
-        groups = [
-            stack.enter_context(_child("devices", group=group, **shared)) for group in tables["devices"]
-        ]
-        for group in groups:
-            group.receive()
-        yield Fleet(groups)
+    def _start_edges(self) -> dict[str, int]:
+        """Gives their ports. A process for each later start waits ready, so that it takes no CPU then."""
+        stack, tables, ports = self._stack, self.script.tables, {}
+        self._edges: dict[str, list[Child]] = {}
+        for edge in tables["edges"]:
+            name = edge["name"]
+            ports[name] = stack.enter_context(_reserved_port())
+            actions = [event.action for event in self.script.events if event.edge == name]
+            present = actions[:1] != ["start"]
+            settings = {"edge": edge, "kinds": tables["tasks"], "port": ports[name], "target": self._target}
+            lives = present + actions.count("start")
+            self._edges[name] = [stack.enter_context(_child("edge", **settings)) for _ in range(lives)]
+            if present:
+                self._edges[name][-1].send("start")
+                self._edges[name][-1].receive()
+        return ports

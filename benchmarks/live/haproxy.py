@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from benchmarks.live.wire import HEALTH_PATH, HOST
+
 _MOST_WEIGHT = 256
 # `maxconn` keeps the queue in the proxy, where a task can take whichever worker is free first.
 _CONFIG = """\
@@ -24,10 +26,35 @@ listen edges
     bind fd@{descriptor}
     balance leastconn
 """
+# The best of the settings tried. `observe` sees only a task's last try, so more retries keep a broken edge in
+# use for longer. An edge with a broken handler passes its checks, so `rise` is long.
+_FOR_FAULTS = f"""\
+    retries 1
+    option redispatch 1
+    retry-on conn-failure empty-response response-timeout 500
+    option httpchk GET {HEALTH_PATH}
+    timeout check 200ms
+    default-server check inter 100ms fall 1 rise 40 slowstart 2s
+    default-server observe layer7 error-limit 1 on-error mark-down
+"""
+_TIMEOUT_MARGIN = 1.15  # over a kind's time on the slowest edge
 
 
-def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int) -> str:
+def _fault_lines(kinds: list[dict[str, Any]], edges: list[str]) -> Iterator[str]:
+    yield _FOR_FAULTS
+    for kind in kinds:
+        timeout_ms = round(_TIMEOUT_MARGIN * max(kind["run_ms"][edge] for edge in edges))
+        yield f"    http-request set-timeout server {timeout_ms}ms if {{ path /{kind['name']} }}\n"
+    # While an edge is down the rest may be overloaded, and short tasks first meets the most deadlines.
+    shortest = min(kinds, key=lambda kind: kind["deadline_seconds"])["name"]
+    degraded = f"{{ nbsrv(edges) lt {len(edges)} }}"
+    yield f"    http-request set-priority-class int(-1) if {{ path /{shortest} }} {degraded}\n"
+
+
+def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int, faults: bool) -> str:
     kinds, lines = tables["tasks"], [_CONFIG.format(descriptor=descriptor)]
+    if faults:
+        lines += _fault_lines(kinds, list(ports))
     for kind in kinds:
         if kind["importance"] > 1:
             lines.append(f"    http-request set-priority-class int(-1) if {{ path /{kind['name']} }}\n")
@@ -35,15 +62,18 @@ def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int) -> s
     capacity = {name: count / kinds[0]["run_ms"][name] for name, count in workers.items()}
     for name, port in ports.items():
         weight = round(_MOST_WEIGHT * capacity[name] / max(capacity.values()))
-        lines.append(f"    server {name} 127.0.0.1:{port} maxconn {workers[name]} weight {weight}\n")
+        lines.append(f"    server {name} {HOST}:{port} maxconn {workers[name]} weight {weight}\n")
     return "".join(lines)
 
 
 @contextmanager
-def haproxy(tables: dict[str, Any], ports: dict[str, int]) -> Iterator[int]:
-    """Gives its port. It inherits a listening socket, so no other program can take the port first."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, NamedTemporaryFile("w", suffix=".cfg") as file:
-        file.write(_config(tables, ports, listener.fileno()))
+def haproxy(tables: dict[str, Any], ports: dict[str, int], *, faults: bool) -> Iterator[int]:
+    """Gives its port. It inherits a listening socket, so no other program can take the port first.
+
+    It watches for `faults` only where there will be some, as elsewhere a false alarm could only hurt it.
+    """
+    with socket.create_server((HOST, 0)) as listener, NamedTemporaryFile("w", suffix=".cfg") as file:
+        file.write(_config(tables, ports, listener.fileno(), faults))
         file.flush()
         with subprocess.Popen(["haproxy", "-db", "-f", file.name], pass_fds=[listener.fileno()]) as process:
             try:

@@ -3,24 +3,18 @@
 `make bench-live` runs it. It needs haproxy, and exits with 1 if a target is missed. Use a quiet machine.
 """
 
-import shutil
-import signal
-import sys
-from contextlib import ExitStack
+from pathlib import Path
 from statistics import fmean, median
 from typing import Annotated, NamedTuple
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from benchmarks.harness.tables import MISSED
-from benchmarks.live.cases import CASES, RIVAL, Case, arrivals, simulate, simulate_haproxy
-from benchmarks.live.fleet import Arrival, Record, fleet
+from benchmarks.live.cases import CASES, RIVAL, Case, arrivals, simulate, simulate_haproxy, warm_up
+from benchmarks.live.runner import Count, choose, play, run_command
+from benchmarks.live.script import Record, Script
 from benchmarks.live.shares import HAPROXY, LIVE, PREDICTED, Shares, shares_table
-
-_WARM_UP = Case(90)  # busy enough for every edge to be tried
-_DRAIN_SECONDS = 3.0  # after the warm-up, as the simulator's queues start empty
-_WARM_UP_SEEDS = 1_000_000  # added to a seed
 
 
 class Run(NamedTuple):
@@ -28,15 +22,24 @@ class Run(NamedTuple):
     seed: int
     policy: str | None  # None: HAProxy
 
+    def __str__(self) -> str:
+        return f"{self.case.demand}-{self.case.sharing}-importance{self.case.importance:g}-seed{self.seed}"
+
+    def script(self, seconds: float, warm_up_seconds: float) -> Script:
+        tables = self.case.tables(seconds)
+        early = warm_up(warm_up_seconds, self.seed) if self.policy else []
+        return Script(tables, early + arrivals(tables, self.seed), self.policy)
+
 
 def main(
     *,
     case: list[str] | None = None,
-    seeds: Annotated[int, Parameter(validator=Number(gte=1))] = 3,
+    seeds: Count = 3,
     seconds: Annotated[float, Parameter(validator=Number(gte=1))] = 40,
     warm_up_seconds: Annotated[float, Parameter(validator=Number(gte=0))] = 20,
-    at_once: Annotated[int, Parameter(validator=Number(gte=1))] = 4,
+    at_once: Count = 4,
     policy: str = "default",
+    decision_log: Path | None = None,
 ) -> int:
     """Run overload.toml's fleet behind edgepick and behind HAProxy, on the same arrivals.
 
@@ -49,25 +52,20 @@ def main(
     seconds
         How long tasks arrive for.
     warm_up_seconds
-        How long the devices have before that, to learn the edges' running times.
+        How long the site has before that, to learn the edges' running times.
     at_once
         How many fleets run at the same time. They mostly sleep.
     policy
         The policy to serve and to predict.
+    decision_log
+        A folder in which to keep each run's decision log.
     """
-    if unknown := set(case or []) - CASES.keys():
-        sys.exit(f"error: no case {min(unknown)!r}: choose from {', '.join(CASES)}")
-    if not shutil.which("haproxy"):
-        sys.exit("error: haproxy is not on PATH")
-    cases = {name: CASES[name] for name in case or CASES}
+    cases = {name: CASES[name] for name in choose("case", case, CASES)}
     pairs = [_pair(one, seed, policy) for one in cases.values() for seed in range(seeds)]
-    runs = list(dict.fromkeys(run for pair in pairs for run in pair))
-    records: dict[Run, list[Record]] = {}
-    for done in range(0, len(runs), at_once):
-        print(f"{done} of {len(runs)} runs done", file=sys.stderr)
-        records |= _play(runs[done : done + at_once], seconds, warm_up_seconds)
+    runs = {run: run.script(seconds, warm_up_seconds) for pair in pairs for run in pair}
+    records = {run: played.records for run, played in play(runs, at_once, decision_log).items()}
 
-    rows = []
+    rows: list[list[object]] = []
     for name, one in cases.items():
         shares = Shares()
         for seed in range(seeds):
@@ -89,24 +87,6 @@ def _pair(case: Case, seed: int, policy: str) -> tuple[Run, Run]:
     return Run(case, seed, policy), Run(case._replace(sharing="fifo"), seed, None)
 
 
-def _play(runs: list[Run], seconds: float, warm_up_seconds: float) -> dict[Run, list[Record]]:
-    """None starts until all are ready, as starting a process takes the CPU from those being measured."""
-    with ExitStack() as stack:
-        fleets = {}
-        for run in runs:
-            tables = run.case.tables(seconds)
-            warm_up = _warm_up(warm_up_seconds, run.seed) if run.policy and warm_up_seconds else []
-            fleets[run] = stack.enter_context(fleet(tables, warm_up + arrivals(tables, run.seed), run.policy))
-        for ready in fleets.values():
-            ready.start()
-        return {run: running.records() for run, running in fleets.items()}
-
-
-def _warm_up(seconds: float, seed: int) -> list[Arrival]:
-    tasks = arrivals(_WARM_UP.tables(seconds), seed + _WARM_UP_SEEDS)
-    return [task._replace(seconds=task.seconds - seconds - _DRAIN_SECONDS) for task in tasks]
-
-
 def _score(shares: Shares, ours: Run, theirs: Run, records: dict[Run, list[Record]], seconds: float) -> None:
     assert ours.policy
     tables = ours.case.tables(seconds, _round_trip_ms(records[ours]))
@@ -122,5 +102,4 @@ def _round_trip_ms(records: list[Record]) -> float:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which ends each child
-    App(default_command=main, help=__doc__)()
+    run_command(main, __doc__)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from benchmarks.harness.tables import MISSED, at_most, table
 from benchmarks.live.cases import IMPORTANT_KIND, RIVAL, Case
-from benchmarks.live.fleet import Arrival
+from benchmarks.live.script import Arrival
 
 ALL = "all"
 LIVE, PREDICTED, HAPROXY = "edgepick", "evaluate", "HAProxy"

@@ -4,6 +4,9 @@ import asyncio
 from contextlib import closing
 from http import HTTPStatus
 
+HOST = "127.0.0.1"
+HEALTH_PATH = "/health"
+
 
 def write_head(writer: asyncio.StreamWriter, first_line: str, headers: dict[str, str]) -> None:
     fields = headers | {"Content-Length": "0", "Connection": "close"}
@@ -19,7 +22,7 @@ async def read_head(reader: asyncio.StreamReader) -> tuple[str, dict[str, str]]:
 
 
 async def post(port: int, path: str, headers: dict[str, str]) -> tuple[HTTPStatus, dict[str, str]]:
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    reader, writer = await asyncio.open_connection(HOST, port)
     with closing(writer):
         write_head(writer, f"POST {path} HTTP/1.1", headers | {"Host": "edge"})
         status, headers = await read_head(reader)
