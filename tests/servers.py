@@ -16,7 +16,10 @@ from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
 from edgepick_policy.policy import load_policy
 from edgepick_server.auth.access import Caller
+from edgepick_server.codec.parse_buffer import edge_ids_of
 from edgepick_server.decider import Decider
+from edgepick_server.directory import Directory
+from edgepick_server.feedback import Feedback
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.metrics import Metrics
 
@@ -66,10 +69,25 @@ def wait_until(condition):
 class InProcess:
     """The server's decider without a network, on a clock that the test sets."""
 
-    def __init__(self, policy=None, **parts):
+    def __init__(self, policy=None):
         self.state = State()
-        vars(self.state).update(parts)
-        self.decider = Decider(policy or load_policy("greedy"), self.state, Metrics(self.state))
+        self.metrics = Metrics(self.state)
+        self.decider = Decider(policy or load_policy("greedy"), self.state, self.metrics)
+        self.feedback = Feedback(self.state, self.metrics)
+
+    def report_load(self, report, now=0.0):
+        self.state.now = lambda: now
+        self.feedback.report_load(report, Caller())
+
+    def report_outcomes(self, *outcomes, now=0.0, site_id=""):
+        self.state.now = lambda: now
+        report = pb.ReportOutcomesRequest(site_id=site_id, outcomes=outcomes)
+        assert not self.feedback.report_outcomes(report, Caller()).errors
+
+    def list_edges(self, now=0.0, **fields):
+        self.state.now = lambda: now
+        request = pb.ListEdgesRequest(**{"device_id": "device"} | fields)
+        return {edge.edge_id: edge for edge in Directory(self.state).list_edges(request, Caller()).edges}
 
     def decide(self, request, now=0.0):
         self.state.now = lambda: now
@@ -78,9 +96,8 @@ class InProcess:
     def read(self, request, now=0.0):
         """The query's record and edges, as the policy got them."""
         self.decide(request, now)
-        return self.decider._buffer.queries[0], self.decider._reader.edges(
-            [edge.edge_id for edge in request.edges]
-        )
+        buffer = self.decider._buffer
+        return buffer.queries[0], self.decider._reader.edges(edge_ids_of(buffer))
 
 
 def make_edge(edge_id="a", **fields):
@@ -98,3 +115,14 @@ def make_request(**fields):
         "edges": [make_edge()],
     }
     return pb.DecideRequest(**defaults | fields)
+
+
+def report(site="", **fields):
+    defaults = {"site_id": site, "edge_id": "a", "load": 0, "cpu_hz": 1e10, "period_seconds": 60}
+    return pb.ReportLoadRequest(**defaults | fields)
+
+
+def outcome_of(decision, **fields):
+    names = ("decision_id", "task_id", "placement", "edge_id")
+    defaults = {name: getattr(decision, name) for name in names} | {"device_id": "device", "delay_seconds": 1}
+    return pb.Outcome(**defaults | fields)

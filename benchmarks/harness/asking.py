@@ -11,7 +11,7 @@ from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.placement import Placement
 from edgepick_policy.model.records import default_edges, default_query
 from edgepick_policy.policy import Policy
-from edgepick_policy.query import EDGE_FIELDS, HISTORY, QUERY_FIELDS, Answer, Query, ranks_of
+from edgepick_policy.query import EDGE_FIELDS, HISTORY, QUERY_FIELDS, Answer, Query
 
 
 def decide(policy: Policy, queries: Sequence[Query], ledger: Ledger | None = None) -> list[Answer]:
@@ -37,7 +37,7 @@ def _records_of(query: Query) -> tuple[Array, Array, Array]:
         edges[field.name] = [getattr(edge, field.name) for edge in query.edges]
     asked["device_key"], asked["task_key"] = id_key(query.device_id), id_key(query.task_id)
     asked["kind_key"], asked["edge_count"] = id_key(query.kind), len(edges)
-    edges["rank"] = ranks_of([edge.edge_id for edge in query.edges])
+    edges["rank"] = np.argsort(np.argsort([edge.edge_id for edge in query.edges]))
     loads: list[float] = []
     for edge, row in zip(query.edges, edges, strict=True):
         history = edge.load_history[-HISTORY:]

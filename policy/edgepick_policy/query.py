@@ -41,7 +41,7 @@ class Wire(NamedTuple):
 class Edge(NamedTuple):
     edge_id: str
     cpu_hz: Annotated[float, Wire("Edge", Limit.POSITIVE, absent=0)]  # 0 leaves it to the edge's report
-    uplink_bits_per_second: Annotated[float, Wire("Edge", Limit.RATE)]  # 0: out of reach
+    uplink_bits_per_second: Annotated[float, Wire("Edge", Limit.RATE, absent=nan)]  # 0: out of reach
     backlog_cycles: Annotated[float, Wire("Edge", Limit.AMOUNT)] = 0.0
     load_history: Sequence[float] = ()  # oldest first
     workers: Annotated[float, Wire("Edge", Limit.WORKERS, absent=0)] = 1.0
@@ -106,9 +106,3 @@ QUERY_FIELDS, EDGE_FIELDS = _declared(Query), _declared(Edge)
 @cache
 def fields_of(message: str) -> tuple[Field, ...]:
     return tuple(field for field in (*QUERY_FIELDS, *EDGE_FIELDS) if field.message == message)
-
-
-def ranks_of(edge_ids: Sequence[str]) -> list[int]:
-    """Each id's place among them all, sorted."""
-    ranks = {edge_id: rank for rank, edge_id in enumerate(sorted(edge_ids))}
-    return [ranks[edge_id] for edge_id in edge_ids]

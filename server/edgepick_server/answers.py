@@ -3,124 +3,153 @@
 from typing import NamedTuple
 
 from edgepick_policy.decision import Program, decide_by_keys
-from edgepick_policy.jit.compiled import Array, entry_point, inlined, record
+from edgepick_policy.jit.compiled import Array, compiled, entry_point, inlined, record
 from edgepick_policy.jit.draws import NO_TASK_KEY
 from edgepick_policy.jit.table import NO_ROW
 from edgepick_policy.learned.workspace import Workspace
-from edgepick_policy.ledger.ledger import OpenLedger
 from edgepick_policy.model.placement import Place
-from edgepick_server.codec.parse_buffer import IN_REQUEST, MANY_EDGES, ParseBuffer, refuse
+from edgepick_server.codec.parse_buffer import IN_REQUEST, MANY_EDGES, OUTSIZED, ParseBuffer, refuse
 from edgepick_server.codec.requests import REQUEST, read_request
 from edgepick_server.codec.responses import BATCHED, Stamp, write_response, write_wrapped
 from edgepick_server.codec.wire import read_field
-from edgepick_server.state.load_reports import OpenReports, complete_edges
+from edgepick_server.completing import complete_edges, rank_edges
+from edgepick_server.following import follow_decision
+from edgepick_server.learning.knowledge import OpenKnowledge, has_room_to_learn
+from edgepick_server.learning.outsized import is_outsized
+from edgepick_server.learning.recalling import recall, write_times
+from edgepick_server.learning.screening import screen
+from edgepick_server.learning.trials import plan_trials
 from edgepick_server.state.recent_decisions import (
-    Generation,
+    OpenDecisions,
+    attempt_key,
     find_retried,
-    next_response_at,
+    has_room_to_remember,
     remember,
-    task_key,
+    response_of,
+    response_start,
 )
+from edgepick_server.state.site import OpenSite
 
 TALLY = record(
     serial=int,  # of the latest decision
     retries=int,
+    trials=int,
     placements=(int, max(Place) + 1),  # by Place
     response_bytes=int,  # of the latest, which ends the output
 )
 
 
 class Context(NamedTuple):
-    """All that answering takes but the ledger and the recent decisions."""
+    """All that answering takes but the site."""
 
     program: Program
     workspace: Workspace
     max_edges: int
+    reads_ranks: bool
     buffer: ParseBuffer
-    reports: OpenReports
+    ballot: Array
     stamp: Stamp
-    salt: int
     tally: Array
     out: Array
 
 
 @inlined
-def earlier_response(context: Context, young: Generation, old: Generation, key: int, now: float) -> Array:
+def earlier_response(buffer: ParseBuffer, decisions: OpenDecisions, key: int, now: float) -> Array:
     """Empty unless the query is a retry."""
-    if context.buffer.head[0].is_live and context.buffer.queries[0].task_key != NO_TASK_KEY:
-        for generation in (young, old):
-            row = find_retried(generation, key, now)
-            if row != NO_ROW:
-                if (
-                    generation.decisions[row].placement == Place.DROP
-                    and not context.buffer.queries[0].may_drop
-                ):
-                    break  # it was given up, and has come again as a task that must run
-                context.tally[0].retries += 1
-                return generation.responses[generation.decisions[row].start : generation.decisions[row].end]
-    return young.responses[:0]
+    query = buffer.queries[0]
+    row = find_retried(decisions, key, now) if query.task_key != NO_TASK_KEY else NO_ROW
+    # A task that was given up may come again as one that must run.
+    if row == NO_ROW or (decisions.rows[row].placement == Place.DROP and not query.may_drop):
+        return decisions.responses[:0]
+    return response_of(decisions, row)
+
+
+@compiled
+def apply_knowledge(buffer: ParseBuffer, knowledge: OpenKnowledge, ballot: Array, now: float) -> bool:
+    """False if room must be made first."""
+    is_learned = buffer.head[0].is_learned
+    if is_learned and not has_room_to_learn(knowledge, buffer.queries[0].edge_count):
+        return False
+    screen(buffer, knowledge, now)
+    if not is_learned:
+        return True
+    recall(buffer, knowledge, ballot[0])
+    plan_trials(buffer, knowledge)
+    write_times(buffer, True)
+    return has_room_to_learn(knowledge, 0)
 
 
 @inlined
-def new_response(context: Context, ledger: OpenLedger, young: Generation, key: int, data: Array) -> Array:
+def new_response(
+    context: Context, site: OpenSite, key: int, data: Array, is_apart: bool, now: float
+) -> Array:
     """Empty, with nothing booked, if the policy cannot take the query or something must first make room."""
-    buffer, tally, start = context.buffer, context.tally[0], next_response_at(young)
-    query = buffer.queries[0]
+    buffer, tally, decisions = context.buffer, context.tally[0], site.decisions
+    head, query, nothing = buffer.head[0], buffer.queries[0], decisions.responses[:0]
     if query.edge_count > context.max_edges:
         refuse(buffer.head, MANY_EDGES, IN_REQUEST, REQUEST.edges, 0.0)
-        return young.responses[:0]
-    if start == NO_ROW or not decide_by_keys(
-        context.program, context.workspace, ledger, buffer.queries, buffer.edges, buffer.loads
+        return nothing
+    if not has_room_to_remember(decisions):
+        return nothing
+    if head.is_live:
+        if not apply_knowledge(buffer, site.knowledge, context.ballot, now):
+            return nothing
+        if not is_apart and is_outsized(site.knowledge.longest_deadlines, query, buffer.edges):
+            head.problem = OUTSIZED
+            return nothing
+    if context.reads_ranks:
+        rank_edges(buffer)
+    if not decide_by_keys(
+        context.program, context.workspace, site.ledger, buffer.queries, buffer.edges, buffer.loads
     ):
-        return young.responses[:0]
+        return nothing
     tally.serial += 1
     tally.placements[query.placement.kind] += 1
-    end = write_response(young.responses, start, buffer, data, context.stamp, tally.serial)
-    if buffer.head[0].is_live:
-        decision = remember(young, key, tally.serial, query)
-        decision.site_key, decision.placement = buffer.head[0].site_key, query.placement.kind
-        decision.start, decision.end = start, end
-        if query.placement.kind == Place.EDGE:
-            edge = buffer.edges[query.placement.edge]
-            decision.edge_key, decision.run_seconds = edge.key, query.cycles / edge.cpu_hz
-    return young.responses[start:end]
+    row = decisions.by_task.state[0].count
+    start = response_start(decisions, row)
+    if head.is_live:
+        # No task's key is negative, and an unnamed task is never retried.
+        remember(decisions, -tally.serial if query.task_key == NO_TASK_KEY else key, now)
+        decisions.rows[row].serial = tally.serial
+        follow_decision(buffer, site.knowledge, site.reports, decisions.rows[row], now)
+        tally.trials += decisions.rows[row].is_trial
+    end = write_response(decisions.responses, start, buffer, data, context.stamp, tally.serial)
+    if head.is_live:
+        decisions.rows[row].response_end = end
+    return decisions.responses[start:end]
 
 
 @entry_point
 def answer_queries(
-    context: Context,
-    young: Generation,
-    old: Generation,
-    ledger: OpenLedger,
-    data: Array,
-    call: int,
-    at: int,
-    most: int,
-    now: float,
+    context: Context, site: OpenSite, data: Array, call: int, at: int, most: int, is_apart: bool, now: float
 ) -> tuple[int, int, int, int]:
-    """Answers up to `most` queries from byte `at`, while they are valid and are for the first one's ledger.
+    """Answers up to `most` queries from byte `at`, while they are valid and are for the first one's site.
 
     Gives how many it answered, how many of those were new, where it stopped, and the size of its output.
+    `is_apart` says that the ledger is a spare one, which can take an outsized query.
     """
     buffer, first_serial = context.buffer, context.tally[0].serial
     head, query = buffer.head[0], buffer.queries[0]
-    answered, size, first_ledger = 0, 0, (0, 0, 0.0)
+    answered, size, first_site = 0, 0, (0, 0, 0.0)
     while answered < most:
         start, end = read_field(data, at)[2:] if call == BATCHED else (0, len(data))
         if not read_request(buffer, data, start, end, now):
             break
-        its_ledger = head.site_key, head.run_key, query.slot_seconds
-        if (answered and its_ledger != first_ledger) or not complete_edges(buffer, context.reports, now):
+        its_site = head.site_key, head.run_key, query.slot_seconds
+        if (answered and its_site != first_site) or not complete_edges(
+            buffer, site.reports, context.max_edges, now
+        ):
             break
-        key = task_key(context.salt, head.site_key, query.device_key, query.task_key)
-        response = earlier_response(context, young, old, key, now)
+        key = attempt_key(query.device_key, query.task_key, head.attempt)
+        response = earlier_response(buffer, site.decisions, key, now)
+        context.tally[0].retries += len(response) > 0
         if not len(response):
-            response = new_response(context, ledger, young, key, data)
+            response = new_response(context, site, key, data, is_apart, now)
         if not len(response):
             break
         size, context.tally[0].response_bytes = (
             write_wrapped(context.out, size, call, response),
             len(response),
         )
-        answered, at, first_ledger = answered + 1, end, its_ledger
+        answered, at, first_site = answered + 1, end, its_site
     return answered, context.tally[0].serial - first_serial, at, size

@@ -9,17 +9,19 @@ from edgepick_policy.jit.compiled import Array, bound_to_types
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
-from edgepick_policy.query import MAX_EDGES, ranks_of
 from edgepick_server.answers import Context, answer_queries
 from edgepick_server.auth.access import DEVICE, Caller, check_access
 from edgepick_server.codec.fields import check_length
-from edgepick_server.codec.parse_buffer import empty_buffer
+from edgepick_server.codec.parse_buffer import OUTSIZED, edge_ids_of, empty_buffer
 from edgepick_server.codec.requests import problem_of
 from edgepick_server.codec.responses import BATCHED, STREAMED, UNARY, Stamp
 from edgepick_server.codec.wire import end_of_field, plain_bytes
+from edgepick_server.learning.samples import BALLOT
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
 from edgepick_server.refusals import Refusal
 from edgepick_server.state.server_state import State
+from edgepick_server.state.site import Site
+from edgepick_server.state.sites import live_key
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 
@@ -41,22 +43,19 @@ class Decider:
 
     def use(self, policy: Policy) -> None:
         self._policy = self._metrics.policy = policy
-        state, recent = self._state, self._state.recent
         self._context = Context(
             program=policy.program,
             workspace=policy.shared_workspace,
             max_edges=policy.max_edges,
+            reads_ranks=policy.reads_ranks,
             buffer=self._buffer,
-            reports=state.reports.open,
-            stamp=Stamp(state.decision_ids.latest, np.array(bytearray(policy.version.encode()))),
-            salt=recent.salt,
+            ballot=np.zeros(1, BALLOT),
+            stamp=Stamp(self._state.decision_ids.latest, np.array(bytearray(policy.version.encode()))),
             tally=self._metrics.tally,
             out=self._out,
         )
-        self._reads_ranks = policy.reads_ranks
         # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
-        data = plain_bytes(pb.Task(cycles=1))
-        arguments = self._context, recent.young, recent.old, Ledger().open(False), data, 0, 0, 0, 0.0
+        arguments = self._context, Site().open(), plain_bytes(pb.Task(cycles=1)), 0, 0, 0, False, 0.0
         self._answer_queries = bound_to_types(answer_queries, *arguments)
 
     def decide(self, request: pb.DecideRequest, caller: Caller) -> bytes:
@@ -88,42 +87,19 @@ class Decider:
     def _answer(
         self, request: pb.DecideRequest, caller: Caller, data: Array, call: int, at: int, most: int
     ) -> tuple[bytes, int, int]:
-        """Answers `request`, which lies at `at`, and those straight after it that share its ledger.
+        """Answers `request`, which lies at `at`, and those straight after it that share its site.
 
         Gives the answers, their number, and where the next query lies.
         """
-        state, site_id = self._state, request.site_id
-        now, recent = state.now(), state.recent
+        state, site_id, now = self._state, request.site_id, self._state.now()
         if request.HasField("simulation"):
-            ledgers, key = state.runs, (site_id, request.simulation.run_id, request.simulation.slot_seconds)
+            sites, key = state.runs, (site_id, request.simulation.run_id, request.simulation.slot_seconds)
         else:
-            ledgers, key = state.sites, (site_id, "", 0.0)
-        ledger = ledgers.lend(key)
-        if self._reads_ranks:
-            ranks = ranks_of([edge.edge_id for edge in request.edges[:MAX_EDGES]])
-            self._buffer.edges["rank"][: len(ranks)] = ranks
-        if self._reads_ranks or self._log:
-            most = 1
+            sites, key = state.sites, live_key(site_id)
+        site = sites.lend(key)
         try:
             check_access(caller, DEVICE, site_id)
-            while True:
-                count, decided, at, size = self._answer_queries(
-                    self._context,
-                    recent.young,
-                    recent.old,
-                    ledger.open(self._policy.keeps_timelines),
-                    data,
-                    call,
-                    at,
-                    most,
-                    now,
-                )
-                if count:
-                    break
-                if problem := problem_of(self._buffer, request, self._policy.max_edges):
-                    raise problem
-                ledger.make_room()
-                recent.make_room(now)
+            count, decided, at, size = self._run(site, request, data, call, at, 1 if self._log else most, now)
         except Refusal as refusal:
             self._metrics.refused_queries += 1
             if self._log:
@@ -131,11 +107,31 @@ class Decider:
             raise
         answers = self._written[:size].tobytes()
         if decided:
-            ledgers.note_use(key, ledger, now)
+            sites.note_use(key, site, now)
             if self._log:
                 response = answers[-self._metrics.tally["response_bytes"][0] :]
-                self._log.decision(
-                    request, response, self._reader.edges([edge.edge_id for edge in request.edges])
-                )
+                edges = self._reader.edges(edge_ids_of(self._buffer))
+                self._log.decision(request, response, edges, self._buffer.queries["cpu_hz"].item())
             self._metrics.decision_seconds.observe((state.now() - now) / decided, decided)
         return answers, count, at
+
+    def _run(
+        self, site: Site, request: pb.DecideRequest, data: Array, call: int, at: int, most: int, now: float
+    ) -> tuple[int, int, int, int]:
+        """Calls `answer_queries` until it has answered, making room as it asks."""
+        timelines, spare = self._policy.keeps_timelines, None
+        while True:
+            opened = site.open(timelines)
+            if spare:
+                opened, most = opened._replace(ledger=spare.open(timelines)), 1
+            result = self._answer_queries(self._context, opened, data, call, at, most, bool(spare), now)
+            if result[0]:
+                return result  # type: ignore[no-any-return]
+            if self._buffer.head["problem"][0] == OUTSIZED:
+                spare = Ledger()
+                self._metrics.outsized_queries += 1
+            elif problem := problem_of(self._buffer, request, self._policy.max_edges):
+                raise problem
+            elif spare:
+                spare.make_room()
+            site.make_room(now)

@@ -4,7 +4,10 @@ MAX_ID_LENGTH = 256
 MAX_HISTORY = 10_000
 MAX_BATCH = 1024
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
-MAX_RESPONSE_BYTES = 2 * 4 * MAX_ID_LENGTH + 256  # two ids in UTF-8, and the rest
+MAX_ID_BYTES = 4 * MAX_ID_LENGTH  # in UTF-8
+MAX_RESPONSE_BYTES = 3 * MAX_ID_BYTES + 256  # two ids, an address, and the rest
+MAX_EDGE_KINDS = 256  # that an edge says it takes
+MAX_LISTED_KINDS = 32
 
 # A product or ratio of a few numbers in this range is still a finite double.
 LARGEST = 1e30
@@ -31,8 +34,8 @@ MAX_RUNS = 256
 IDLE_SECONDS = 600.0  # whatever nobody has asked about for this long is forgotten
 BUSY_SECONDS = 60.0
 
-# Each sort of state has a budget of its own, so that a flood of one sort cannot push out another.
-SITES_BYTES = 80 << 20
+# When all sites together are past their budget, the largest pays. Runs have a budget of their own.
+SITES_BYTES = 176 << 20
 RUNS_BYTES = 48 << 20
-RECENT_DECISIONS = 60_000  # in each of two generations: 40 MB in all, with their outcomes
-MAX_REPORTING_EDGES = 8192  # 15 MB
+MAX_SITE_DECISIONS = 120_000  # 35 MB
+MAX_SITE_ESTIMATES = 65_536  # of running times and links, and as many records of health: 25 MB each

@@ -10,6 +10,7 @@ from edgepick_policy.policy import Policy
 from edgepick_server.addresses import Address, cannot_listen
 from edgepick_server.auth.credentials import Security
 from edgepick_server.decider import Decider
+from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
 from edgepick_server.policy_watch import PolicyWatch
 from edgepick_server.rpc.load_shedding import LoadShedder
@@ -60,7 +61,7 @@ class Server:
 
         feedback = Feedback(state, metrics, log)
         streams = StreamLimit(settings.max_streams, settings.quiet_seconds)
-        service = Service(self._decider, feedback, LoadShedder(metrics.shed), streams, log)
+        service = Service(self._decider, feedback, Directory(state), LoadShedder(metrics.shed), streams, log)
         self._transport = GrpcTransport(service, settings.security, metrics, settings.quiet_seconds)
 
     @property

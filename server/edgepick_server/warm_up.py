@@ -4,6 +4,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import Policy
 from edgepick_server.auth.access import Caller
 from edgepick_server.decider import Decider
+from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.metrics import Metrics
@@ -22,8 +23,7 @@ def warm_up(policy: Policy) -> None:
         device=pb.Device(cannot_run=True),
         edges=[pb.Edge(edge_id="edge", uplink_bits_per_second=1e7)][: policy.max_edges],
     )
-    caller = Caller()
-    state.recent.make_room(state.now())
+    caller, directory = Caller(), Directory(state)
     unasked = pb.Outcome(device_id="device", task_id="task", placement=pb.PLACEMENT_LOCAL, delay_seconds=1)
     for _ in range(_ROUNDS):
         feedback.report_load(pb.ReportLoadRequest(edge_id="edge", load=1, cpu_hz=1e10), caller)
@@ -35,4 +35,5 @@ def warm_up(policy: Policy) -> None:
             placement=pb.PLACEMENT_LOCAL,
             delay_seconds=1,
         )
+        directory.list_edges(pb.ListEdgesRequest(device_id="device", kinds=[""]), caller)
         feedback.report_outcomes(pb.ReportOutcomesRequest(outcomes=[outcome, unasked]), caller)

@@ -34,6 +34,8 @@ def usual_values(field):
         return [False, False, False, True]
     if field.type == field.TYPE_STRING:
         return IDS
+    if field.type in (field.TYPE_UINT32, field.TYPE_UINT64):
+        return [0, 0, 1, 2**32 - 1]
     return [1.0, 2.0, 1e9, 1e30] + [1e-30, 0.1] * (LIMITS.get(field.name) != Limit.WORKERS)
 
 

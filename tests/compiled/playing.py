@@ -14,6 +14,7 @@ from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import random_episode
 from servers import InProcess, make_edge, make_request
+from virtual_site import Machine, VirtualSite
 
 PAPER_POLICY = str(Path(__file__).parents[1] / "released/0.1.0/paper.safetensors")
 
@@ -35,7 +36,7 @@ def served():
     policy = load_policy("default")
     warm_up(policy)
     server = InProcess(policy)
-    server.state.reports.take(pb.ReportLoadRequest(edge_id="reported", load=1, cpu_hz=1e10), 0.0)
+    server.report_load(pb.ReportLoadRequest(edge_id="reported", load=1, cpu_hz=1e10))
     edges = [
         make_edge("é" * 200, load_history=np.linspace(0, 2, 20), sharing="SHARING_FIFO"),
         make_edge("1000"),
@@ -57,8 +58,13 @@ def served():
     }
 
 
+def learned():
+    site = VirtualSite({"a": Machine(0.05), "b": Machine(0.1), "broken": Machine(0.01, fault="error")}, 0.2)
+    return {"learned": [attempt.place for attempt in site.play(4, rate=15)]}
+
+
 def as_json():
-    return json.dumps(simulated() | served())
+    return json.dumps(simulated() | served() | learned())
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Protobuf refuses the bytes, or the server names a field that is at fault, or it 
 """
 
 from collections import Counter
+from math import inf
 from random import Random
 
 import numba
@@ -45,6 +46,10 @@ def given(message):
     return {field.name: value for field, value in message.ListFields()}
 
 
+def is_learned(request):
+    return request.learned_times or request.site_edges
+
+
 def faults_of(request):
     """The path of every field that the server may refuse it for, when no edge has reported."""
     faults = {"edges": len(request.edges) > 256}
@@ -56,13 +61,20 @@ def faults_of(request):
                 faults[path + field.name] = not is_required <= length <= 256
         for name, _, _, limit, absent in fields_of(part.DESCRIPTOR.name):
             faults[path + name] = not ALLOWS[limit](values[name]) if name in values else absent is None
-    faults["device.cpu_hz"] |= not (request.device.cannot_run or request.device.cpu_hz >= 1e-30)
+    learned = is_learned(request)
+    may_lack_speed = request.device.cannot_run or (learned and request.device.cpu_hz == 0)
+    faults["device.cpu_hz"] |= not (may_lack_speed or request.device.cpu_hz >= 1e-30)
+    for name in ("learned_times", "site_edges"):
+        faults[name] = getattr(request, name) and request.HasField("simulation")
     if (slot := request.simulation.slot_seconds) > 0:
         faults["task.deadline_seconds"] |= request.task.deadline_seconds / slot < 2 - 1e-9
     seen = set()
     for i, edge in enumerate(request.edges):
         faults[f"edges[{i}].edge_id"] |= edge.edge_id in seen
-        faults[f"edges[{i}].cpu_hz"] |= not edge.cpu_hz
+        faults[f"edges[{i}].cpu_hz"] |= not (edge.cpu_hz or learned)
+        faults[f"edges[{i}].uplink_bits_per_second"] |= not (
+            edge.HasField("uplink_bits_per_second") or learned
+        )
         faults[f"edges[{i}].load_history"] = len(edge.load_history) > 10_000
         for j, load in enumerate(edge.load_history):
             faults[f"edges[{i}].load_history[{j}]"] = not ALLOWS[Limit.AMOUNT](load)
@@ -114,7 +126,8 @@ class CheckedServer(InProcess):
             assert result.error.field in faults_of(request)
         else:
             assert not faults_of(request)
-            check_read(self.decider._buffer, request, self.clock_of(request))
+            if not is_learned(request):
+                check_read(self.decider._buffer, request, self.clock_of(request))
             self.check_response(result.decision, request)
         return result
 
@@ -123,9 +136,9 @@ class CheckedServer(InProcess):
         if not request.HasField("simulation"):
             return NOW
         run = request.site_id, request.simulation.run_id, request.simulation.slot_seconds
-        ledger = self.state.runs.find(run)
-        self.clocks[ledger] = max(self.clocks[ledger], request.simulation.now_seconds)
-        return self.clocks[ledger]
+        held = self.state.runs.find(run)
+        self.clocks[held] = max(self.clocks[held], request.simulation.now_seconds)
+        return self.clocks[held]
 
     def check_response(self, response, request):
         assert response.task_id == request.task_id
@@ -143,6 +156,10 @@ class CheckedServer(InProcess):
                 reason=reason,
                 set_aside=bool(reason and kind == Place.EDGE),
             )
+            if is_learned(request):
+                for name in ("trial", "run_seconds", "network_seconds", "upload_seconds"):
+                    assert 0 <= getattr(response, name) < inf
+                    setattr(self.responses[response.decision_id], name, getattr(response, name))
         assert response == self.responses[response.decision_id]
         assert self.state.decision_ids.serial_of(response.decision_id) in range(1, len(self.responses) + 1)
 

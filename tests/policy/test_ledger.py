@@ -7,6 +7,7 @@ from pytest import approx  # noqa: PT013
 from benchmarks.harness.asking import decide
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.ledger.ledger import Ledger
+from edgepick_policy.ledger.outcomes import close_booking
 from edgepick_policy.model.discipline import Discipline
 from edgepick_simulator.engine.simulation import simulate
 from fleets import drawn
@@ -158,12 +159,16 @@ def test_a_backlog_that_never_changes_says_nothing_of_the_edge():
     assert expected(*stuck, query(1, at=45.0, deadline=5)) == approx(1, rel=0.02)
 
 
+def close(ledger, device_id, due_seconds, overrun=np.nan):
+    """On the ledger's first edge."""
+    close_booking(ledger.open(False).arrays, 0, id_key(device_id), float(due_seconds), overrun)
+
+
 def test_an_outcome_takes_its_own_task_off_the_edge_and_no_other():
     ledger, fifo = Ledger(), [edge(sharing=Discipline.FIFO)]
     decide(POLICY, [query(0, work=10, edges=fifo), query(0, work=3, deadline=50, edges=fifo)], ledger)
-    ledger.close(id_key("device-1"), id_key("a"), due_seconds=50)
-    ledger.close(id_key("device-0"), id_key("unknown"), due_seconds=50)
-    ledger.close(id_key("device-0"), id_key("a"), due_seconds=100)
+    close(ledger, "device-1", due_seconds=50)
+    close(ledger, "device-0", due_seconds=100)
     assert decide(POLICY, [query(1, edges=fifo)], ledger)[0].expected_delay_seconds == approx(4)
 
 
@@ -171,5 +176,5 @@ def test_outcomes_show_an_edge_to_be_slower_than_stated():
     ledger = Ledger()
     for number in range(100):
         decide(POLICY, [query(at=number / 100)], ledger)
-        ledger.close(id_key("device-0"), id_key("a"), due_seconds=number / 100 + 100, overrun=1.0)
+        close(ledger, "device-0", due_seconds=number / 100 + 100, overrun=1.0)
     assert decide(POLICY, [query(at=1.0)], ledger)[0].expected_delay_seconds == approx(2, rel=0.02)

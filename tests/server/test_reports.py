@@ -8,13 +8,13 @@ import grpc
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
 from edgepick_server.auth.access import Caller
 from edgepick_server.feedback import Feedback
 from edgepick_server.limits import IDLE_SECONDS, RETRY_SECONDS
 from edgepick_server.refusals import Exhausted
-from edgepick_server.state.load_reports import LoadReports
 from edgepick_server.telemetry.metrics import Metrics
-from servers import InProcess, make_edge, make_request, running_server
+from servers import InProcess, make_edge, make_request, outcome_of, report, running_server
 
 NAMED = make_edge(cpu_hz=None)
 LONG_JOB = {
@@ -35,13 +35,8 @@ def default():
         yield server
 
 
-def report(site="", **fields):
-    defaults = {"site_id": site, "edge_id": "a", "load": 0, "cpu_hz": 1e10, "period_seconds": 60}
-    return pb.ReportLoadRequest(**defaults | fields)
-
-
-def edge_as_read(reports, now, **fields):
-    return InProcess(reports=reports).read(make_request(**fields), now)[1][0]
+def edge_as_read(server, now, **fields):
+    return server.read(make_request(**fields), now)[1][0]
 
 
 @pytest.mark.parametrize(
@@ -66,10 +61,10 @@ def test_reports_fill_in_only_what_a_query_leaves_out(greedy, site, reported, ed
     [(0.1, range(11, 21)), (0.5, [0, 5, 10, 15, 20]), (0.04, [16, 17, 17, 18, 18, 18, 19, 19, 20, 20])],
 )
 def test_the_history_has_the_querys_period_and_its_exact_age(period, history):
-    reports = LoadReports()
+    server = InProcess()
     for number in range(21):
-        reports.take(report(load=number), now=number / 10 + 0.003 * (number % 2))
-    edge = edge_as_read(reports, 2.07, load_period_seconds=period)
+        server.report_load(report(load=number), now=number / 10 + 0.003 * (number % 2))
+    edge = edge_as_read(server, 2.07, load_period_seconds=period)
     assert (edge.load_history, edge.load_age_seconds) == (list(history), pytest.approx(0.07))
 
 
@@ -94,11 +89,11 @@ def test_a_silent_edge_gets_no_tasks_until_it_reports_again(greedy, site):
 
 
 def test_a_silent_edge_is_forgotten_only_once_queries_stop_naming_it():
-    reports = LoadReports()
-    reports.take(report(), now=0)
+    server = InProcess()
+    server.report_load(report(), now=0)
     for share, uplink in [(0.9, 0), (1.8, 0), (3, 1e7)]:
-        reports.expire(share * IDLE_SECONDS)
-        assert edge_as_read(reports, share * IDLE_SECONDS).uplink_bits_per_second == uplink
+        server.state.expire(share * IDLE_SECONDS)
+        assert edge_as_read(server, share * IDLE_SECONDS).uplink_bits_per_second == uplink
 
 
 @pytest.mark.parametrize("reported", [{"edge_id": "b"}, {"cpu_hz": None}, {"cpu_hz": None, "draining": True}])
@@ -116,44 +111,35 @@ def test_a_reported_speed_outlasts_a_report_without_one(greedy, site):
     assert greedy.stub.Decide(make_request(site_id=site, edges=[NAMED])).placement == pb.PLACEMENT_LOCAL
 
 
-def test_a_flood_of_new_edges_never_evicts_one_that_queries_name():
-    reports = LoadReports(capacity=2)
-    reports.take(report(load=7), now=0)
-    edge_as_read(reports, 0)
-    for number in range(10):
-        reports.take(report(edge_id=str(number)), now=1)
-    loads = [edge_as_read(reports, 1, edges=[make_edge(name)]).load_history for name in ("a", "8", "9")]
-    assert loads == [[7], [], [0]]
-    with pytest.raises(Exhausted, match="already has 2"):
-        reports.take(report(edge_id="one too many"), now=2)
-
-
-def test_a_site_that_fills_the_server_with_edges_gives_way_to_a_smaller_one():
-    reports = LoadReports(capacity=3)
-    for now, name in enumerate("abc"):
-        reports.take(report("large", edge_id=name, load=1), now)
-        edge_as_read(reports, now, site_id="large", edges=[make_edge(name)])
-    reports.take(report("small", load=2), now=3)
-    asked = [("small", "a"), ("large", "a"), ("large", "b")]
-    loads = [edge_as_read(reports, 3, site_id=s, edges=[make_edge(e)]).load_history for s, e in asked]
-    assert loads == [[2], [], [1]]
+def test_a_site_that_is_full_of_edges_takes_a_new_one_only_in_place_of_silent_ones():
+    server = InProcess()
+    for number in range(MAX_SITE_EDGES):
+        server.report_load(report(edge_id=str(number), period_seconds=60 if number else 0.1))
+    with pytest.raises(Exhausted, match="already has 1024"):
+        server.report_load(report(load=7), now=0.5)
+    server.report_load(report("another site"), now=0.5)
+    server.report_load(report(load=7), now=2)
+    assert edge_as_read(server, 2).load_history == [7]
 
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("edge_id", ""), ("load", None), ("load", nan), ("cpu_hz", 0), ("workers", 1.5), ("period_seconds", 61)],
+    [
+        ("edge_id", ""),
+        ("load", None),
+        ("load", nan),
+        ("cpu_hz", 0),
+        ("workers", 1.5),
+        ("period_seconds", 61),
+        ("address", "x" * 257),
+        ("kinds", ["x"] * 257),
+    ],
 )
 def test_a_bad_load_report_is_refused_by_name(greedy, site, field, value):
     with pytest.raises(grpc.RpcError) as caught:
         greedy.stub.ReportLoad(report(site, **{field: value}))
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert caught.value.details().startswith(f"{field}: ")
-
-
-def outcome_of(decision, **fields):
-    names = ("decision_id", "task_id", "placement", "edge_id")
-    defaults = {name: getattr(decision, name) for name in names} | {"device_id": "device", "delay_seconds": 1}
-    return pb.Outcome(**defaults | fields)
 
 
 def send(server, site, *outcomes):
@@ -181,9 +167,9 @@ def test_an_outcome_takes_only_its_own_task_off_the_edge(default, site, other_si
 
 
 def test_tasks_that_run_longer_than_stated_are_booked_for_longer(default, site):
-    for _ in range(20):
-        decision = default.stub.Decide(make_request(site_id=site, **LONG_JOB))
-        send(default, site, outcome_of(decision, run_seconds=300))
+    for device_id in "ab" * 10:
+        decision = default.stub.Decide(make_request(site_id=site, device_id=device_id, **LONG_JOB))
+        send(default, site, outcome_of(decision, device_id=device_id, run_seconds=300))
     default.stub.Decide(make_request(site_id=site, device_id="ahead", **LONG_JOB))
     assert default.stub.Decide(make_request(site_id=site, **LONG_JOB)).expected_delay_seconds > 250
 

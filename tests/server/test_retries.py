@@ -4,7 +4,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
-from edgepick_server.state.recent_decisions import RecentDecisions
+from edgepick_server.state import recent_decisions
 from servers import InProcess, make_edge, make_request
 
 
@@ -44,8 +44,9 @@ def test_these_are_no_retries(greedy, first, second):
     assert one.decision_id != other.decision_id
 
 
-def test_a_decision_is_repeated_for_a_minute_or_until_newer_ones_take_its_room():
-    server = InProcess(recent=RecentDecisions(capacity=20))
+def test_a_decision_is_repeated_for_a_minute_or_until_newer_ones_take_its_room(monkeypatch):
+    monkeypatch.setattr(recent_decisions, "MAX_SITE_DECISIONS", 64)
+    server = InProcess()
     first = [server.decide(make_request(task_id=f"task-{number}")) for number in range(100)]
     assert server.decide(make_request(task_id="task-99"), now=59) == first[99]
     assert server.decide(make_request(task_id="task-70"), now=59) == first[70]
@@ -54,7 +55,7 @@ def test_a_decision_is_repeated_for_a_minute_or_until_newer_ones_take_its_room()
 
 
 def test_the_longest_responses_are_repeated_whole():
-    server, name = InProcess(recent=RecentDecisions(capacity=100)), "𝄞" * 255
+    server, name = InProcess(), "𝄞" * 255
     for last in "abcdefghijklmnopqrstuvwxyz":
         request = make_request(task_id=name + last, edges=[make_edge(name + "e")])
         response = server.decide(request)

@@ -56,6 +56,15 @@ def add_row(index: Index, key: int, now: float) -> int:
     return row
 
 
+@compiled
+def has_room(index: Index, rows: int) -> bool:
+    """For that many new ids. If not, the table grows when it next makes room."""
+    state = index.state[0]
+    if state.count + rows > len(index.ids):
+        state.is_short = True
+    return state.count + rows <= len(index.ids)
+
+
 @entry_point
 def use_row(index: Index, key: int, now: float) -> int:
     """The key's row, which is all zeros if it is new. NO_ROW if it is new and none is left."""
@@ -90,24 +99,49 @@ class Table:
         return sum(each.nbytes for each in (*self.arrays, *self.index))
 
     @property
+    def capacity(self) -> int:
+        return len(self._ids)
+
+    @property
+    def is_short(self) -> bool:
+        return bool(self._state.item()[2])
+
+    @property
+    def keys(self) -> Array:
+        return self._ids["key"][: len(self)]
+
+    @property
     def used_at(self) -> Array:
         return self._ids["used_at"][: len(self)]
 
     def make_room(self, limit: int) -> None:
         """If a new id has found no row: grows, or at the limit forgets the idlest quarter."""
-        if self._state["is_short"][0]:
+        if self.is_short:
             self._state["is_short"] = False
-            if len(self) < limit:
-                self._resize(min(len(self) + len(self) // 4 + 4, limit))
+            if self.capacity < limit:
+                self._resize(min(self.capacity + self.capacity // 4 + 4, limit))
             else:
-                self.forget(self.idlest(limit // 4))
+                self.forget(self._idlest(limit // 4))
 
-    def idlest(self, count: int) -> Array:
-        return np.argsort(self.used_at, kind="stable")[:count]
+    def forget_idle(self, since_seconds: float) -> None:
+        self.forget(np.flatnonzero(self.used_at < since_seconds))
+        self._trim()
+
+    def forget_half(self) -> None:
+        """The idler one."""
+        self.forget(self._idlest((len(self) + 1) // 2))
+        self._trim()
+
+    def keep_from(self, first: int, spare: int) -> None:
+        """Forgets the rows before that one, and keeps the others in order."""
+        self._ids, self.arrays = self._ids[first:], tuple(each[first:] for each in self.arrays)
+        self._state[["count", "is_short"]] = len(self) - first, False
+        self._resize(len(self) + spare)
 
     def forget(self, rows: Array) -> None:
         """The last rows in use take their places."""
         before, after = len(self), len(self) - len(rows)
+        self._state["is_short"] = False
         if after == before:
             return
         holes, moved = rows[rows < after], np.setdiff1d(np.arange(after, before), rows, assume_unique=True)
@@ -117,7 +151,10 @@ class Table:
         self._state["count"] = after
         fill_slots(self.index)
 
-    def trim(self) -> None:
+    def _idlest(self, count: int) -> Array:
+        return np.argsort(self.used_at, kind="stable")[:count]
+
+    def _trim(self) -> None:
         """Gives back the memory of the spare rows, if they are half of all."""
         if 2 * len(self) <= len(self._ids) + 1:
             self._resize(len(self))

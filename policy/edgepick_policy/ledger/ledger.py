@@ -1,14 +1,12 @@
 """A site's ledger, addressed by ids."""
 
-from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, inlined
-from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
+from edgepick_policy.jit.table import NO_ROW, Index, Table, use_row
 from edgepick_policy.ledger.arrays import LedgerArrays, empty_ledger
-from edgepick_policy.ledger.outcomes import close_booking
 from edgepick_policy.ledger.reservations import MAX_RESERVATIONS, RESERVATION
 
 MAX_SITE_DEVICES = 200_000
@@ -70,16 +68,13 @@ class Ledger:
 
     def forget_idle(self, since_seconds: float) -> None:
         """Forgets the devices and edges that no query has named since then."""
-        for table in (self._devices, self._edges):
-            table.forget(np.flatnonzero(table.used_at < since_seconds))
-            table.trim()
+        self._devices.forget_idle(since_seconds)
+        self._edges.forget_idle(since_seconds)
         self._reopen()
 
     def forget_half(self) -> None:
         """Forgets the idler half of the devices, or of the edges if those take more memory."""
-        table = max(self._devices, self._edges, key=lambda table: table.size_bytes)
-        table.forget(table.idlest((len(table) + 1) // 2))
-        table.trim()
+        max(self._devices, self._edges, key=lambda table: table.size_bytes).forget_half()
         self._reopen()
 
     def _reopen(self) -> None:
@@ -87,13 +82,3 @@ class Ledger:
         self._open = OpenLedger(arrays, self._devices.index, self._edges.index, self._clock)
         # The memory that it takes, or will once its spare rows are in use.
         self.size_bytes = _EMPTY_BYTES + self._devices.size_bytes + self._edges.size_bytes
-
-    def close(self, device_key: int, edge_key: int, due_seconds: float, overrun: float = nan) -> None:
-        """Takes a live task off the edge that it was booked on: it has ended, or went elsewhere.
-
-        `due_seconds` is its query's time plus its deadline. `overrun` is its real running time there
-        over the stated one, less 1.
-        """
-        row = find_row(self._edges.index, edge_key)
-        if row != NO_ROW:
-            close_booking(self._open.arrays, row, device_key, due_seconds, overrun)

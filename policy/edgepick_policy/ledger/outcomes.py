@@ -9,7 +9,10 @@ from edgepick_policy.model.time import TOLERANCE
 
 @entry_point
 def close_booking(ledger: LedgerArrays, row: int, device_key: int, due: float, overrun: float) -> None:
-    """The device's task that is due at `due` has left the edge, or never went. `overrun` may be NaN."""
+    """The device's task that is due at `due` has left the edge, or never went.
+
+    `overrun` is how much longer than stated the edge's tasks now run, as a share, or NaN.
+    """
     learn_from_outcome(ledger.edge_states[row], overrun)
     queue, bookings = ledger.queues[row], ledger.bookings[row]
     for i in range(queue.length):

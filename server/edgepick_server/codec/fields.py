@@ -1,6 +1,6 @@
 """What a single field may hold. Compiled code and Python share the one definition."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 
 from edgepick_policy.jit.compiled import compiled
 from edgepick_policy.model.discipline import Discipline
@@ -60,3 +60,10 @@ def required_id(value: str, field: str) -> str:
 def check_length(items: Sized, field: str, most: int) -> None:
     if len(items) > most:
         raise BadRequest(field, f"takes at most {most}, but has {len(items)}")
+
+
+def check_ids(ids: Sequence[str], field: str, most: int) -> None:
+    check_length(ids, field, most)
+    for position, one in enumerate(ids):
+        if len(one) > MAX_ID_LENGTH:
+            any_id(one, f"{field}[{position}]")

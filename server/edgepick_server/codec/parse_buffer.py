@@ -5,17 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, record
+from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, inlined, record
 from edgepick_policy.model.records import EDGE, QUERY
 from edgepick_policy.query import HISTORY, MAX_EDGES, Limit, fields_of
 from edgepick_server.codec.fields import fits
 from edgepick_server.codec.proto_check import check_readable
-from edgepick_server.codec.wire import DOUBLE_BYTES, read_field
+from edgepick_server.codec.wire import DOUBLE_BYTES, read_field, write_bytes
+from edgepick_server.limits import MAX_ID_BYTES
 
 MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge
 check_readable(MESSAGES)
 IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE = range(len(MESSAGES))
-NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS = range(9)
+NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS, NOT_LIVE = range(10)
+OUTSIZED = 10  # no fault, but the query must be decided apart from its site's ledger
+DEVICE_PLACE = -1  # the last of the places, so that a range from it takes in the device and then each edge
 
 _REQUIRED = -1.0
 _REQUIRED_IDS = ("device_id", "run_id", "edge_id")
@@ -31,11 +34,54 @@ _FIELD = record(
     start=int,  # and the content of its last
     end=int,
 )
-_EDGE_ID = record(id_start=int, id_end=int)
+# What the server knows of a place where the task could run, beyond what the policy is told.
+_PLACE = record(
+    key=int,
+    id_start=int,  # in the buffer's text
+    id_end=int,
+    is_in_reach=bool,
+    # From its load reports.
+    report_row=int,
+    is_unheard=bool,  # neither it nor the query gives its load
+    is_deaf=bool,
+    # From the site's health checks.
+    is_unproven=bool,
+    is_failing=bool,
+    is_probe=bool,
+    # From the site's estimates, if the query asks for them.
+    time_row=int,
+    link_row=int,
+    stated_cycle_seconds=float,
+    cycle_seconds=float,
+    up_bit_seconds=float,
+    down_bit_seconds=float,
+    round_trip=float,
+    is_guessed=bool,
+    has_guessed_link=bool,
+    hoped_share=float,  # of those times, which is what the policy is told
+    is_trial=bool,
+)
 _HEAD = record(
     site_key=int,
     run_key=int,
+    model_key=int,
     is_live=bool,
+    is_learned=bool,
+    uses_site_edges=bool,
+    reports_outcome=bool,  # it has promised to
+    may_probe=bool,
+    cannot_run=bool,
+    attempt=int,
+    draw=int,
+    text_length=int,
+    has_reporting_edge=bool,  # in reach
+    has_free_worker=bool,  # on one of those
+    is_trial=bool,  # these six are parts of the answer
+    address_start=int,
+    address_end=int,
+    run_seconds=float,
+    network_seconds=float,
+    upload_seconds=float,
     problem=int,  # if there is one, the rest say where it lies
     part=int,
     number=int,
@@ -49,7 +95,8 @@ class ParseBuffer(NamedTuple):
     head: Array
     queries: Array  # one
     edges: Array
-    edge_ids: Array
+    places: Array  # one for each edge, and then the device's
+    text: Array  # the edges' ids, and the chosen one's address
     loads: Array  # HISTORY places for each edge
     query_numbers: Array  # the same memory as `queries` and `edges`, as rows of doubles
     edge_numbers: Array
@@ -78,7 +125,8 @@ def empty_buffer() -> ParseBuffer:
         head=np.zeros(1, _HEAD),
         queries=queries,
         edges=edges,
-        edge_ids=np.zeros(MAX_EDGES, _EDGE_ID),
+        places=np.zeros(MAX_EDGES + 1, _PLACE),
+        text=np.empty((MAX_EDGES + 1) * MAX_ID_BYTES, np.uint8),
         loads=np.zeros(MAX_EDGES * HISTORY),
         query_numbers=queries.view(float),
         edge_numbers=edges.view(float).reshape(MAX_EDGES, -1),
@@ -121,3 +169,34 @@ def read_part(fields: Array, heads: Array, part: int, data: Array, at: int, end:
         if field.column != _NO_COLUMN:
             numbers[field.column] = field.value
     return True
+
+
+@compiled_inline
+def add_text(buffer: ParseBuffer, text: Array) -> tuple[int, int]:
+    """Gives where it starts and ends."""
+    head = buffer.head[0]
+    start, head.text_length = head.text_length, write_bytes(buffer.text, head.text_length, text)
+    return start, head.text_length
+
+
+@inlined
+def name_of(buffer: ParseBuffer, position: int) -> Array:
+    return buffer.text[buffer.places[position].id_start : buffer.places[position].id_end]
+
+
+@compiled_inline
+def add_edge(buffer: ParseBuffer, key: int, edge_id: Array) -> None:
+    """As if the query had named it, and said no more."""
+    position = buffer.queries[0].edge_count
+    buffer.queries[0].edge_count += 1
+    for field in buffer.fields[IN_EDGE]:
+        if field.column != _NO_COLUMN:
+            buffer.edge_numbers[position, field.column] = field.absent
+    edge, place = buffer.edges[position], buffer.places[position]
+    edge.key, edge.load_count = key, 0
+    place.id_start, place.id_end = add_text(buffer, edge_id)
+
+
+def edge_ids_of(buffer: ParseBuffer) -> list[str]:
+    places, text = buffer.places[: buffer.queries["edge_count"][0]], buffer.text.data
+    return [str(text[start:end], "utf-8") for start, end in places[["id_start", "id_end"]].tolist()]

@@ -21,8 +21,10 @@ from edgepick_server.codec.parse_buffer import (
     MISSING,
     NO_SPEED,
     NONE,
+    NOT_LIVE,
     REPEATED,
     ParseBuffer,
+    add_text,
     read_part,
     refuse,
 )
@@ -45,18 +47,37 @@ def read_inner(buffer: ParseBuffer, data: Array, part: int, number: int) -> bool
 
 
 @compiled_inline
+def read_wishes(buffer: ParseBuffer) -> bool:
+    head, request = buffer.head[0], buffer.fields[IN_REQUEST]
+    head.uses_site_edges, head.attempt = (
+        request[REQUEST.site_edges].value != 0,
+        request[REQUEST.attempt].value,
+    )
+    head.is_learned = head.uses_site_edges or request[REQUEST.learned_times].value != 0
+    has_no_outcome = request[REQUEST.no_outcome].value != 0
+    head.reports_outcome = head.is_learned and not has_no_outcome
+    head.may_probe = head.attempt == 0 and not has_no_outcome
+    if head.is_learned and request[REQUEST.simulation].count:
+        number = REQUEST.site_edges if head.uses_site_edges else REQUEST.learned_times
+        return refuse(buffer.head, NOT_LIVE, IN_REQUEST, number, 0.0)
+    return True
+
+
+@compiled_inline
 def read_task_and_device(buffer: ParseBuffer, data: Array) -> bool:
     if not (
         read_inner(buffer, data, IN_TASK, REQUEST.task)
         and read_inner(buffer, data, IN_DEVICE, REQUEST.device)
     ):
         return False
-    query = buffer.queries[0]
+    head, query = buffer.head[0], buffer.queries[0]
     query.kind_key = key_of(data, buffer.fields[IN_TASK, TASK.kind])
-    if buffer.fields[IN_DEVICE, DEVICE.cannot_run].value:
+    head.model_key = key_of(data, buffer.fields[IN_DEVICE, DEVICE.model])
+    head.cannot_run = buffer.fields[IN_DEVICE, DEVICE.cannot_run].value != 0
+    if head.cannot_run:
         query.cpu_hz = 0.0
         return True
-    if fits(Limit.POSITIVE, query.cpu_hz):
+    if fits(Limit.POSITIVE, query.cpu_hz) or (head.is_learned and query.cpu_hz == 0):
         return True
     return refuse(buffer.head, NO_SPEED, IN_DEVICE, DEVICE.cpu_hz, query.cpu_hz)
 
@@ -96,12 +117,14 @@ def read_history(buffer: ParseBuffer, data: Array, edge: Record) -> bool:
 @compiled_inline
 def read_edge(buffer: ParseBuffer, data: Array, position: int) -> bool:
     """Leaves `cpu_hz`, `workers` and `sharing` at 0 if they are absent, for the edge's report to fill in."""
-    edge, edge_id, fields = buffer.edges[position], buffer.edge_ids[position], buffer.fields[IN_EDGE]
+    edge, place, fields = buffer.edges[position], buffer.places[position], buffer.fields[IN_EDGE]
     edge.key = key_of(data, fields[EDGE.edge_id])
     for earlier in buffer.edges[:position]:
         if earlier.key == edge.key:
             return refuse(buffer.head, REPEATED, IN_EDGE, EDGE.edge_id, 0.0)
-    edge_id.id_start, edge_id.id_end = fields[EDGE.edge_id].start, fields[EDGE.edge_id].end
+    place.id_start, place.id_end = add_text(
+        buffer, data[fields[EDGE.edge_id].start : fields[EDGE.edge_id].end]
+    )
     return read_history(buffer, data, edge)
 
 
@@ -109,9 +132,11 @@ def read_edge(buffer: ParseBuffer, data: Array, position: int) -> bool:
 def read_request(buffer: ParseBuffer, data: Array, start: int, end: int, live_seconds: float) -> bool:
     """Whether it is valid. If not, the buffer's head says why."""
     head, query, request = buffer.head[0], buffer.queries[0], buffer.fields[IN_REQUEST]
-    head.problem = NONE
+    head.problem, head.text_length, head.is_trial, head.address_start, head.address_end = NONE, 0, False, 0, 0
+    head.run_seconds = head.network_seconds = head.upload_seconds = 0.0
     if not (
         read_part(buffer.fields, buffer.head, IN_REQUEST, data, start, end, buffer.query_numbers)
+        and read_wishes(buffer)
         and read_task_and_device(buffer, data)
         and read_clock(buffer, data, live_seconds)
     ):
@@ -156,6 +181,7 @@ def problem_of(buffer: ParseBuffer, request: pb.DecideRequest, max_edges: int) -
         REPEATED: f"{edge.edge_id!r} is repeated",
         NO_SPEED: f"is required, as no speed has been reported for {edge.edge_id!r}",
         MANY_EDGES: f"this policy takes at most {max_edges}, but there are {len(request.edges)}",
+        NOT_LIVE: "is for live queries only, but this one has `simulation`",
         FEW_SLOTS: f"must be at least {MIN_DEADLINE_SLOTS} slots of {slot} s, but is {value}",
     }
     return BadRequest(path, words[problem])

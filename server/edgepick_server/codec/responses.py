@@ -9,7 +9,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline
 from edgepick_policy.model.placement import Place, Reason, is_set_aside
 from edgepick_server.codec import proto_check
-from edgepick_server.codec.parse_buffer import IN_REQUEST, ParseBuffer
+from edgepick_server.codec.parse_buffer import IN_REQUEST, ParseBuffer, name_of
 from edgepick_server.codec.requests import REQUEST
 from edgepick_server.codec.wire import (
     SIZED,
@@ -28,8 +28,13 @@ proto_check.check_writable(
     placement=proto_check.ENUM,
     reason=proto_check.ENUM,
     set_aside=proto_check.BOOL,
-    expected_delay_seconds=proto_check.DOUBLE,
-    **dict.fromkeys(("edge_id", "task_id", "decision_id", "policy_version"), proto_check.STRING),
+    trial=proto_check.BOOL,
+    **dict.fromkeys(
+        ("expected_delay_seconds", "run_seconds", "network_seconds", "upload_seconds"), proto_check.DOUBLE
+    ),
+    **dict.fromkeys(
+        ("edge_id", "edge_address", "task_id", "decision_id", "policy_version"), proto_check.STRING
+    ),
 )
 proto_check.check_writable(pb.DecideResult, decision=proto_check.MESSAGE)
 proto_check.check_writable(pb.BatchDecideResponse, results=proto_check.MESSAGE)
@@ -58,11 +63,18 @@ class DecisionIds:
 
 @compiled_inline
 def write_response(out: Array, at: int, buffer: ParseBuffer, data: Array, stamp: Stamp, serial: int) -> int:
-    query, task_id = buffer.queries[0], buffer.fields[IN_REQUEST, REQUEST.task_id]
+    head, query, task_id = buffer.head[0], buffer.queries[0], buffer.fields[IN_REQUEST, REQUEST.task_id]
     at = write_head(out, at, RESPONSE.placement, VARINT, query.placement.kind)
     if query.placement.kind == Place.EDGE:
-        edge = buffer.edge_ids[query.placement.edge]
-        at = write_text(out, at, RESPONSE.edge_id, data[edge.id_start : edge.id_end])
+        at = write_text(out, at, RESPONSE.edge_id, name_of(buffer, query.placement.edge))
+    if head.address_end > head.address_start:
+        at = write_text(out, at, RESPONSE.edge_address, buffer.text[head.address_start : head.address_end])
+    if head.is_trial:
+        at = write_head(out, at, RESPONSE.trial, VARINT, 1)
+    if head.is_learned:
+        at = write_double(out, at, RESPONSE.run_seconds, head.run_seconds)
+        at = write_double(out, at, RESPONSE.network_seconds, head.network_seconds)
+        at = write_double(out, at, RESPONSE.upload_seconds, head.upload_seconds)
     if query.placement.reason != Reason.NONE:
         at = write_head(out, at, RESPONSE.reason, VARINT, query.placement.reason)
     if is_set_aside(query.placement):

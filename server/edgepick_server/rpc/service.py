@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError, Message
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_server.auth.access import Caller
 from edgepick_server.decider import Decider
+from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
 from edgepick_server.refusals import BadRequest, Exhausted, Refusal
 from edgepick_server.rpc.call import Call
@@ -32,12 +33,14 @@ class Service:
         self,
         decider: Decider,
         feedback: Feedback,
+        directory: Directory,
         shedder: LoadShedder,
         streams: StreamLimit,
         log: DecisionLog | None,
     ) -> None:
         self._decider = decider
         self._feedback = feedback
+        self._directory = directory
         self._shedder = shedder
         self._streams = streams
         self._log = log
@@ -47,6 +50,7 @@ class Service:
             "BatchDecide": partial(self._answer_or_shed, pb.BatchDecideRequest, decider.decide_batch),
             "ReportLoad": self._report_load,
             "ReportOutcomes": partial(self._answer_or_shed, pb.ReportOutcomesRequest, self._report_outcomes),
+            "ListEdges": partial(self._answer_or_shed, pb.ListEdgesRequest, self._list_edges),
         }
         self.stream_methods: dict[str, Handler] = {"StreamDecide": self._stream}
 
@@ -86,6 +90,9 @@ class Service:
 
     def _report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> bytes:
         return self._feedback.report_outcomes(report, caller).SerializeToString()
+
+    def _list_edges(self, request: pb.ListEdgesRequest, caller: Caller) -> bytes:
+        return self._directory.list_edges(request, caller).SerializeToString()
 
     def _parse(self, request_type: type[Request], data: bytes) -> Request:
         try:

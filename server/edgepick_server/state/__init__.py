@@ -1,1 +1,1 @@
-"""What a server remembers: ledgers, load reports and recent decisions."""
+"""What a server remembers: for each site its ledger, load reports, knowledge and recent decisions."""

@@ -1,144 +1,145 @@
-"""Recent live decisions and outcomes, so that a retry is recognised and an outcome finds its booking."""
+"""A site's recent live decisions, so that a retry is recognised and an outcome finds its booking."""
 
-import secrets
 from typing import NamedTuple
 
 import numpy as np
 
-from edgepick.v1 import offloading_pb2 as pb
-from edgepick_policy.jit.compiled import Array, Record, compiled_inline, entry_point, record
-from edgepick_policy.jit.draws import NO_TASK_KEY, mix
-from edgepick_policy.jit.table import NO_ROW, Index, Table, add_row, find_row
-from edgepick_server.limits import IDLE_SECONDS, MAX_RESPONSE_BYTES, RECENT_DECISIONS, RETRY_SECONDS
+from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, inlined, record
+from edgepick_policy.jit.draws import mix
+from edgepick_policy.jit.table import NO_ROW, Index, Table, add_row, find_row, has_room
+from edgepick_server.limits import IDLE_SECONDS, MAX_RESPONSE_BYTES, MAX_SITE_DECISIONS, RETRY_SECONDS
 
 _USUAL_RESPONSE_BYTES = 128
+_FIRST_CAPACITY = 8
+NOT_DECIDED = 0  # the placement of a row that only notes an outcome, whose decision is not held
+
+DECISION = record(
+    serial=int,  # never falling
+    device_key=int,
+    model_key=int,
+    kind_key=int,
+    place_key=int,
+    asked_at=float,
+    deadline_seconds=float,
+    cycles=float,
+    bits=float,  # there and back
+    expected_delay_seconds=float,
+    wait_seconds=float,  # these four are parts of that: on the device, before it runs or is sent,
+    run_seconds=float,
+    network_seconds=float,
+    round_trip=float,  # and the fixed part of the network's
+    response_end=np.int32,  # it starts where the last one ended
+    placement=np.int8,
+    is_learned=bool,
+    is_trial=bool,
+    has_ended=bool,
+)
 
 
-class Decision(NamedTuple):
-    site_key: int
-    device_key: int
-    placement: int
-    edge_key: int
-    expected_delay_seconds: float
-    asked_at: float
-    deadline_seconds: float
-    run_seconds: float  # on the chosen edge, as the query stated it
-    start: int  # of its response
-    end: int
-
-
-class Generation(NamedTuple):
+class OpenDecisions(NamedTuple):
     by_task: Index
-    decisions: Array
-    serials: Array  # rising
+    rows: Array  # oldest first
     responses: Array  # their bytes, end to end
 
 
-@entry_point
-def task_key(salt: int, site_key: int, device_key: int, task: int) -> int:
-    """Salted, so that no site can name a task to collide with another's."""
-    return mix(mix(mix(salt, site_key), device_key), task)
+@compiled
+def attempt_key(device_key: int, task_key: int, attempt: int) -> int:
+    return mix(mix(device_key, task_key), attempt)
 
 
-@entry_point
-def find_retried(generation: Generation, key: int, now: float) -> int:
+@compiled
+def find_retried(decisions: OpenDecisions, key: int, now: float) -> int:
     """Only for a while, as a device that starts again may use its task ids again."""
-    row = find_row(generation.by_task, key)
+    row = find_row(decisions.by_task, key)
     if row == NO_ROW:
         return NO_ROW
-    decision = generation.decisions[row]
+    decision = decisions.rows[row]
     return row if now - decision.asked_at <= max(RETRY_SECONDS, decision.deadline_seconds) else NO_ROW
 
 
-@compiled_inline
-def next_response_at(young: Generation) -> int:
-    """Where the next response goes, or NO_ROW if there may be no room for it."""
-    count = young.by_task.state[0].count
-    at = young.decisions[count - 1].end if count else 0
-    return at if count < len(young.decisions) and at + MAX_RESPONSE_BYTES <= len(young.responses) else NO_ROW
-
-
-@compiled_inline
-def remember(young: Generation, key: int, serial: int, query: Record) -> Record:
-    """Gives the new record, for the caller to complete."""
-    # No task's key is negative, and an unnamed task is never retried.
-    row = add_row(young.by_task, -serial if query.task_key == NO_TASK_KEY else key, query.now_seconds)
-    young.serials[row] = serial
-    decision = young.decisions[row]
-    decision.device_key, decision.expected_delay_seconds = query.device_key, query.expected_delay_seconds
-    decision.asked_at, decision.deadline_seconds = query.now_seconds, query.deadline_seconds
-    return decision
-
-
-@entry_point
-def is_full(young: Generation) -> bool:
-    return next_response_at(young) == NO_ROW
-
-
-@entry_point
-def find_serial(generation: Generation, serial: int) -> int:
-    low, high = 0, generation.by_task.state[0].count
+@compiled
+def find_serial(decisions: OpenDecisions, device_key: int, serial: int) -> int:
+    """NO_ROW for another device's."""
+    count = decisions.by_task.state[0].count
+    low, high = 0, count
     while low < high:
         middle = (low + high) // 2
-        if generation.serials[middle] == serial:
-            return middle
-        low, high = (middle + 1, high) if generation.serials[middle] < serial else (low, middle)
-    return NO_ROW
+        low, high = (middle + 1, high) if decisions.rows[middle].serial < serial else (low, middle)
+    if low == count:
+        return NO_ROW
+    found = decisions.rows[low]
+    is_it = found.serial == serial and found.device_key == device_key and found.placement != NOT_DECIDED
+    return low if is_it else NO_ROW
+
+
+@compiled_inline
+def response_start(decisions: OpenDecisions, row: int) -> int:
+    return decisions.rows[row - 1].response_end if row else 0
+
+
+@inlined
+def response_of(decisions: OpenDecisions, row: int) -> Array:
+    return decisions.responses[response_start(decisions, row) : decisions.rows[row].response_end]
+
+
+@compiled_inline
+def has_room_to_remember(decisions: OpenDecisions) -> bool:
+    state = decisions.by_task.state[0]
+    state.is_short = response_start(decisions, state.count) + MAX_RESPONSE_BYTES > len(decisions.responses)
+    return has_room(decisions.by_task, 1) and not state.is_short
+
+
+@compiled_inline
+def remember(decisions: OpenDecisions, key: int, now: float) -> int:
+    """Gives the new row, for the caller to complete."""
+    row = add_row(decisions.by_task, key, now)
+    decision = decisions.rows[row]
+    decision.asked_at, decision.response_end = now, response_start(decisions, row)
+    decision.serial = decisions.rows[row - 1].serial if row else 0
+    return row
 
 
 class RecentDecisions:
-    """Two generations. When the young one is full, or has grown old, the other is dropped."""
+    """Kept for as long as a retry or an outcome can be expected, if there is room."""
 
-    def __init__(self, capacity: int = RECENT_DECISIONS) -> None:
-        self._capacity = capacity
-        self.salt = secrets.randbits(63)
-        self.young, self.old = self._generation(capacity), self._generation(0)
-        self._young_since = 0.0
-        self._outcomes: set[int] = set()  # hashes, which Python salts anew in each process
-        self._old_outcomes: set[int] = set()
+    def __init__(self) -> None:
+        self._table = Table(np.zeros(0, DECISION))
+        self.open = OpenDecisions(self._table.index, *self._table.arrays, np.empty(0, np.uint8))
 
-    def by_task(self, site_key: int, device_key: int, task: int, now: float) -> Decision | None:
-        key = task_key(self.salt, site_key, device_key, task)
-        for generation in (self.young, self.old):
-            if (row := find_retried(generation, key, now)) != NO_ROW:
-                return Decision._make(generation.decisions.item(row))
-        return None
+    def __len__(self) -> int:
+        return len(self._table)
 
-    def by_serial(self, site_key: int, device_key: int, serial: int) -> Decision | None:
-        """None for another device's."""
-        for generation in (self.young, self.old):
-            if (row := find_serial(generation, serial)) != NO_ROW:
-                decision = Decision._make(generation.decisions.item(row))
-                return decision if decision[:2] == (site_key, device_key) else None
-        return None
-
-    def add_outcome(self, site_id: str, outcome: pb.Outcome, decision: Decision | None) -> bool:
-        """Whether it is new. One that names neither a decision nor a task always is."""
-        if not (outcome.decision_id or outcome.task_id):
-            return True
-        task_id = "" if outcome.decision_id else outcome.task_id
-        key = hash(decision or (site_id, outcome.device_id, outcome.decision_id, task_id))
-        if key in self._outcomes or key in self._old_outcomes:
-            return False
-        if len(self._outcomes) >= self._capacity:
-            self._outcomes, self._old_outcomes = set(), self._outcomes
-        self._outcomes.add(key)
-        return True
+    @property
+    def size_bytes(self) -> int:
+        return self._table.size_bytes + len(self.open.responses)
 
     def make_room(self, now: float) -> None:
-        if is_full(self.young):
-            self._age(now)
+        if self._table.is_short:
+            kept = min(self._count_needed(now), MAX_SITE_DECISIONS // 2)
+            self._keep(kept, spare=max(kept, _FIRST_CAPACITY))
 
     def expire(self, now: float) -> None:
-        if now - self._young_since >= IDLE_SECONDS:
-            self._age(now)
-            self._outcomes, self._old_outcomes = set(), self._outcomes
+        if 2 * (kept := self._count_needed(now)) < len(self):
+            self._keep(kept, spare=kept)
 
-    def _age(self, now: float) -> None:
-        self.young, self.old, self._young_since = self._generation(self._capacity), self.young, now
+    def forget_half(self) -> None:
+        self._keep(len(self) // 2, spare=len(self) // 8)
 
-    @staticmethod
-    def _generation(capacity: int) -> Generation:
-        table = Table(np.zeros(capacity, record(**Decision.__annotations__)), np.zeros(capacity, int))
-        responses = np.empty(capacity * _USUAL_RESPONSE_BYTES + MAX_RESPONSE_BYTES, np.uint8)
-        return Generation._make([table.index, *table.arrays, responses])
+    def _count_needed(self, now: float) -> int:
+        rows = self.open.rows[: len(self)]
+        lasts = np.clip(rows["deadline_seconds"], RETRY_SECONDS, IDLE_SECONDS) + RETRY_SECONDS
+        needed = now - rows["asked_at"] < lasts
+        return len(rows) - int(needed.argmax()) if needed.any() else 0
+
+    def _keep(self, count: int, spare: int) -> None:
+        """The newest, or fewer where their responses are unusually long."""
+        ends = np.concatenate([[0], self.open.rows["response_end"][: len(self)]])
+        too_long = int(np.searchsorted(ends, ends[-1] - MAX_SITE_DECISIONS * _USUAL_RESPONSE_BYTES))
+        first = max(len(self) - count, too_long)
+        kept = self.open.responses[ends[first] : ends[-1]]
+        room = max(len(kept) * spare // max(count, 1), spare * _USUAL_RESPONSE_BYTES)
+        responses = np.empty(len(kept) + room + MAX_RESPONSE_BYTES * bool(spare), np.uint8)
+        responses[: len(kept)] = kept
+        self._table.keep_from(first, spare)
+        self.open = OpenDecisions(self._table.index, *self._table.arrays, responses)
+        self.open.rows["response_end"][: len(self)] -= ends[first]

@@ -4,17 +4,13 @@ from time import monotonic
 
 from edgepick_server.codec.responses import DecisionIds
 from edgepick_server.limits import MAX_RUNS, MAX_SITES, RUNS_BYTES, SITES_BYTES
-from edgepick_server.state.ledgers import Ledgers
-from edgepick_server.state.load_reports import LoadReports
-from edgepick_server.state.recent_decisions import RecentDecisions
+from edgepick_server.state.sites import Sites
 
 
 class State:
     def __init__(self) -> None:
-        self.sites = Ledgers(MAX_SITES, SITES_BYTES)
-        self.runs = Ledgers(MAX_RUNS, RUNS_BYTES, keeps_whole=True)
-        self.reports = LoadReports()
-        self.recent = RecentDecisions()
+        self.sites = Sites(MAX_SITES, SITES_BYTES)
+        self.runs = Sites(MAX_RUNS, RUNS_BYTES, keeps_whole=True)
         self.decision_ids = DecisionIds()
         self._started = monotonic()
 
@@ -23,5 +19,5 @@ class State:
         return monotonic() - self._started
 
     def expire(self, now: float) -> None:
-        for part in (self.sites, self.runs, self.reports, self.recent):
-            part.expire(now)
+        self.sites.expire(now)
+        self.runs.expire(now)

@@ -59,11 +59,18 @@ class DecisionLog:
     def lost_lines(self) -> int:
         return self._not_queued + self._not_written
 
-    def decision(self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge]) -> None:
-        """The edges must not change afterwards."""
+    def decision(
+        self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge], device_hz: float
+    ) -> None:
+        """The edges and the device's speed are as the server completed them. They must not change."""
         query = request.SerializeToString()
         self._put(
-            len(query) + len(response) + _EDGE_BYTES * len(edges), decision_line, query, response, edges
+            len(query) + len(response) + _EDGE_BYTES * len(edges),
+            decision_line,
+            query,
+            response,
+            edges,
+            device_hz,
         )
 
     def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:

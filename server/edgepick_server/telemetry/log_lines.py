@@ -38,10 +38,14 @@ def _edge_fields(edge: Edge) -> dict[str, Any]:
     return edge._asdict() | {"sharing": _SHARING_LABELS[edge.sharing], "fifo": edge.fifo}
 
 
-def decision_line(time: float, request_bytes: bytes, response_bytes: bytes, edges: Sequence[Edge]) -> bytes:
+def decision_line(
+    time: float, request_bytes: bytes, response_bytes: bytes, edges: Sequence[Edge], device_hz: float
+) -> bytes:
     request = pb.DecideRequest.FromString(request_bytes)
     response = pb.DecideResponse.FromString(response_bytes)
     task, device = request.task, request.device
+    is_learned = request.learned_times or request.site_edges
+    learned_speed = {"cpu_hz": device_hz} if is_learned else {}
     # Spelled out, as protobuf's own conversion to JSON takes over ten times as long.
     return _line(
         "decision",
@@ -54,10 +58,18 @@ def decision_line(time: float, request_bytes: bytes, response_bytes: bytes, edge
         edge_id=response.edge_id,
         reason=_REASON_LABELS.get(response.reason),
         set_aside=response.set_aside,
+        trial=response.trial,
+        attempt=request.attempt,
+        learned_times=is_learned,
         expected_delay_seconds=response.expected_delay_seconds,
         policy_version=response.policy_version,
         task={"kind": task.kind, **_task_numbers(task)},
-        device={**_device_numbers(device), "cannot_run": device.cannot_run},
+        device={
+            **_device_numbers(device),
+            **learned_speed,
+            "cannot_run": device.cannot_run,
+            "model": device.model,
+        },
         edges=[_edge_fields(edge) for edge in edges],
         **_request_numbers(request),
         simulation=request.simulation if request.HasField("simulation") else None,
@@ -92,6 +104,11 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
         delay_seconds=outcome.delay_seconds,
         failed=outcome.failed,
         skipped=outcome.skipped,
+        cancelled=outcome.cancelled,
+        retried=outcome.retried,
+        attempt=outcome.attempt,
+        earlier_seconds=outcome.earlier_seconds,
+        age_seconds=outcome.age_seconds,
         deadline_seconds=outcome.deadline_seconds if has("deadline_seconds") else None,
         run_seconds=outcome.run_seconds if has("run_seconds") else None,
         network_seconds=outcome.network_seconds if has("network_seconds") else None,

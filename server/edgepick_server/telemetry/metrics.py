@@ -5,6 +5,7 @@ One thread writes them and no container changes size, so the scraping thread can
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from time import monotonic
@@ -25,6 +26,7 @@ from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.policy import Policy
 from edgepick_server.answers import TALLY
 from edgepick_server.refusals import StatusCode
+from edgepick_server.state.load_reports import EDGE_STATES
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
 
@@ -83,12 +85,12 @@ class Metrics(Collector):
         self._methods: list[MethodMetrics] = []
         self.tally = np.zeros(1, TALLY)
         self.decision_seconds = Histogram()
-        self.refused_queries = 0
+        self.refused_queries = self.outsized_queries = 0
         self.shed = dict.fromkeys(("overload", "abandoned"), 0)
         self.outcomes = dict.fromkeys(SOURCES, 0)
         self.missed_deadlines = dict.fromkeys(SOURCES, 0)
         self.given_up = dict.fromkeys(("decision", "queue"), 0)
-        self.refused_outcomes = 0
+        self.refused_outcomes = self.second_tries = 0
         self.task_delay_seconds = {
             placement: Histogram(_TASK_BUCKETS)
             for placement in PLACE_LABELS
@@ -133,6 +135,10 @@ class Metrics(Collector):
         yield CounterMetricFamily(
             "edgepick_refused_queries", "Queries with a bad field or a forbidden site.", self.refused_queries
         )
+        yield CounterMetricFamily("edgepick_trials", "Tasks sent to try a place out.", int(tally["trials"]))
+        yield CounterMetricFamily(
+            "edgepick_outsized_queries", "Queries too large for their site to book.", self.outsized_queries
+        )
         yield _counters("edgepick_shed", "Calls and stream items left undone.", "reason", self.shed)
 
     def _collect_outcomes(self) -> Iterator[Metric]:
@@ -144,6 +150,9 @@ class Metrics(Collector):
             self.missed_deadlines,
         )
         yield _counters("edgepick_given_up", "Tasks reported as given up or skipped.", "by", self.given_up)
+        yield CounterMetricFamily(
+            "edgepick_second_tries", "Attempts that failed, and were decided again.", self.second_tries
+        )
         yield CounterMetricFamily(
             "edgepick_refused_outcomes", "Outcomes with a bad field.", self.refused_outcomes
         )
@@ -162,10 +171,14 @@ class Metrics(Collector):
         kinds = {"site": state.sites, "run": state.runs}
         yield _gauges("edgepick_ledgers", "Ledgers held.", "kind", {k: len(v) for k, v in kinds.items()})
         sizes = {kind: ledgers.size_bytes for kind, ledgers in kinds.items()}
-        yield _gauges("edgepick_ledger_bytes", "Memory counted for ledgers.", "kind", sizes)
+        yield _gauges(
+            "edgepick_ledger_bytes", "Memory counted for ledgers and the state beside them.", "kind", sizes
+        )
         evictions = {kind: ledgers.evictions for kind, ledgers in kinds.items()}
         yield _counters("edgepick_ledger_evictions", "Ledgers dropped or halved for room.", "kind", evictions)
-        counts = state.reports.count_states(state.now())
+        counts = Counter(dict.fromkeys(EDGE_STATES, 0))
+        for site in state.sites.all():
+            counts.update(site.reports.count_states(state.now()))
         yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
         yield InfoMetricFamily(
             "edgepick_policy", "The policy being served.", {"name": policy.name, "version": policy.version}

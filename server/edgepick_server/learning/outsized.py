@@ -1,0 +1,43 @@
+"""Finds a query that is out of all proportion to its site, so that it can be decided without being booked.
+
+One with its work in the wrong unit would otherwise hold an edge for hours, in the ledger alone.
+"""
+
+from edgepick_policy.jit.compiled import Array, Record, compiled, record
+from edgepick_policy.model.routes import LATE_STAY_DEADLINES, in_reach
+
+MOST_DEADLINES = 30.0  # of the longest that another device has, which is as long as a task may hold an edge
+ALONE_SECONDS = 600.0  # the same, while no other device has asked
+# A deadline past a day is a Unix time, or means "none". It says nothing of how long tasks take.
+DAY_SECONDS, UNDATED_SECONDS = 86_400.0, 30.0
+MEMORY_SECONDS = 60.0
+
+# Two of these, of different devices and the longer first.
+LONGEST_DEADLINES = record(device_key=int, seconds=float, seen_at=float)
+
+
+@compiled
+def note_deadline(longest: Array, query: Record, now: float) -> None:
+    if query.deadline_seconds > DAY_SECONDS:
+        return
+    one = longest[0 if longest[0].device_key == query.device_key else 1]
+    if query.deadline_seconds >= one.seconds or now - one.seen_at > MEMORY_SECONDS + one.seconds:
+        one.device_key, one.seconds, one.seen_at = query.device_key, query.deadline_seconds, now
+    first, second = longest[0], longest[1]
+    if second.seconds > first.seconds or now - first.seen_at > MEMORY_SECONDS + first.seconds:
+        first.device_key, second.device_key = second.device_key, first.device_key
+        first.seconds, second.seconds = second.seconds, first.seconds
+        first.seen_at, second.seen_at = second.seen_at, first.seen_at
+
+
+@compiled
+def is_outsized(longest: Array, query: Record, edges: Array) -> bool:
+    others = longest[1 if longest[0].device_key == query.device_key else 0].seconds
+    alone = ALONE_SECONDS if query.deadline_seconds <= DAY_SECONDS else UNDATED_SECONDS
+    most_seconds = MOST_DEADLINES * others or alone
+    if (1 + LATE_STAY_DEADLINES) * query.deadline_seconds <= most_seconds:
+        return False
+    for edge in edges[: query.edge_count]:
+        if in_reach(query, edge) and (query.cycles + edge.backlog_cycles) / edge.cpu_hz > most_seconds:
+            return True
+    return False

@@ -1,0 +1,174 @@
+"""Gives each place in a query the running time and the link that the site has learned for it."""
+
+import numpy as np
+
+from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
+from edgepick_policy.jit.table import NO_ROW, find_row, use_row
+from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
+from edgepick_server.learning.estimates import own_unit_seconds
+from edgepick_server.learning.knowledge import (
+    DEVICE_LINK,
+    DEVICE_TIME,
+    EDGE_TIME,
+    MODEL_LINK,
+    MODEL_TIME,
+    OpenKnowledge,
+    estimate_key,
+)
+from edgepick_server.learning.samples import voter_of
+from edgepick_server.limits import LARGEST, SMALLEST_DIVISOR
+
+# One other device's word stands for a few queries, and only where it is near any time that is stated.
+HEARSAY_USES, HEARSAY_FACTOR = 4, 3.0
+# With nothing to go on, in deadlines: both look in time, and an edge looks worth the upload.
+DEVICE_GUESS, EDGE_GUESS = 1 / 2, 1 / 8
+GUESSED_BIT_SECONDS = 1e-9
+MOST_STRETCH = 4.0  # a link's rate is not known for tasks this many times the size that it was measured with
+
+
+@compiled
+def believed(estimate: Record, ballot: Record, device_key: int, stated: float, is_query: bool) -> float:
+    """The seconds for a unit that this device should count on. NaN if neither they nor `stated` are known."""
+    if estimate.samples.count == 0:
+        return stated
+    if estimate.voters > 1:
+        return estimate.unit_seconds
+    own = own_unit_seconds(estimate, ballot, voter_of(device_key))
+    if own < np.inf:
+        return own
+    if not np.isnan(stated):
+        is_near = stated / HEARSAY_FACTOR <= estimate.unit_seconds <= stated * HEARSAY_FACTOR
+        return estimate.unit_seconds if is_near else stated
+    estimate.hearsay_uses += is_query
+    return estimate.unit_seconds if estimate.hearsay_uses <= HEARSAY_USES else np.nan
+
+
+@compiled
+def recall_run(knowledge: OpenKnowledge, ballot: Record, place: Record, query: Record, hz: float) -> None:
+    """From the place's `time_row`. `hz` is the stated speed, or 0."""
+    place.stated_cycle_seconds = 1 / hz if hz else np.nan
+    estimate = knowledge.estimates[place.time_row]
+    place.cycle_seconds = believed(estimate, ballot, query.device_key, place.stated_cycle_seconds, True)
+
+
+@compiled
+def recall_device(
+    knowledge: OpenKnowledge, ballot: Record, place: Record, head: Record, query: Record
+) -> None:
+    """What it has measured comes first, then what it states, and then what like devices have measured."""
+    rows, now = knowledge.estimate_rows, query.now_seconds
+    own_key = estimate_key(DEVICE_TIME, query.device_key, query.kind_key)
+    is_own = query.cpu_hz > 0 or find_row(rows, own_key) != NO_ROW
+    place.time_row = use_row(
+        rows, own_key if is_own else estimate_key(MODEL_TIME, head.model_key, query.kind_key), now
+    )
+    recall_run(knowledge, ballot, place, query, query.cpu_hz)
+    if is_own and np.isnan(place.cycle_seconds):  # it stated a speed before, and has measured none
+        place.time_row = use_row(rows, estimate_key(MODEL_TIME, head.model_key, query.kind_key), now)
+        recall_run(knowledge, ballot, place, query, 0.0)
+    place.link_row, place.up_bit_seconds, place.down_bit_seconds, place.round_trip = NO_ROW, 0.0, 0.0, 0.0
+
+
+@compiled
+def find_link(knowledge: OpenKnowledge, device_key: int, model_key: int, edge_key: int, stated: bool) -> int:
+    row = find_row(knowledge.estimate_rows, estimate_key(DEVICE_LINK, device_key, edge_key))
+    if row == NO_ROW and not stated:
+        return find_row(knowledge.estimate_rows, estimate_key(MODEL_LINK, model_key, edge_key))
+    return row
+
+
+@compiled
+def recall_link(
+    knowledge: OpenKnowledge, ballot: Record, place: Record, edge: Record, head: Record, query: Record
+) -> None:
+    """In the same order as a device's own running time."""
+    place.up_bit_seconds, place.round_trip = 1 / edge.uplink_bits_per_second, edge.round_trip_seconds
+    place.down_bit_seconds = 1 / edge.downlink_bits_per_second
+    is_stated = not np.isnan(edge.uplink_bits_per_second)
+    place.link_row = find_link(knowledge, query.device_key, head.model_key, edge.key, is_stated)
+    if place.link_row == NO_ROW:
+        return
+    knowledge.estimate_rows.ids[place.link_row].used_at = query.now_seconds
+    link, bits = knowledge.estimates[place.link_row], query.size_bits + query.result_bits
+    bit_seconds = believed(link, ballot, query.device_key, np.nan, True)
+    if np.isnan(bit_seconds):
+        return
+    if bits > MOST_STRETCH * link.fitted_bits:  # most of what was measured may have been the round trip
+        least = bit_seconds * link.fitted_bits / bits
+        bit_seconds = min(
+            bit_seconds, max(least, place.up_bit_seconds) if is_stated else MOST_STRETCH * least
+        )
+    place.up_bit_seconds = place.down_bit_seconds = bit_seconds
+    place.round_trip = link.fixed_seconds
+
+
+@compiled
+def network_seconds(place: Record, query: Record) -> float:
+    download = query.result_bits * place.down_bit_seconds if query.result_bits else 0.0
+    return place.round_trip + query.size_bits * place.up_bit_seconds + download
+
+
+@compiled
+def idle_seconds(place: Record, query: Record) -> float:
+    return query.cycles * place.cycle_seconds + network_seconds(place, query)
+
+
+@compiled_inline
+def guess_the_rest(buffer: ParseBuffer) -> None:
+    """An unknown edge is taken to be as slow as the slowest that is known, and its link as good as the best."""
+    query, slowest, best_link = buffer.queries[0], 0.0, np.inf
+    for place in buffer.places[: query.edge_count]:
+        if place.is_in_reach and query.cycles * place.cycle_seconds <= query.deadline_seconds:
+            slowest = max(slowest, place.cycle_seconds)
+        if place.is_in_reach and place.up_bit_seconds < best_link:
+            best_link = place.up_bit_seconds
+    deadline = query.deadline_seconds / max(query.cycles, SMALLEST_DIVISOR)
+    for position in range(DEVICE_PLACE, query.edge_count):
+        place = buffer.places[position]
+        place.is_guessed, place.has_guessed_link = (
+            np.isnan(place.cycle_seconds),
+            np.isnan(place.up_bit_seconds),
+        )
+        if place.is_guessed:
+            is_device = position == DEVICE_PLACE
+            place.cycle_seconds = DEVICE_GUESS * deadline if is_device else slowest or EDGE_GUESS * deadline
+        if place.has_guessed_link:
+            place.up_bit_seconds = best_link if best_link < np.inf else GUESSED_BIT_SECONDS
+
+
+@compiled_inline
+def recall(buffer: ParseBuffer, knowledge: OpenKnowledge, ballot: Record) -> None:
+    head, query = buffer.head[0], buffer.queries[0]
+    recall_device(knowledge, ballot, buffer.places[DEVICE_PLACE], head, query)
+    for position in range(query.edge_count):
+        place, edge = buffer.places[position], buffer.edges[position]
+        key = estimate_key(EDGE_TIME, edge.key, query.kind_key)
+        place.time_row = use_row(knowledge.estimate_rows, key, query.now_seconds)
+        recall_run(knowledge, ballot, place, query, edge.cpu_hz)
+        recall_link(knowledge, ballot, place, edge, head, query)
+    guess_the_rest(buffer)
+
+
+@compiled
+def rate_of(unit_seconds: float) -> float:
+    return min(max(1 / unit_seconds, SMALLEST_DIVISOR), LARGEST)
+
+
+@compiled_inline
+def write_times(buffer: ParseBuffer, hopefully: bool) -> None:
+    """Into the records that the policy reads."""
+    query = buffer.queries[0]
+    for position in range(DEVICE_PLACE, query.edge_count):
+        place = buffer.places[position]
+        share = place.hoped_share if hopefully else 1.0
+        speed = rate_of(share * place.cycle_seconds)
+        if position == DEVICE_PLACE:
+            query.cpu_hz = speed if place.is_in_reach else 0.0
+            continue
+        edge = buffer.edges[position]
+        edge.cpu_hz = speed
+        edge.uplink_bits_per_second = rate_of(share * place.up_bit_seconds) if place.is_in_reach else 0.0
+        if place.is_in_reach:
+            edge.round_trip_seconds = share * place.round_trip
+            if place.down_bit_seconds and query.result_bits:
+                edge.downlink_bits_per_second = rate_of(share * place.down_bit_seconds)

@@ -1,0 +1,46 @@
+"""Notices an edge that goes on reporting while none of the tasks sent to it arrive.
+
+Its devices would only find out at their time-outs, by when many more tasks have followed.
+"""
+
+from edgepick_policy.jit.compiled import Record, compiled, record
+
+WATCHED, MOST_OF_ONE_DEVICE = 4, 2
+LEAST_LOST = 3  # so that they are not all one device's
+TRANSIT_FACTOR, TRANSIT_SECONDS = 2.0, 0.05  # allowances on top of the forecast upload
+
+DELIVERIES = record(
+    arrivals=float,  # as last reported
+    count=int,  # of the tasks that have been sent since that last changed
+    devices=(int, WATCHED),
+    due_at=(float, WATCHED),
+    is_deaf=bool,
+)
+
+
+@compiled
+def note_sent(deliveries: Record, device_key: int, transit_seconds: float, now: float) -> None:
+    own = 0
+    for device in deliveries.devices[: deliveries.count]:
+        own += device == device_key
+    if deliveries.count < WATCHED and own < MOST_OF_ONE_DEVICE:
+        deliveries.devices[deliveries.count] = device_key
+        deliveries.due_at[deliveries.count] = now + TRANSIT_FACTOR * transit_seconds + TRANSIT_SECONDS
+        deliveries.count += 1
+
+
+@compiled
+def note_delivered(deliveries: Record) -> None:
+    deliveries.count, deliveries.is_deaf = 0, False
+
+
+@compiled
+def note_arrivals(deliveries: Record, arrivals: float, now: float) -> None:
+    """A count that has never moved says nothing, as the edge's tasks may not pass through it."""
+    if arrivals != deliveries.arrivals or arrivals == 0:
+        deliveries.arrivals = arrivals
+        note_delivered(deliveries)
+    lost = 0
+    for due_at in deliveries.due_at[: deliveries.count]:
+        lost += now > due_at
+    deliveries.is_deaf = lost >= LEAST_LOST
