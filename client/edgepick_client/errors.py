@@ -6,7 +6,7 @@ class EdgepickError(Exception):
 
 
 class CredentialError(EdgepickError):
-    """A token or a certificate is unusable, or one side refused the other's."""
+    """A token or a TLS file is unusable, or the service refused the token."""
 
 
 class InvalidQuery(EdgepickError, ValueError):

@@ -74,15 +74,21 @@ def test_replicas_serve_the_config_maps_policy(secured):
         assert re.search(r'edgepick_policy_info\{name="[^"]*/policy/site.safetensors"', get(pod.metrics_url))
 
 
-def test_a_wrong_credential_is_raised_and_not_taken_for_an_outage(secured, tmp_path):
+def test_a_tls_failure_falls_back_with_an_error_in_the_log(secured, tmp_path, caplog):
     cluster, good = secured
     for wrong in (
-        replace(good, token=None),
-        replace(good, token="some-other-long-token"),
         replace(good, cert_file=None, key_file=None),
         replace(good, **client_files(trustme.CA(), tmp_path, "stranger")),
         Credentials(token=TOKEN),
     ):
+        caplog.clear()
+        assert [decision.fallback for decision in decide(cluster, wrong)] == ["down"] * 3
+        assert ["TLS" in record.message for record in caplog.records if record.levelname == "ERROR"] == [True]
+
+
+def test_a_refused_token_is_raised_and_not_taken_for_an_outage(secured):
+    cluster, good = secured
+    for wrong in (replace(good, token=None), replace(good, token="some-other-long-token")):
         with pytest.raises(CredentialError):
             decide(cluster, wrong)
     with pytest.raises(CredentialError, match="PERMISSION_DENIED"):
