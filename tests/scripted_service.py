@@ -14,8 +14,9 @@ from edgepick.v1 import offloading_pb2_grpc as pb_grpc
 class ScriptedService(pb_grpc.OffloadingServiceServicer):
     def __init__(self):
         self.target = ""
-        self.queries, self.outcomes, self.reports = [], [], []
-        self.place = None  # an edge's id, "" for the device, or None for the soonest by the query's own times
+        self.queries, self.outcomes, self.reports, self.list_requests = [], [], [], []
+        self.place = None  # an edge's id or "" for the device; None, or a place that is ruled out: the first
+        self.site_edges = []  # each a SiteEdge, for ListEdges and for queries that ask for the site's
         self.answer = {}  # fields that replace those of each response
         self.error = None  # a status to refuse queries with
         self.outcome_errors = []  # a status for each of the next reports of outcomes
@@ -37,7 +38,8 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         time.sleep(self.delay_seconds)
         if error := self.error:
             return pb.DecideResult(error=pb.Error(code=error.value[0], message="as scripted"))
-        place = soonest(query) if self.place is None else self.place
+        places = self._places(query)
+        place = self.place if self.place in places else next(iter(places), None)
         placement = {"": pb.PLACEMENT_LOCAL, None: pb.PLACEMENT_NONE}.get(place, pb.PLACEMENT_EDGE)
         decision = pb.DecideResponse(
             placement=placement, edge_id=place, decision_id=str(len(self.queries)), expected_delay_seconds=60
@@ -45,6 +47,16 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         for field, value in self.answer.items():
             setattr(decision, field, value)
         return pb.DecideResult(decision=decision)
+
+    def _places(self, query):
+        """The edges in reach, and then the device."""
+        edges = [*query.edges, *(self.site_edges if query.site_edges else [])]
+        places = [edge.edge_id for edge in edges if edge.edge_id not in ruled_out(query)]
+        return places if query.device.cannot_run else [*places, ""]
+
+    def ListEdges(self, request, context):
+        self.list_requests.append(request)
+        return pb.ListEdgesResponse(edges=self.site_edges)
 
     def BatchDecide(self, request, context):
         time.sleep(self.delay_seconds)
@@ -63,14 +75,9 @@ class ScriptedService(pb_grpc.OffloadingServiceServicer):
         return pb.ReportLoadResponse()
 
 
-def soonest(query):
-    task, delays = query.task, {}
-    if not query.device.cannot_run:
-        delays[""] = task.cycles / query.device.cpu_hz
-    for edge in query.edges:
-        network = edge.round_trip_seconds + task.size_bits / edge.uplink_bits_per_second
-        delays[edge.edge_id] = network + task.cycles / edge.cpu_hz
-    return min(delays, key=delays.get, default=None)
+def ruled_out(query):
+    stated = (edge for edge in query.edges if edge.HasField("uplink_bits_per_second"))
+    return [edge.edge_id for edge in stated if not edge.uplink_bits_per_second]
 
 
 @contextmanager

@@ -21,10 +21,10 @@ class Task:
     _: KW_ONLY
     work: float = 1.0  # in any unit that running time is proportional to, such as pixels or tokens
     result_bits: float = 0.0  # to download
-    local_seconds: float | None = None  # this task's running time on the device, until one is measured
+    local_seconds: float | None = None  # this task's running time on the device, until one is learned
     edge_seconds: float | None = None  # the same on an edge
     budget_seconds: float | None = None  # the longest wait for a decision; None: a tenth of the deadline
-    retry_locally: bool = True  # if the edge function raises
+    retry_locally: bool = True  # it may run twice: if a function raises, it is decided again
     drop_late: bool = False  # a late result is of no use, so the task may be given up or skipped
     importance: float = 1.0  # multiplies its cost, beside other tasks'
 
@@ -46,8 +46,8 @@ class Edge:
 
     edge_id: str
     _: KW_ONLY
-    uplink_bits_per_second: float | None = None  # until it is measured
-    round_trip_seconds: float = 0.0  # until tasks of different sizes have told it from the upload
+    uplink_bits_per_second: float | None = None  # until the site has learned the link
+    round_trip_seconds: float = 0.0
 
     def __post_init__(self) -> None:
         check_id("edge_id", self.edge_id, required=True)
@@ -78,15 +78,18 @@ class Decision:
     task_id: str
     decision_id: str = ""  # both are empty in a fallback
     policy_version: str = ""
-    trial: bool = False  # the place's times were guessed or understated, and so is the expected delay
+    trial: bool = False  # the service is trying the place out: its time is in doubt, or it has been failing
     set_aside: bool = False  # its edge is to run it when nothing in time is waiting
+    edge_address: str = ""  # as the edge reports it, if it does
 
 
 @dataclass(frozen=True, slots=True)
 class Result(Generic[Value_co]):
     value: Value_co
-    decision: Decision
-    placement: Placement  # where the value came from: not as decided if there is an edge_error
+    decision: Decision  # the first
+    placement: Placement  # where the value came from: not as first decided if that attempt failed
     delay_seconds: float  # from the call
     missed_deadline: bool
-    edge_error: Exception | None = None  # what the edge function raised before the task ran locally
+    edge_error: Exception | None = None  # the first that the edge function raised
+    edge_id: str = ""  # where the value came from; empty on the device
+    attempts: tuple[Decision, ...] = ()  # every decision, in order

@@ -4,19 +4,20 @@ from email.message import Message
 
 import pytest
 
-from edgepick_client import AsyncDevice, Device, Edge, InvalidQuery, Task, TaskContext
+from edgepick_client import AsyncDevice, Device, InvalidQuery, Task, TaskContext
 
-# 2 s to upload, 1 s to download and a round trip of 0.5 s.
-EDGE = Edge("a", uplink_bits_per_second=1e6, round_trip_seconds=0.5)
+FORECAST = {"upload_seconds": 2, "network_seconds": 3.5}
 TASK = Task("detect", 2e6, 10, result_bits=1e6, work=3, importance=20, drop_late=True, budget_seconds=10)
 
 
 def test_an_edge_function_gets_the_time_left_less_the_network(service, clock):
+    service.answer = FORECAST
+
     def remote(edge_id):
         clock.advance(1)
         return TaskContext.current()
 
-    with Device(service.target, "robot", [EDGE]) as device:
+    with Device(service.target, "robot", ["a"]) as device:
         context = device.run(TASK, remote=remote).value
     assert context.seconds_left == pytest.approx(5.5)
     assert replace(context, seconds_left=0) == TaskContext(
@@ -27,6 +28,8 @@ def test_an_edge_function_gets_the_time_left_less_the_network(service, clock):
 
 
 def test_concurrent_tasks_each_get_their_own_less_the_wait_for_earlier_uploads(service, clock):
+    service.answer = FORECAST
+
     async def remote(edge_id):
         while len(service.queries) < 2:
             await asyncio.sleep(0.01)
@@ -35,8 +38,8 @@ def test_concurrent_tasks_each_get_their_own_less_the_wait_for_earlier_uploads(s
         return context.kind, context.seconds_left
 
     async def main():
-        async with AsyncDevice(service.target, "robot", [EDGE]) as device:
-            tasks = (replace(TASK, kind=kind, edge_seconds=1) for kind in "xy")
+        async with AsyncDevice(service.target, "robot", ["a"]) as device:
+            tasks = (replace(TASK, kind=kind) for kind in "xy")
             return await asyncio.gather(*(device.run(task, remote=remote) for task in tasks))
 
     both_have_it = asyncio.Barrier(2)

@@ -1,7 +1,6 @@
 import asyncio
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
 
 import grpc
@@ -9,7 +8,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client import AsyncDevice, DeadlinePassed, Device, Edge, InvalidQuery, NoPlacement, Task, Timed
-from edgepick_client.device.connection import MAX_WAITING_OUTCOMES
+from edgepick_client.device.connection import MAX_WAITING_OUTCOMES, Connection
 from scripted_service import eventually, refusing_target
 
 TASK = Task("detect", size_bits=1e6, deadline_seconds=10, budget_seconds=10)
@@ -24,7 +23,7 @@ def test_importing_the_sdk_loads_only_grpcio_and_protobuf():
     code = "import sys, grpc; old = {*sys.modules}; import edgepick_client; print(*{*sys.modules} - old)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     packages = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
-    assert packages <= {"edgepick_client", "edgepick", "google", "grpc"}
+    assert packages <= {"edgepick_client", "edgepick", "google", "grpc", "typing_extensions"}
 
 
 def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service, clock):
@@ -45,8 +44,9 @@ def test_a_task_runs_where_the_service_says_and_its_outcome_is_reported(service,
         "local",
     )
     assert service.metadata["edgepick-site"] == "main%20hall"
-    assert service.queries[0].task.kind == "detect"
     first, second = service.outcomes
+    assert first.task == second.task == pb.Task(kind="detect", cycles=1, size_bits=1e6)
+    assert first.device_model == service.queries[0].device.model != ""
     assert (first.decision_id, first.edge_id, first.run_seconds) == ("1", "b", 0.01)
     assert (first.network_seconds, first.delay_seconds) == pytest.approx((0.02, 0.05))
     assert second.placement == pb.PLACEMENT_LOCAL
@@ -61,18 +61,60 @@ def test_an_untimed_edge_call_reports_no_running_time(service):
     assert not outcome.HasField("network_seconds")
 
 
-def test_a_trial_reports_no_running_time_to_be_set_against_its_made_up_one(service):
+def test_a_trial_is_the_services_and_reports_its_true_times(service):
+    service.answer = {"trial": True}
     with Device(service.target, "robot", ["a"]) as device:
-        for _ in range(2):
-            device.run(TASK, remote=lambda _: Timed(None, run_seconds=0.5))
-    assert [outcome.HasField("run_seconds") for outcome in service.outcomes] == [False, True]
+        assert device.run(TASK, remote=lambda _: Timed(None, run_seconds=0.5)).decision.trial
+    assert service.outcomes[0].run_seconds == 0.5
 
 
-def test_a_task_sent_on_a_guess_during_a_trial_reports_no_running_time(service):
+def test_a_query_with_no_hints_states_no_speed_or_link(service):
+    with Device(service.target, "robot", ["a"], model="arm") as device:
+        device.run(TASK, **EITHER)
+        device.set_edges(None)
+        device.decide(TASK)
+    named, sites = service.queries
+    assert (named.learned_times, named.site_edges, named.no_outcome) == (True, False, False)
+    assert (list(named.edges), named.device) == ([pb.Edge(edge_id="a")], pb.Device(model="arm"))
+    assert (sites.learned_times, sites.site_edges, sites.no_outcome) == (True, True, True)
+    assert not sites.edges
+
+
+def test_a_query_states_hints_and_then_the_measured_local_time_in_place_of_its_hint(service, clock):
+    service.place, task = "", replace(TASK, work=6, local_seconds=3, edge_seconds=2)
+    edge = Edge("a", uplink_bits_per_second=1e5, round_trip_seconds=0.25)
+    with Device(service.target, "robot", [edge]) as device:
+        device.run(task, local=lambda: clock.advance(0.5), remote=fail)
+        device.decide(replace(task, work=60))
+    hinted, measured = service.queries
+    (stated,) = hinted.edges
+    assert (stated.cpu_hz, stated.uplink_bits_per_second, stated.round_trip_seconds) == (3, 1e5, 0.25)
+    assert (hinted.device.cpu_hz, measured.device.cpu_hz) == pytest.approx((2, 12))
+
+
+@pytest.mark.parametrize(
+    ("trial", "run", "network", "urgent"),
+    [
+        (False, 1.4, 0.7, False),
+        (True, 1, 1, True),
+        (False, 1.6, 1, True),
+        (False, 0.6, 1, True),
+        (False, 1, 1.6, True),
+    ],
+)
+def test_the_service_hears_at_once_of_a_trial_or_a_time_that_is_far_from_its_forecast(
+    service, clock, monkeypatch, trial, run, network, urgent
+):
+    def remote(edge_id):
+        clock.advance(run + network)
+        return Timed(None, run)
+
+    urgencies = []
+    monkeypatch.setattr(Connection, "report", lambda _, outcome, urgent=False: urgencies.append(urgent))
+    service.answer = {"trial": trial, "run_seconds": 1, "network_seconds": 1}
     with Device(service.target, "robot", ["a"]) as device:
-        result = device.run(TASK, remote=lambda _: device.run(TASK, remote=lambda _: Timed(None, 0.5)))
-    assert result.value.decision.trial
-    assert not service.outcomes[0].HasField("run_seconds")
+        device.run(TASK, remote=remote)
+    assert urgencies == [urgent]
 
 
 def test_outcomes_whose_report_fails_are_sent_again(service):
@@ -91,8 +133,7 @@ def test_a_restarted_device_does_not_reuse_task_ids(service):
 
 
 def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service, clock):
-    service.place = ""
-    task = replace(TASK, local_seconds=100)
+    service.answer, task = {"run_seconds": 100}, TASK
 
     async def local():
         while len(service.queries) < 3:
@@ -108,35 +149,13 @@ def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service, 
     assert waits == pytest.approx([0, 100, 200, 0])
 
 
-def test_earlier_decisions_show_as_backlog_once_uploaded_and_as_uplink_wait_until_then(service, clock):
-    service.place = "a"
-    with Device(service.target, "robot", [Edge("a", uplink_bits_per_second=1e5)]) as device:
-        for size in (0, 8e5, 0):
-            device.decide(replace(TASK, size_bits=size, work=7, edge_seconds=2))
-    assert service.queries[1].edges[0].backlog_cycles == pytest.approx(7)
-    assert service.queries[2].device.uplink_wait_seconds == pytest.approx(8)
-
-
-def test_a_task_whose_edge_raises_runs_locally_and_the_edge_is_ejected(service, clock):
-    with Device(service.target, "robot", ["a", "b"]) as device:
-        service.place = "a"
-        result = device.run(TASK, local=lambda: "here", remote=fail)
-        service.place = ""
-        device.decide(TASK)
-        clock.advance(1)
-        device.decide(TASK)
-    assert (result.value, result.placement, result.decision.edge_id) == ("here", "local", "a")
-    assert isinstance(result.edge_error, TimeoutError)
-    assert [edge.edge_id for edge in service.queries[1].edges] == ["b"]
-    assert [edge.edge_id for edge in service.queries[2].edges] == ["a", "b"]
-
-
-@pytest.mark.parametrize(("local", "retry"), [(None, True), (str, False)])
-def test_an_edges_error_is_raised_if_the_task_may_not_run_locally(service, local, retry):
-    service.place = "a"
-    with Device(service.target, "robot", ["a"]) as device, pytest.raises(TimeoutError, match="no reply"):
-        device.run(replace(TASK, retry_locally=retry), local=local, remote=fail)
-    assert service.outcomes[0].failed
+def test_earlier_uploads_show_as_uplink_wait(service, clock):
+    service.answer = {"upload_seconds": 3}
+    with Device(service.target, "robot", ["a"]) as device:
+        for _ in range(3):
+            device.decide(TASK)
+            clock.advance(1)
+    assert [query.device.uplink_wait_seconds for query in service.queries] == pytest.approx([0, 2, 4])
 
 
 def test_a_task_that_can_run_nowhere_raises_with_or_without_the_service(service):
@@ -186,17 +205,6 @@ def test_a_service_too_slow_for_one_kind_of_task_still_decides_for_a_patient_one
         assert {device.decide(replace(TASK, budget_seconds=0.02)).fallback for _ in range(20)} == {"slow"}
         assert device.decide(TASK).fallback is None
     assert len(service.queries) <= 3
-
-
-def test_the_fallback_spreads_tasks_over_the_edges_that_have_not_failed(clock):
-    task = replace(TASK, local_seconds=9, edge_seconds=1e-3, size_bits=0)
-    with refusing_target() as target, Device(target, "robot", ["a", "b", "c", "d"]) as device:
-        failed = device.run(replace(task, kind="other"), local=str, remote=fail).decision.edge_id
-        decisions = [device.decide(task) for _ in range(150)]
-    counts = Counter(decision.edge_id for decision in decisions)
-    assert {decision.fallback for decision in decisions} == {"down"}
-    assert counts.keys() == {"a", "b", "c", "d"} - {failed}
-    assert min(counts.values()) > 20
 
 
 def test_outcomes_that_cannot_be_sent_are_bounded_and_counted():

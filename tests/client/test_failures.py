@@ -125,7 +125,7 @@ def test_a_killed_edge_loses_no_task_and_gets_no_more():
             streak(results, lambda result: result.decision.edge_id == "b")
 
         rescued = [result for seen in results for result in seen if result.edge_error]
-        assert {(result.decision.edge_id, result.placement) for result in rescued} == {("a", "local")}
+        assert {(result.decision.edge_id, result.edge_id) for result in rescued} == {("a", "b")}
         with Device(server.target, "newcomer", ["a", "b"]) as device:
             patient = Task("detect", 1e4, 2, budget_seconds=10)
             assert {device.decide(patient).edge_id for _ in range(20)} == {"b"}

@@ -80,37 +80,22 @@ def test_one_slow_run_does_not_have_a_kind_given_up_for_ever(clock):
     with refusing_target() as target, Device(target, "robot", []) as device:
         device.run(task, local=lambda: clock.advance(60), remote=pytest.fail)
         for _ in range(20):
+            clock.advance(2)
             with suppress(DeadlinePassed):
                 results.append(device.run(task, local=lambda: clock.advance(1), remote=pytest.fail))
     assert 10 < len(results) < 20
 
 
-def test_an_edge_that_skips_a_task_is_not_ejected_and_no_late_rerun_follows(service, clock):
-    with Device(service.target, "robot", ["a", "b"]) as device:
-        service.place = "a"
-        with pytest.raises(DeadlinePassed) as caught:
-            device.run(TASK, local=pytest.fail, remote=skipping(clock, 9))
-        device.decide(TASK)
+def test_a_task_that_is_skipped_at_its_deadline_is_not_run_again(service, clock):
+    with Device(service.target, "robot", ["a", "b"]) as device, pytest.raises(DeadlinePassed) as caught:
+        device.run(TASK, local=pytest.fail, remote=skipping(clock, 10))
     (outcome,) = service.outcomes
-    assert (outcome.edge_id, outcome.failed, outcome.skipped) == ("a", True, True)
+    assert (outcome.edge_id, outcome.failed, outcome.skipped, outcome.retried) == ("a", True, True, False)
     assert caught.value.reason == "skipped"
-    assert [edge.edge_id for edge in service.queries[1].edges] == ["a", "b"]
 
 
-def test_a_skipped_task_runs_on_the_device_if_there_is_still_time(service, clock):
+def test_a_skipped_task_is_decided_again_if_there_is_still_time(service, clock):
     with Device(service.target, "robot", ["a"]) as device:
         result = device.run(TASK, local=lambda: "here", remote=skipping(clock, 5))
     assert (result.value, type(result.edge_error)) == ("here", DeadlinePassed)
-    (outcome,) = service.outcomes
-    assert (outcome.placement, outcome.failed, outcome.skipped) == (pb.PLACEMENT_LOCAL, False, False)
-
-
-@pytest.mark.parametrize(("after_seconds", "learned_seconds"), [(0.5, 2), (8.5, 1.5), (9.5, 1)])
-def test_an_early_skip_shows_that_the_edge_is_slower_than_was_thought_but_at_most_twice(
-    service, clock, after_seconds, learned_seconds
-):
-    with Device(service.target, "robot", ["a"]) as device:
-        with pytest.raises(DeadlinePassed):
-            device.run(TASK, remote=skipping(clock, after_seconds))
-        device.decide(TASK)
-    assert 1 / service.queries[1].edges[0].cpu_hz == pytest.approx(learned_seconds)
+    assert [(one.edge_id, one.skipped) for one in service.outcomes] == [("a", True), ("", False)]

@@ -1,5 +1,7 @@
-"""What the blocking and asyncio devices share: the estimates, the queues and the connection."""
+"""What the blocking and asyncio devices share: the edges, the queues and the connection."""
 
+import os
+import platform
 from collections.abc import Iterable
 from itertools import count
 from random import Random
@@ -9,8 +11,10 @@ from threading import Lock
 from edgepick_client.checks import MAX_EDGES, check_id, check_number
 from edgepick_client.concurrency.semaphore import Semaphore
 from edgepick_client.device.connection import Connection
-from edgepick_client.device.estimator import Estimator
+from edgepick_client.device.directory import Directory
+from edgepick_client.device.observations import Observations
 from edgepick_client.device.queues import Queues
+from edgepick_client.device.request import RequestWriter
 from edgepick_client.errors import InvalidQuery
 from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
@@ -24,19 +28,24 @@ class DeviceCore:
         self,
         target: str,
         device_id: str,
-        edges: Iterable[str | Edge],
+        edges: Iterable[str | Edge] | None = None,
         *,
         site_id: str = "",
         credentials: Credentials | None = None,
         local_workers: int = 1,
+        model: str | None = None,
     ) -> None:
+        """With no `edges` it uses the site's. Devices of one `model` share what is learned of their speed."""
+        self.site_id, self.device_id = site_id, device_id
+        self.model = f"{platform.machine()}, {os.cpu_count()} cores" if model is None else model
         check_id("device_id", device_id, required=True)
         check_id("site_id", site_id)
+        check_id("model", self.model)
         check_number("local_workers", local_workers, 1)
-        self.site_id, self.device_id = site_id, device_id
-        self._lock = Lock()  # over the estimator and the queues
-        self._estimator = Estimator()
+        self._lock = Lock()  # over the observations and the queues
+        self._seen = Observations()
         self._queues = Queues(local_workers)
+        self._directory = Directory(site_id, device_id, self.model)
         self._workers = Semaphore(local_workers)
         # One query at a time, so that each task of a burst sees the waits that those before it caused.
         self._query_slot = Semaphore(1)
@@ -44,19 +53,29 @@ class DeviceCore:
         # The service takes a repeated task id for a retry, so a restarted device must not reuse any.
         self._task_ids = map(f"{token_hex(8)}-{{}}".format, count())
         self.set_edges(edges)
-        self._connection = Connection(make_dialer(target, credentials, site_id), site_id)
+        self._connection = Connection(make_dialer(target, credentials, site_id), site_id, self._directory)
 
     @property
     def lost_outcomes(self) -> int:
         """How many outcomes the service may never have got."""
         return self._connection.lost_outcomes
 
-    def set_edges(self, edges: Iterable[str | Edge]) -> None:
-        """Replaces the edges in reach. What was learned of those that stay is kept."""
-        if isinstance(edges, str):
-            raise InvalidQuery("edges: must be a list, not one string")
-        listed = [Edge(edge) if isinstance(edge, str) else edge for edge in edges]
-        if not len({edge.edge_id for edge in listed}) == len(listed) <= MAX_EDGES:
-            raise InvalidQuery(f"edges: takes at most {MAX_EDGES}, with no id repeated")
+    def address(self, edge_id: str) -> str:
+        """Where the edge last said that it is reached. Empty if the device has not been told."""
+        return self._directory.address(edge_id)
+
+    def set_edges(self, edges: Iterable[str | Edge] | None) -> None:
+        """Replaces the edges in reach. None stands for those that report to the site."""
+        listed = None if edges is None else _check_edges(edges)
         with self._lock:
-            self._estimator.set_edges(listed)
+            self._directory.set_edges(listed)
+            self._writer = RequestWriter(self.site_id, self.device_id, self.model, listed)
+
+
+def _check_edges(edges: Iterable[str | Edge]) -> list[Edge]:
+    if isinstance(edges, str):
+        raise InvalidQuery("edges: must be a list, not one string")
+    listed = [Edge(edge) if isinstance(edge, str) else edge for edge in edges]
+    if not len({edge.edge_id for edge in listed}) == len(listed) <= MAX_EDGES:
+        raise InvalidQuery(f"edges: takes at most {MAX_EDGES}, with no id repeated")
+    return listed

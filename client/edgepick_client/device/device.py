@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Self
+
+from typing_extensions import Self
 
 from edgepick_client.concurrency.futures import wait, wait_async
+from edgepick_client.device.attempt import Attempt
 from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.job import Job
 from edgepick_client.transport.task_context import offering
@@ -22,24 +24,22 @@ class Device(DeviceCore):
         remote: Callable[[str], Value | Timed[Value]],
     ) -> Result[Value]:
         """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run it."""
-        with self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
-            if job.decision.placement == "edge":
-                try:
-                    with offering(job.context):
-                        value = remote(job.decision.edge_id)
-                except Exception as error:
-                    if not job.edge_raised(error):
-                        raise
-                else:
-                    return job.edge_returned(value)
-            assert local is not None
-            with self._workers.permit(job.start_by) as has_permit:
-                job.begin_locally(has_permit)
-                return job.local_returned(local())
+        job = Job(self, task, runs_locally=local is not None)
+        while True:
+            with job as attempt:  # which swallows an error if the task is to be tried again
+                if not attempt.is_placed:
+                    self._place(attempt)
+                if attempt.edge_id:
+                    with offering(attempt.context):
+                        return job.returned(remote(attempt.edge_id))
+                assert local is not None
+                with self._workers.permit(job.start_by) as has_permit:
+                    attempt.begin_locally(has_permit)
+                    return job.returned(local())
 
     def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
-        """Only the answer. Nothing is timed, so it rests on the hints and on what `run` has learned."""
-        return self._place(Job(self, task, runs_locally=runs_locally, measured=False)).decision
+        """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
+        return self._place(Attempt.for_decision(self, task, runs_locally))
 
     def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
@@ -51,11 +51,10 @@ class Device(DeviceCore):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _place(self, job: Job) -> Job:
-        with self._query_slot.permit(job.decide_by) as has_permit:
-            pending = job.ask(has_permit)
-            job.settle(wait(pending, job.decide_by) if pending else None)
-        return job
+    def _place(self, attempt: Attempt) -> Decision:
+        with self._query_slot.permit(attempt.decide_by) as has_permit:
+            pending = attempt.ask(has_permit)
+            return attempt.settle(wait(pending, attempt.decide_by) if pending else None)
 
 
 class AsyncDevice(DeviceCore):
@@ -69,24 +68,22 @@ class AsyncDevice(DeviceCore):
         remote: Callable[[str], Awaitable[Value | Timed[Value]]],
     ) -> Result[Value]:
         """Awaits `local()` or `remote(edge_id)`. With no `local`, only edges can run it."""
-        with await self._place(Job(self, task, runs_locally=local is not None, measured=True)) as job:
-            if job.decision.placement == "edge":
-                try:
-                    with offering(job.context):
-                        value = await remote(job.decision.edge_id)
-                except Exception as error:
-                    if not job.edge_raised(error):
-                        raise
-                else:
-                    return job.edge_returned(value)
-            assert local is not None
-            async with self._workers.permit(job.start_by) as has_permit:
-                job.begin_locally(has_permit)
-                return job.local_returned(await local())
+        job = Job(self, task, runs_locally=local is not None)
+        while True:
+            with job as attempt:  # which swallows an error if the task is to be tried again
+                if not attempt.is_placed:
+                    await self._place(attempt)
+                if attempt.edge_id:
+                    with offering(attempt.context):
+                        return job.returned(await remote(attempt.edge_id))
+                assert local is not None
+                async with self._workers.permit(job.start_by) as has_permit:
+                    attempt.begin_locally(has_permit)
+                    return job.returned(await local())
 
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
-        """Only the answer. Nothing is timed, so it rests on the hints and on what `run` has learned."""
-        return (await self._place(Job(self, task, runs_locally=runs_locally, measured=False))).decision
+        """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
+        return await self._place(Attempt.for_decision(self, task, runs_locally))
 
     async def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
@@ -98,8 +95,7 @@ class AsyncDevice(DeviceCore):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _place(self, job: Job) -> Job:
-        async with self._query_slot.permit(job.decide_by) as has_permit:
-            pending = job.ask(has_permit)
-            job.settle(await wait_async(pending, job.decide_by) if pending else None)
-        return job
+    async def _place(self, attempt: Attempt) -> Decision:
+        async with self._query_slot.permit(attempt.decide_by) as has_permit:
+            pending = attempt.ask(has_permit)
+            return attempt.settle(await wait_async(pending, attempt.decide_by) if pending else None)

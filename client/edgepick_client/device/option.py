@@ -2,28 +2,18 @@
 
 from dataclasses import dataclass
 
-from edgepick_client.values import Task
-
 LOCAL = ""  # the device, among edge ids
-SHORTEST_SECONDS = 1e-6  # a query states a speed, which must be finite
-_INSTANT_BITS_PER_SECOND = 1e30  # the highest rate that the service takes
+SHORTEST_SECONDS = 1e-6  # for a running time, as speeds must be finite
 
 
 @dataclass(slots=True)
 class Option:
-    """A place for one task, and how long it would take there alone."""
+    """A place for one task, with the service's forecast or the device's own."""
 
     edge_id: str
+    delay_seconds: float  # from now until the result, with every wait
     run_seconds: float
-    bits_per_second: float = _INSTANT_BITS_PER_SECOND
-    round_trip_seconds: float = 0.0
-    trial: bool = False  # its times are guessed or understated, to have it tried
-
-    def seconds(self, task: Task) -> float:
-        transfer = (task.size_bits + task.result_bits) / self.bits_per_second
-        return self.run_seconds + self.round_trip_seconds + transfer
-
-    def understate(self, factor: float) -> None:
-        self.run_seconds = max(self.run_seconds * factor, SHORTEST_SECONDS)
-        self.round_trip_seconds *= factor
-        self.bits_per_second = min(self.bits_per_second / factor, _INSTANT_BITS_PER_SECOND)
+    network_seconds: float = 0.0  # there and back
+    upload_seconds: float = 0.0  # of those
+    workers: float = 1.0  # this and the next are only for the fallback
+    avoided: bool = False  # it has been failing, or may not take the kind

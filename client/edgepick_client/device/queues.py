@@ -2,28 +2,25 @@
 
 from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 from edgepick_client.device.option import LOCAL, Option
-from edgepick_client.values import Task
 
 
 @dataclass(eq=False, slots=True)
 class Entry:
-    edge_id: str
-    run_seconds: float
+    option: Option
+    placed_at: float
     began_at: float | None = None  # on the device
-    uploaded_at: float = 0.0  # this and the rest are forecasts
-    ends_at: float = 0.0
+    uploaded_at: float = 0.0  # this and the next are forecasts
     uplink_wait_seconds: float = 0.0
     uploads_ahead: int = 0
     expires_at: float = inf  # for a task whose end the SDK will not see
 
 
-@dataclass(slots=True)
-class Waits:
+class Waits(NamedTuple):
     compute_seconds: float
     uplink_seconds: float
-    backlog_seconds: dict[str, float]
 
 
 class Queues:
@@ -32,29 +29,35 @@ class Queues:
         self._entries: set[Entry] = set()
 
     def waits(self, now: float) -> Waits:
-        waits, local = Waits(0.0, 0.0, {}), []
+        uploaded_at, local = now, []
         for entry in list(self._entries):
             if entry.expires_at <= now:
                 self._entries.remove(entry)
-            elif entry.edge_id == LOCAL:
+            elif entry.option.edge_id == LOCAL:
                 # A task that is overdue is taken to need as long again.
-                left = abs(entry.run_seconds - (now - (entry.began_at or now)))
+                left = abs(entry.option.run_seconds - (now - (entry.began_at or now)))
                 local.append(min(left, entry.expires_at - now))
-            elif entry.uploaded_at > now:
-                waits.uplink_seconds = max(waits.uplink_seconds, entry.uploaded_at - now)
-            else:
-                left = min(entry.run_seconds, max(0.0, entry.ends_at - now))
-                waits.backlog_seconds[entry.edge_id] = waits.backlog_seconds.get(entry.edge_id, 0.0) + left
-        if len(local) >= self._local_workers:
-            waits.compute_seconds = sum(local) / self._local_workers
-        return waits
+            elif entry.uploaded_at > uploaded_at:
+                uploaded_at = entry.uploaded_at
+        compute = sum(local) / self._local_workers if len(local) >= self._local_workers else 0.0
+        return Waits(compute, uploaded_at - now)
 
-    def add(self, task: Task, option: Option, expected_seconds: float, now: float) -> Entry:
-        entry = Entry(option.edge_id, option.run_seconds, ends_at=now + expected_seconds)
+    def backlogs(self, now: float) -> dict[str, float]:
+        """For each edge, the seconds of one worker's work that the device's own tasks have left there."""
+        backlogs: dict[str, float] = {}
+        for entry in self._entries:
+            option = entry.option
+            left = entry.placed_at + option.delay_seconds - now
+            seconds = min(option.run_seconds, left) if left > 0 else -left  # overdue, as above
+            backlogs[option.edge_id] = backlogs.get(option.edge_id, 0.0) + seconds
+        return backlogs
+
+    def add(self, option: Option, now: float) -> Entry:
+        entry = Entry(option, now)
         if option.edge_id != LOCAL:
             ahead = [other.uploaded_at - now for other in self._entries if other.uploaded_at > now]
             entry.uploads_ahead, entry.uplink_wait_seconds = len(ahead), max(ahead, default=0.0)
-            entry.uploaded_at = now + entry.uplink_wait_seconds + task.size_bits / option.bits_per_second
+            entry.uploaded_at = now + entry.uplink_wait_seconds + option.upload_seconds
         self._entries.add(entry)
         return entry
 

@@ -1,54 +1,83 @@
-"""Writes a task's query."""
+"""Writes a device's queries, which hold only what it was told or has measured."""
+
+from collections.abc import Collection
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_client.device.option import LOCAL, Option
-from edgepick_client.device.queues import Waits
-from edgepick_client.values import Task
+from edgepick_client.checks import MAX_EDGES
+from edgepick_client.device.directory import Listing
+from edgepick_client.device.option import LOCAL
+from edgepick_client.values import Edge, Task
 
 
-def make_request(
-    site_id: str,
-    device_id: str,
-    task_id: str,
-    task: Task,
-    options: dict[str, Option],
-    waits: Waits,
-    asking_seconds: float,
-) -> pb.DecideRequest:
-    """Field by field, which takes a third of the time that keyword arguments do."""
-    request = pb.DecideRequest()
-    request.site_id = site_id
-    request.device_id = device_id
-    request.task_id = task_id
+def describe(task: Task, message: pb.Task) -> None:
+    """What the site learns by. Field by field, which takes a third of the time that keyword arguments do."""
+    message.kind = task.kind
+    message.size_bits = task.size_bits
+    message.cycles = task.work
+    message.result_bits = task.result_bits
 
-    described = request.task
-    described.kind = task.kind
-    described.size_bits = task.size_bits
-    described.cycles = task.work
-    described.deadline_seconds = task.deadline_seconds
-    described.result_bits = task.result_bits
-    described.importance = task.importance
-    described.may_drop = task.drop_late
 
-    device = request.device
-    device.cannot_run = LOCAL not in options
-    # Neither queue can take the task before the answer has come.
-    device.compute_wait_seconds = max(waits.compute_seconds, asking_seconds)
-    device.uplink_wait_seconds = max(waits.uplink_seconds, asking_seconds)
+class RequestWriter:
+    """For one list of edges, or with None for the site's."""
 
-    add_edge = request.edges.add
-    for place, option in options.items():
-        speed = task.work / option.run_seconds
-        if place == LOCAL:
-            device.cpu_hz = speed
-            continue
-        edge = add_edge()
-        edge.edge_id = place
-        edge.cpu_hz = speed
-        edge.uplink_bits_per_second = option.bits_per_second
-        edge.round_trip_seconds = option.round_trip_seconds
-        if task.result_bits:
-            edge.downlink_bits_per_second = option.bits_per_second
-        if place in waits.backlog_seconds:
-            edge.backlog_cycles = waits.backlog_seconds[place] * speed
-    return request
+    def __init__(self, site_id: str, device_id: str, model: str, edges: list[Edge] | None) -> None:
+        self.edge_ids = None if edges is None else frozenset(edge.edge_id for edge in edges)
+        self._common = pb.DecideRequest(
+            site_id=site_id,
+            device_id=device_id,
+            device=pb.Device(model=model),
+            learned_times=True,
+            site_edges=edges is None,
+            edges=[
+                pb.Edge(
+                    edge_id=edge.edge_id,
+                    uplink_bits_per_second=edge.uplink_bits_per_second,
+                    downlink_bits_per_second=edge.uplink_bits_per_second,
+                    round_trip_seconds=edge.round_trip_seconds,
+                )
+                for edge in edges or ()
+            ],
+        )
+
+    def write(
+        self,
+        task: Task,
+        local_seconds: float | None,
+        ruled_out: Collection[str],
+        listings: dict[str, Listing],
+    ) -> pb.DecideRequest:
+        """The task and its places. The caller adds what belongs to the attempt."""
+        request = pb.DecideRequest()
+        request.CopyFrom(self._common)
+        described = request.task
+        describe(task, described)
+        described.importance = task.importance
+        described.may_drop = task.drop_late
+        if LOCAL in ruled_out:
+            request.device.cannot_run = True
+        elif local_seconds:
+            request.device.cpu_hz = task.work / local_seconds
+
+        failed = [place for place in ruled_out if place != LOCAL]
+        if self.edge_ids is None and (failed or task.edge_seconds):
+            # The site's edges need naming only to rule them out, or for a hint that is still of use.
+            untimed = _untimed(task.kind, listings) if task.edge_seconds else []
+            for edge_id in list(dict.fromkeys(failed + untimed))[:MAX_EDGES]:
+                request.edges.add(edge_id=edge_id)
+        if task.edge_seconds:
+            speed = task.work / task.edge_seconds
+            for edge in request.edges:
+                edge.cpu_hz = speed
+        if failed:
+            for edge in request.edges:
+                if edge.edge_id in failed:
+                    edge.uplink_bits_per_second = 0
+        return request
+
+
+def _untimed(kind: str, listings: dict[str, Listing]) -> list[str]:
+    return [
+        edge_id
+        for edge_id, edge in listings.items()
+        if kind not in edge.unit_seconds and edge.taken.get(kind, edge.takes_all_kinds) and not edge.is_absent
+    ]

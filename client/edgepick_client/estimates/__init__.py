@@ -1,1 +1,1 @@
-"""Service times and link rates, learned from a few recent samples."""
+"""Estimates from a few recent samples."""

@@ -1,0 +1,274 @@
+"""One attempt at a task: its query, its place, and its outcome. It never waits."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from time import monotonic
+from typing import NoReturn
+
+from edgepick.v1 import offloading_pb2 as pb
+from edgepick_client.checks import SMALLEST
+from edgepick_client.device.core import DeviceCore
+from edgepick_client.device.fallback import choose, list_options
+from edgepick_client.device.option import LOCAL, Option
+from edgepick_client.device.queues import Entry
+from edgepick_client.device.request import describe
+from edgepick_client.errors import DeadlinePassed, NoPlacement
+from edgepick_client.transport.interface import Answer
+from edgepick_client.transport.task_context import TaskContext
+from edgepick_client.values import Decision, Fallback, Task, Timed
+
+# The default wait for a decision leaves the fallback most of the deadline, and is enough to connect in.
+_BUDGET_SHARE, _LONGEST_BUDGET_SECONDS = 0.1, 0.5
+# The service hears at once of a time that is this many times its forecast, or as far below it,
+_SURPRISING_RATIO = 1.5
+_NEGLIGIBLE_SHARE = 0.02  # unless the difference is under this share of the deadline
+# A task is overdue after this many times its expected delay, or this share of its deadline: a time-out that
+# equals the deadline starts a little before the SDK's clock does.
+_OVERDUE_RATIO, _OVERDUE_SHARE = 2.0, 0.9
+_REASONS: dict[int, str] = {
+    number: name.removeprefix("REASON_").lower() for name, number in pb.Reason.items()
+}
+
+
+class Attempt:
+    """Ask, settle, run, and then report through `returned`, `raised` or `never_ran`."""
+
+    _entry: Entry  # once it is placed
+
+    def __init__(
+        self, device: DeviceCore, task: Task, ruled_out: tuple[str, ...], first: Attempt | None, number: int
+    ) -> None:
+        """`ruled_out` holds the places that cannot run the task or have failed. `number` counts from 0."""
+        self._device, self._task, self._ruled_out, self.number = device, task, ruled_out, number
+        self.began_at = now = monotonic()
+        self._budget_seconds = task.budget_seconds or min(
+            _BUDGET_SHARE * task.deadline_seconds, _LONGEST_BUDGET_SECONDS
+        )
+        self.decide_by = now + self._budget_seconds
+        if first is None:
+            self._task_id: str = next(device._task_ids)
+            self._earlier_seconds, self._deadline_seconds = 0.0, task.deadline_seconds
+        else:
+            self._task_id, self._earlier_seconds = first._task_id, now - first.began_at
+            self._deadline_seconds = max(task.deadline_seconds - self._earlier_seconds, SMALLEST)
+        self.due_at = now + self._deadline_seconds
+        self.decision: Decision | None = None
+        self.is_placed, self.edge_id = False, LOCAL
+        self._decision_id = ""
+        self._has_outcome = True
+        self._asked: Future[Answer] | Fallback = "slow"  # the answer to come, or why none was asked for
+
+    @classmethod
+    def for_decision(cls, device: DeviceCore, task: Task, runs_locally: bool) -> Attempt:
+        """For a task that the application runs by itself, whose end the SDK will not see."""
+        attempt = cls(device, task, () if runs_locally else (LOCAL,), None, 0)
+        attempt._has_outcome = False
+        return attempt
+
+    def ask(self, has_permit: bool) -> Future[Answer] | None:
+        """The answer to wait for, if any."""
+        device, task = self._device, self._task
+        self._asked_at = now = monotonic()
+        if not has_permit or now >= self.decide_by:
+            return None
+        with device._lock:
+            local_seconds, waits = device._seen.local_seconds(task), device._queues.waits(now)
+        request = device._writer.write(task, local_seconds, self._ruled_out, device._directory.listings)
+        request.task_id, request.attempt, request.no_outcome = (
+            self._task_id,
+            self.number,
+            not self._has_outcome,
+        )
+        request.task.deadline_seconds = self._deadline_seconds
+        # Neither queue can take the task before the answer has come.
+        asking, queues = min(device._connection.round_trip_seconds, self.decide_by - now), request.device
+        queues.compute_wait_seconds = max(waits.compute_seconds, asking)
+        queues.uplink_wait_seconds = max(waits.uplink_seconds, asking)
+        self._asked = device._connection.ask(request, self._budget_seconds, self.decide_by)
+        return None if isinstance(self._asked, str) else self._asked
+
+    def settle(self, answer: Answer | None) -> Decision:
+        """Takes the service's answer if it has come, and otherwise the fallback's.
+
+        Raises if the task is to run nowhere.
+        """
+        device, now, asked = self._device, monotonic(), self._asked
+        self._asked = "slow"
+        if isinstance(asked, str):
+            return self._fall_back(asked, now)
+        response = device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
+        return self._fall_back(response, now) if isinstance(response, str) else self._follow(response, now)
+
+    def place(self, option: Option, now: float) -> None:
+        with self._device._lock:
+            self._entry = self._device._queues.add(option, now)
+            if not self._has_outcome:
+                self._entry.expires_at = now + min(option.delay_seconds, self._deadline_seconds)
+        self.is_placed, self.edge_id = True, option.edge_id
+
+    def context(self) -> TaskContext:
+        """For the edge, as of now."""
+        task, entry = self._task, self._entry
+        upload_at = max(monotonic(), entry.placed_at + entry.uplink_wait_seconds)
+        left = min(max(0.0, self.due_at - upload_at - entry.option.network_seconds), task.deadline_seconds)
+        return TaskContext(
+            0.0 if self.decision and self.decision.set_aside else left,
+            kind=task.kind,
+            importance=task.importance,
+            work=task.work,
+            may_drop=task.drop_late,
+        )
+
+    def begin_locally(self, has_permit: bool) -> None:
+        now = monotonic()
+        if not has_permit or (self._task.drop_late and now >= self.due_at):
+            raise DeadlinePassed(f"a task of kind {self._task.kind!r} was still waiting at its deadline")
+        self._entry.began_at = now
+
+    def is_skip(self, error: BaseException) -> bool:
+        """Whether the error ended the task in a queue, which is no fault of the place."""
+        return isinstance(error, DeadlinePassed) if self.edge_id else self._entry.began_at is None
+
+    def returned(self, timed: Timed[object] | None, now: float) -> None:
+        device, task, entry = self._device, self._task, self._entry
+        outcome, option = self._outcome(now), entry.option
+        with device._lock:
+            device._queues.remove(entry)
+            device._seen.succeeded(task, self.edge_id)
+            if entry.began_at is not None:
+                outcome.run_seconds = run = now - entry.began_at
+                device._seen.ran_locally(task, run, now)
+                urgent = self._is_surprise(run, option.run_seconds)
+            elif timed:
+                network = self._less_uplink_wait(
+                    now - entry.placed_at - timed.run_seconds - timed.wait_seconds
+                )
+                outcome.run_seconds, outcome.network_seconds = timed.run_seconds, network
+                # To the fallback, a link that is slower than it was told is one more wait.
+                wait = timed.wait_seconds + max(0.0, network - option.network_seconds)
+                device._seen.edge_answered(task, self.edge_id, timed.run_seconds, wait, now)
+                urgent = self._is_surprise(timed.run_seconds, option.run_seconds) or self._is_surprise(
+                    network, option.network_seconds
+                )
+            else:
+                at_edge = max(0.0, self._less_uplink_wait(now - entry.placed_at) - option.network_seconds)
+                device._seen.edge_answered_untimed(task, self.edge_id, at_edge, now)
+                urgent = self._is_surprise(now - self._asked_at, option.delay_seconds)
+        device._connection.report(outcome, urgent=bool(self.decision and (urgent or self.decision.trial)))
+
+    def raised(self, error: BaseException, now: float, *, retried: bool) -> None:
+        """An error that is no Exception, such as CancelledError or KeyboardInterrupt, is a cancellation."""
+        device, entry, outcome = self._device, self._entry, self._outcome(now)
+        outcome.failed, outcome.retried = True, retried
+        outcome.skipped, outcome.cancelled = self.is_skip(error), not isinstance(error, Exception)
+        with device._lock:
+            device._queues.remove(entry)
+            if outcome.skipped and self.edge_id:  # so its wait would have left too little time to run
+                wait = max(now, self.due_at - entry.option.run_seconds) - entry.placed_at
+                device._seen.waited(self.edge_id, wait, now)
+            elif not outcome.skipped and (not outcome.cancelled or self._is_overdue(now)):
+                device._seen.failed(self._task, self.edge_id, now)
+        device._connection.report(outcome, urgent=True)
+
+    def never_ran(self, error: BaseException, now: float) -> None:
+        """The task was given up, had nowhere to go, or was cancelled while it waited for its decision."""
+        outcome, connection = self._outcome(now), self._device._connection
+        outcome.placement, outcome.failed = pb.PLACEMENT_DROP, True
+        outcome.cancelled = not isinstance(error, Exception)
+
+        def report_after(answered: Future[Answer]) -> None:
+            if isinstance(answer := answered.result(), pb.DecideResponse):
+                outcome.decision_id = answer.decision_id
+            connection.report(outcome, urgent=True)
+
+        if isinstance(self._asked, str):
+            connection.report(outcome)
+        else:  # the service will book the task, and would blame its place if no outcome followed
+            self._asked.add_done_callback(report_after)
+
+    def _follow(self, response: pb.DecideResponse, now: float) -> Decision:
+        self._decision_id, edge_id = response.decision_id, response.edge_id
+        address, expected = response.edge_address, response.expected_delay_seconds
+        self._note_task(edge_id, address)
+        if response.placement == pb.PLACEMENT_DROP:
+            self._give_up(response.reason)
+        if response.placement == pb.PLACEMENT_NONE or edge_id in self._ruled_out:
+            self._find_no_place()
+        times = response.run_seconds, response.network_seconds, response.upload_seconds
+        self.place(Option(edge_id, expected, *times), now)
+        self.decision = Decision(
+            placement="edge" if edge_id else "local",
+            edge_id=edge_id,
+            expected_delay_seconds=expected,
+            fallback=None,
+            waited_seconds=now - self.began_at,
+            task_id=self._task_id,
+            decision_id=self._decision_id,
+            policy_version=response.policy_version,
+            trial=response.trial,
+            set_aside=response.set_aside,
+            edge_address=address,
+        )
+        return self.decision
+
+    def _fall_back(self, why: Fallback, now: float) -> Decision:
+        device, task = self._device, self._task
+        self._note_task(LOCAL, "")
+        with device._lock:
+            listings = device._directory.listings
+            options = list_options(task, self._ruled_out, listings, device._seen, device._queues, now)
+            option = choose(options, self.due_at - now, device._random)
+        if option is None:
+            self._find_no_place()
+        if task.drop_late and now + option.delay_seconds > self.due_at:
+            with device._lock:
+                device._seen.gave_up(task, now)
+            self._give_up(pb.REASON_TOO_LATE)
+        self.place(option, now)
+        self.decision = Decision(
+            placement="edge" if option.edge_id else "local",
+            edge_id=option.edge_id,
+            expected_delay_seconds=option.delay_seconds,
+            fallback=why,
+            waited_seconds=now - self.began_at,
+            task_id=self._task_id,
+            edge_address=device.address(option.edge_id),
+        )
+        return self.decision
+
+    def _note_task(self, edge_id: str, address: str) -> None:
+        if self._device._directory.note_task(self._task.kind, edge_id, address):
+            self._device._connection.wake()
+
+    def _give_up(self, reason: int) -> NoReturn:
+        name = _REASONS.get(reason, "unspecified")  # a later service may know more
+        raise DeadlinePassed(f"a task of kind {self._task.kind!r} was given up: {name}", reason=name)
+
+    def _find_no_place(self) -> NoReturn:
+        raise NoPlacement(f"a task of kind {self._task.kind!r} cannot run here, and no edge is in reach")
+
+    def _less_uplink_wait(self, seconds: float) -> float:
+        """The wait for earlier uploads was only a forecast, so this task keeps at least an equal share."""
+        entry = self._entry
+        return max(0.0, seconds - entry.uplink_wait_seconds, seconds / (1 + entry.uploads_ahead))
+
+    def _is_surprise(self, seconds: float, forecast: float) -> bool:
+        matters = abs(seconds - forecast) > _NEGLIGIBLE_SHARE * self._task.deadline_seconds
+        return matters and not forecast / _SURPRISING_RATIO < seconds < forecast * _SURPRISING_RATIO
+
+    def _is_overdue(self, now: float) -> bool:
+        expected = self._entry.option.delay_seconds
+        return now - self.began_at >= min(_OVERDUE_RATIO * expected, _OVERDUE_SHARE * self._deadline_seconds)
+
+    def _outcome(self, now: float) -> pb.Outcome:
+        outcome = pb.Outcome()
+        outcome.decision_id, outcome.task_id = self._decision_id, self._task_id
+        outcome.device_id, outcome.device_model = self._device.device_id, self._device.model
+        outcome.placement = pb.PLACEMENT_EDGE if self.edge_id else pb.PLACEMENT_LOCAL
+        outcome.edge_id = self.edge_id
+        outcome.delay_seconds, outcome.deadline_seconds = now - self.began_at, self._deadline_seconds
+        if self.number:
+            outcome.attempt, outcome.earlier_seconds = self.number, self._earlier_seconds
+        describe(self._task, outcome.task)
+        return outcome
