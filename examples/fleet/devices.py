@@ -15,7 +15,7 @@ from work import find_outlines
 
 from edgepick_client import AsyncDevice, DeadlinePassed, Task, TaskContext, Timed
 
-# No hints: the SDK learns every running time and link rate.
+# No hints: the site learns every running time and link rate.
 FILTER = Task("filter", size_bits=8 * IMAGE_BYTES, deadline_seconds=DEADLINE_SECONDS, drop_late=True)
 
 
@@ -26,24 +26,20 @@ class Record(NamedTuple):
     fell_back: bool = False
 
 
-def run_devices(
-    parent: Connection, target: str, ports: dict[str, int], schedules: dict[Machine, list[float]]
-) -> None:
+def run_devices(parent: Connection, target: str, schedules: dict[Machine, list[float]]) -> None:
     """Says that it is ready, is told when to start, and sends back a record of each task."""
 
     async def play_all(start: float) -> list[Record]:
         # A thread for each device's processor. The default pool has too few on a small machine.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(len(schedules)))
-        plays = [_play(target, ports, machine, times, start) for machine, times in schedules.items()]
+        plays = [_play(target, machine, times, start) for machine, times in schedules.items()]
         return [record for records in await asyncio.gather(*plays) for record in records]
 
     parent.send(None)
     parent.send(asyncio.run(play_all(parent.recv())))
 
 
-async def _play(
-    target: str, ports: dict[str, int], machine: Machine, arrivals: list[float], start: float
-) -> list[Record]:
+async def _play(target: str, machine: Machine, arrivals: list[float], start: float) -> list[Record]:
     image, uplink = randbytes(IMAGE_BYTES), asyncio.Lock()
 
     async def local() -> bytes:
@@ -53,7 +49,7 @@ async def _play(
         headers = TaskContext.current().to_headers()  # before the upload, which it allows for
         async with uplink:  # loopback takes no time, so a radio that sends one image at a time is emulated
             await asyncio.sleep(FILTER.size_bits / machine.uplink_bits_per_second)
-        reader, writer = await asyncio.open_connection("127.0.0.1", ports[edge_id])
+        reader, writer = await asyncio.open_connection(*device.address(edge_id).split(":"))
         with closing(writer):
             writer.write(json.dumps(headers).encode() + b"\n" + image)
             if await reader.readexactly(1) == SKIPPED:
@@ -70,5 +66,5 @@ async def _play(
         delay = None if result.missed_deadline else result.delay_seconds
         return Record(arrival, delay, result.placement == "edge", result.decision.fallback is not None)
 
-    async with AsyncDevice(target, machine.name, edges=ports) as device:
+    async with AsyncDevice(target, machine.name, model=machine.model) as device:  # with the site's edges
         return await asyncio.gather(*map(run_at, arrivals))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import struct
 from contextlib import closing
 from multiprocessing.connection import Connection
@@ -16,12 +17,14 @@ SKIPPED, DONE = b"-", b"+"  # the first byte of a reply, where HTTP would have 4
 
 
 def run_edge(parent: Connection, target: str, machine: Machine) -> None:
-    """Sends the parent its port, and serves until the parent closes the pipe."""
-    with Reporter(target, machine.name, workers=1) as reporter:
-        asyncio.run(_serve(parent, reporter, machine))
+    """Tells the parent that it is ready, and serves until the parent closes the pipe."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = "{}:{}".format(*listener.getsockname())
+    with Reporter(target, machine.name, workers=1, address=address) as reporter:
+        asyncio.run(_serve(parent, listener, reporter, machine))
 
 
-async def _serve(parent: Connection, reporter: Reporter, machine: Machine) -> None:
+async def _serve(parent: Connection, listener: socket.socket, reporter: Reporter, machine: Machine) -> None:
     async def work(headers: dict[str, str], image: bytes) -> bytes:
         return await asyncio.to_thread(find_outlines, image, machine.run_seconds)
 
@@ -37,6 +40,6 @@ async def _serve(parent: Connection, reporter: Reporter, machine: Machine) -> No
             else:
                 writer.write(DONE + TIMING.pack(timed.run_seconds, timed.wait_seconds) + timed.value)
 
-    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
-        parent.send(server.sockets[0].getsockname()[1])
+    async with await asyncio.start_server(answer, sock=listener):
+        parent.send(None)
         await asyncio.to_thread(parent.poll, None)

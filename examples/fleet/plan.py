@@ -14,12 +14,15 @@ IMAGE_BYTES: int = round(_TASKS["size_mbit"] * 1e6 / 8)
 
 class Machine(NamedTuple):
     name: str
+    model: str
     run_seconds: float
     uplink_bits_per_second: float
 
 
 def _machines(name: str, count: int, uplink_mbps: float) -> list[Machine]:
-    return [Machine(f"{name}-{i}", _TASKS["run_ms"][name] / 1e3, uplink_mbps * 1e6) for i in range(count)]
+    return [
+        Machine(f"{name}-{i}", name, _TASKS["run_ms"][name] / 1e3, uplink_mbps * 1e6) for i in range(count)
+    ]
 
 
 DEVICE_GROUPS = [

@@ -39,7 +39,7 @@ def main(
     seconds
         How long to measure each policy for.
     warm_up_seconds
-        How long tasks run before that, while the devices learn.
+        How long tasks run before that, while the site learns.
     seed
         Of the tasks' arrival times.
     calibrate
@@ -70,13 +70,12 @@ def best_rule() -> str:
 
 def run_fleet(policy: str, server_options: list[str], seconds: float, seed: int) -> list[Record]:
     with serving(policy, *server_options) as target, ExitStack() as children:
-        edges = {edge.name: children.enter_context(child(run_edge, target, edge)) for edge in EDGES}
-        ports = {name: pipe.recv() for name, pipe in edges.items()}
+        edges = [children.enter_context(child(run_edge, target, edge)) for edge in EDGES]
         groups = []
         for group in DEVICE_GROUPS:
             schedules = {device: arrivals(device, seconds, seed) for device in group}
-            groups.append(children.enter_context(child(run_devices, target, ports, schedules)))
-        for pipe in groups:
+            groups.append(children.enter_context(child(run_devices, target, schedules)))
+        for pipe in edges + groups:
             pipe.recv()
         start = time() + CONNECT_SECONDS
         for pipe in groups:
