@@ -140,6 +140,7 @@ def test_a_cancellation_counts_against_an_edge_only_if_the_task_was_overdue(cloc
         async with AsyncDevice(target, "robot", ["a"]) as device:
             with pytest.raises(asyncio.CancelledError):
                 await device.run(task, local=pytest.fail, remote=remote)
+            clock.advance(seconds)  # as a slow failure is remembered for longer
             return await device.decide(task)
 
     task = replace(TASK, local_seconds=9, edge_seconds=0.01)

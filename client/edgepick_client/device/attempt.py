@@ -168,7 +168,7 @@ class Attempt:
                 wait = max(now, self.due_at - entry.option.run_seconds) - entry.placed_at
                 device._seen.waited(self.edge_id, wait, now)
             elif not outcome.skipped and (not outcome.cancelled or self._is_overdue(now)):
-                device._seen.failed(self._task, self.edge_id, now)
+                device._seen.failed(self._task, self.edge_id, now - entry.placed_at, now)
         device._connection.report(outcome, urgent=True)
 
     def never_ran(self, error: BaseException, now: float) -> None:

@@ -14,6 +14,7 @@ from edgepick_client.values import Task
 _MAX_RECORDS = 4096  # of each sort: bounds the memory, should an application put an id in each kind
 # A place that fails is avoided: briefly after a blip, and never so long that a mended one stands idle.
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1.0, 16.0
+_BACKOFF_PER_LOST_SECOND = 10.0  # a place that hangs costs far more than one that fails at once
 _WAIT_DECAY_SECONDS = 2.0  # a wait seen longer ago says little of the queue now
 _RUN_DECAY_SECONDS = 30.0  # an edge's speed changes far more slowly
 _STALE_SECONDS = 10.0  # a local time that is older is no ground for giving tasks up
@@ -91,10 +92,11 @@ class Observations:
     def succeeded(self, task: Task, place: str) -> None:
         self._backoffs.pop((task.kind, place), None)
 
-    def failed(self, task: Task, place: str, now: float) -> None:
+    def failed(self, task: Task, place: str, lost_seconds: float, now: float) -> None:
         backoff = self._backoffs.use((task.kind, place), _Backoff)
         if now >= backoff.until:  # tasks that fail together count once
-            backoff.seconds = min(max(2 * backoff.seconds, _FIRST_BACKOFF_SECONDS), _LONGEST_BACKOFF_SECONDS)
+            least = max(_FIRST_BACKOFF_SECONDS, _BACKOFF_PER_LOST_SECOND * lost_seconds)
+            backoff.seconds = min(max(2 * backoff.seconds, least), _LONGEST_BACKOFF_SECONDS)
             backoff.until = now + backoff.seconds
 
     def gave_up(self, task: Task, now: float) -> None:
