@@ -46,16 +46,22 @@ class Caller(NamedTuple):
     server: Server
     name: str
     speedup: float
+    hints: bool = True  # otherwise it uses the site's edges, and states no times
 
-    def device_arguments(self) -> tuple[str, str, list[Edge]]:
+    def device_arguments(self) -> tuple[str, str, list[Edge] | None]:
         edges = [Edge(edge_id, uplink_bits_per_second=14e6 * self.speedup) for edge_id in EDGE_IDS]
-        return self.server.target, self.name, edges
+        return self.server.target, self.name, edges if self.hints else None
+
+    def edge_seconds(self, work: float) -> float:
+        return work * 297 / 41.8e9 / self.speedup
 
     def tasks(self) -> Iterator[Task]:
         """Their deadline is long, so that the default budget outlasts the wait behind other callers."""
         random = Random(self.name)
         sizes = [random.uniform(2e6, 5e6) for _ in range(50)]
-        local, edge = 297 / 2.5e9 / self.speedup, 297 / 41.8e9 / self.speedup
+        if not self.hints:
+            return cycle([Task("task", s, 5, work=s) for s in sizes])
+        local, edge = 297 / 2.5e9 / self.speedup, self.edge_seconds(1)
         return cycle(
             [Task("task", s, 5, work=s, local_seconds=s * local, edge_seconds=s * edge) for s in sizes]
         )
@@ -65,11 +71,15 @@ class Caller(NamedTuple):
 
 
 @contextmanager
-def blocking_sdk(caller: Caller, runs: bool) -> Iterator[Callable]:
+def blocking_sdk(caller: Caller, runs: bool, hints: bool = True) -> Iterator[Callable]:
+    caller = caller._replace(hints=hints)
+
     def ask() -> bool:
         task = next(tasks)
         if runs:
-            return not device.run(task, remote=lambda _: Timed(None, task.edge_seconds)).decision.fallback
+            return not device.run(
+                task, remote=lambda _: Timed(None, caller.edge_seconds(task.work))
+            ).decision.fallback
         return not device.decide(task).fallback
 
     tasks = caller.tasks()
@@ -81,7 +91,7 @@ def blocking_sdk(caller: Caller, runs: bool) -> Iterator[Callable]:
 async def asyncio_sdk(caller: Caller, runs: bool) -> AsyncIterator[Callable]:
     async def ask() -> bool:
         async def remote(_: str) -> Timed:
-            return Timed(None, task.edge_seconds)
+            return Timed(None, caller.edge_seconds(task.work))
 
         task = next(tasks)
         if runs:
@@ -194,6 +204,7 @@ def figures(rounds: int = 3, seconds: float = 1.0, callers: tuple[int, ...] = (C
             for style, sdk in [("Device", blocking_sdk), ("AsyncDevice", asyncio_sdk)]
             for method in ("decide", "run")
         }
+        sdks["`Device.run`, with the site's edges"] = ours, partial(blocking_sdk, runs=True, hints=False)
         floor = stack.enter_context(servers.floor()), partial(bare_stream, queries=Queries())
         ways = stubs | {"no SDK and no work, on a stream (the floor)": floor} | sdks
         rows = []

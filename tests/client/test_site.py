@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import ExitStack, suppress
+from itertools import product
 from time import sleep
 
 import pytest
@@ -157,12 +158,10 @@ def test_a_device_keeps_the_sites_edges_and_their_speeds_for_an_outage():
             site = Site(server, "", stack)
             site.add_edges("quick", "slow")
             site.wait_for_reports()
-            teacher = site.device("teacher", ["quick"])
-            for edge_id in site.handlers:
-                teacher.set_edges([edge_id])
-                for _ in range(10):
-                    teacher.run(TASK, remote=remote)
-            teacher.close()
+            for name, edge_id in product(["one", "another"], site.handlers):
+                with site.device(name, [edge_id]) as earlier:
+                    for _ in range(5):
+                        earlier.run(TASK, remote=remote)
             device = site.device()
             eventually(lambda: device.decide(TASK) and knows_times(device))
         decisions = [device.decide(TASK, runs_locally=False) for _ in range(200)]
