@@ -55,6 +55,7 @@ bench: $(READY)
 
 bench-live: $(READY)
 	$(BIN)/python -m benchmarks.live.overload
+	$(BIN)/python -m benchmarks.live.faults
 
 results: $(READY)
 	rm -rf build/ablations

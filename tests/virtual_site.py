@@ -1,4 +1,4 @@
-"""A site on a virtual clock: the real service in this process, with edges and devices that are a few lines."""
+"""A site on a virtual clock: the real service in this process, with very simple edges and devices."""
 
 import heapq
 from dataclasses import dataclass, field

@@ -126,7 +126,7 @@ class Decider:
                 opened, most = opened._replace(ledger=spare.open(timelines)), 1
             result = self._answer_queries(self._context, opened, data, call, at, most, bool(spare), now)
             if result[0]:
-                return result  # type: ignore[no-any-return]
+                return result
             if self._buffer.head["problem"][0] == OUTSIZED:
                 spare = Ledger()
                 self._metrics.outsized_queries += 1

@@ -44,7 +44,7 @@ def describe(
     model: int,
     now: float,
 ) -> None:
-    """Fills in `edges` by their keys, and `kinds` with a row for each edge and a column for each of `keys`."""
+    """Fills in `edges` by their keys, and `kinds` by edge and by each of `keys`."""
     knowledge = site.knowledge
     for position, edge in enumerate(edges):
         edge.report_row = find_row(site.reports.rows, edge.key)

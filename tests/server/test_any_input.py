@@ -73,7 +73,7 @@ def test_any_queries_and_reports_get_a_valid_answer_or_a_clear_refusal(server, r
     answer_or_none(server.stub.ReportLoad, report)
     if decision := answer_or_none(server.stub.Decide, request):
         check_decision(decision, request)
-        assert decision.edge_id in ("", *(edge.edge_id for edge in request.edges))
+        assert request.site_edges or decision.edge_id in ("", *(edge.edge_id for edge in request.edges))
         for outcome in ended.outcomes[:1]:
             outcome.decision_id, outcome.device_id = decision.decision_id, request.device_id
             outcome.placement, outcome.edge_id = decision.placement, decision.edge_id
@@ -84,6 +84,9 @@ def test_any_queries_and_reports_get_a_valid_answer_or_a_clear_refusal(server, r
 
 
 @SEEDED
-@given(st.sampled_from(["Decide", "BatchDecide", "ReportLoad", "ReportOutcomes"]), st.binary(max_size=40))
+@given(
+    st.sampled_from(["Decide", "BatchDecide", "ReportLoad", "ReportOutcomes", "ListEdges"]),
+    st.binary(max_size=40),
+)
 def test_any_bytes_get_an_answer_or_a_clear_refusal(server, method, data):
     answer_or_none(server.channel.unary_unary(PATH + method), data)

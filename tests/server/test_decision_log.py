@@ -42,7 +42,7 @@ def wait_until(condition):
 
 def decide(log, task_id="task"):
     response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="a", decision_id="d-1")
-    log.decision(make_request(task_id=task_id), response.SerializeToString(), EDGES)
+    log.decision(make_request(task_id=task_id), response.SerializeToString(), EDGES, 1e9)
 
 
 def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):
@@ -68,7 +68,7 @@ def test_lines_say_what_a_task_is_worth_and_what_became_of_it(tmp_path):
     decide(log)
     response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, reason=pb.REASON_CROWDED_OUT, set_aside=True)
     request = make_request(task=pb.Task(importance=20, may_drop=True))
-    log.decision(request, response.SerializeToString(), [EDGES[0]._replace(sharing=Discipline.DEADLINE)])
+    log.decision(request, response.SerializeToString(), [EDGES[0]._replace(sharing=Discipline.DEADLINE)], 1e9)
     log.outcome("", pb.Outcome(placement=pb.PLACEMENT_DROP))
     log.outcome("", pb.Outcome(placement=pb.PLACEMENT_EDGE, skipped=True))
     log.close()

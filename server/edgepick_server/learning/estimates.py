@@ -14,7 +14,7 @@ from edgepick_server.learning.samples import (
 
 MAD_TO_DEVIATION = 1.48  # for a normal distribution
 STRAY_DEVIATIONS, LEAST_STRAY_FACTOR = 3.0, 1.5  # a sample further than both from the median is left out
-SETTLED_FACTOR = 1.3  # a sample within this of the estimate, or within its spread, bears it out
+SETTLED_FACTOR = 1.3  # a sample within this of the estimate, and twice its spread, bears it out
 # While the window's mean stays within this many standard errors, the estimate is a mean of many windows'.
 NOISE_ERRORS, MOST_STEADY_FITS = 4.0, 48
 MOST_AGREEMENT = 7
@@ -35,7 +35,7 @@ ESTIMATE = record(
     best_unit_seconds=float,
     sampled_at=float,
     # The rest are for trials.py.
-    agreement=int,  # samples in a row that bore it out
+    agreement=int,  # rises with each sample that bears it out
     passed_over=int,  # tasks since the place was last chosen
     hearsay_uses=int,  # queries that have had to take one other device's word for it
     rechecks=int,  # trials made long after the last sample
@@ -108,6 +108,11 @@ def fit_link(link: Record, ballot: Record) -> None:
 
 
 @compiled
+def bears_out(estimate: Record, ratio: float) -> bool:
+    return bool(abs(np.log(ratio)) <= np.log(SETTLED_FACTOR) + 2 * estimate.spread)
+
+
+@compiled
 def note_sample(
     estimate: Record, voter: int, amount: float, seconds: float, was_trial: bool, now: float
 ) -> None:
@@ -115,8 +120,8 @@ def note_sample(
     seconds = max(seconds, SHORTEST_SECONDS)
     if estimate.samples.count:
         ratio = seconds / seconds_for(estimate, amount)
-        agrees = abs(np.log(ratio)) <= np.log(SETTLED_FACTOR) + estimate.spread
-        estimate.agreement = min(estimate.agreement + 1, MOST_AGREEMENT) if agrees else 0
+        agreement = estimate.agreement + 1 if bears_out(estimate, ratio) else estimate.agreement // 2
+        estimate.agreement = min(agreement, MOST_AGREEMENT)
         if was_trial and ratio < RECOVERED_SHARE * np.exp(-estimate.spread):
             estimate.samples.count = estimate.rechecks = 0
     if was_trial:
@@ -127,7 +132,8 @@ def note_sample(
 
 @compiled
 def note_fit(estimate: Record) -> None:
-    estimate.best_unit_seconds = min(estimate.best_unit_seconds or np.inf, estimate.unit_seconds)
+    if estimate.agreement > 1:
+        estimate.best_unit_seconds = min(estimate.best_unit_seconds or np.inf, estimate.unit_seconds)
     if estimate.voters > 1:
         estimate.hearsay_uses = 0
 

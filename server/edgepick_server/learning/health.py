@@ -10,9 +10,10 @@ from edgepick_policy.jit.compiled import Record, compiled, record
 MOST_STRIKES, AWAITED = 8, 4
 MOST_AWAITED_OF_ONE_DEVICE = 2
 # Failures in a row that eject a place, and how unlikely they must be at the rate that tasks fail elsewhere.
-SITE_STRIKES, SITE_CHANCE = 4, 1e-4  # each from another device
+SITE_STRIKES, SITE_CHANCE = 4, 1e-5  # each from another device
 DEVICE_STRIKES, DEVICE_CHANCE = 2, 0.05
 LEAST_STRIKE_SHARE = 0.5  # of the tasks sent meanwhile, whose successes may not have been reported yet
+MOST_USUAL_FAILURES, USUAL_TASKS = 0.25, 4.0  # a place's own past counts as this many tasks elsewhere
 MEMORY_SECONDS = 10.0  # of the counts of tasks and failures
 FIRST_PROBE_SECONDS, LONGEST_PROBE_SECONDS = 1.0, 4.0
 MOST_CAUTION = 4.0  # an important task waits up to this many times as long before it is a probe
@@ -50,8 +51,14 @@ def count_task(health: Record, tasks: float, failures: float, now: float) -> Non
 
 @compiled
 def strikes_needed(health: Record, everywhere: Record, least: int, chance: float) -> float:
-    """More where the kind fails in other places too, as it is then the tasks that are at fault."""
-    share = (everywhere.failures - health.failures) / (max(0.0, everywhere.tasks - health.tasks) + 1)
+    """More where the kind fails in other places too, as it is then the tasks that are at fault.
+
+    While other places have had few tasks, how often they used to fail in this one stands in.
+    """
+    before = max(0.0, health.failures - health.strikes - 1) / health.tasks
+    usual = 0.0 if health.is_ejected else min(before, MOST_USUAL_FAILURES)
+    failures, tasks = everywhere.failures - health.failures, max(0.0, everywhere.tasks - health.tasks)
+    share = (failures + usual * USUAL_TASKS) / (tasks + USUAL_TASKS)
     return max(least, np.log(chance) / np.log(share)) if 0 < share < 1 else least
 
 

@@ -57,7 +57,7 @@ class Knowledge:
     def open(self) -> OpenKnowledge:
         estimates, health = self._estimates, self._health
         return OpenKnowledge(
-            estimates.index, *estimates.arrays, health.index, *health.arrays, self._longest_deadlines
+            estimates.index, estimates.arrays[0], health.index, health.arrays[0], self._longest_deadlines
         )
 
     def make_room(self) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.jit.table import NO_ROW, find_row, use_row
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
-from edgepick_server.learning.estimates import own_unit_seconds
+from edgepick_server.learning.estimates import bears_out, own_unit_seconds
 from edgepick_server.learning.knowledge import (
     DEVICE_LINK,
     DEVICE_TIME,
@@ -22,6 +22,7 @@ from edgepick_server.limits import LARGEST, SMALLEST_DIVISOR
 HEARSAY_USES, HEARSAY_FACTOR = 4, 3.0
 # With nothing to go on, in deadlines: both look in time, and an edge looks worth the upload.
 DEVICE_GUESS, EDGE_GUESS = 1 / 2, 1 / 8
+WARY_GUESS = 0.9  # for a device, while one of its model is finding out
 GUESSED_BIT_SECONDS = 1e-9
 MOST_STRETCH = 4.0  # a link's rate is not known for tasks this many times the size that it was measured with
 
@@ -58,14 +59,14 @@ def recall_device(
     """What it has measured comes first, then what it states, and then what like devices have measured."""
     rows, now = knowledge.estimate_rows, query.now_seconds
     own_key = estimate_key(DEVICE_TIME, query.device_key, query.kind_key)
-    is_own = query.cpu_hz > 0 or find_row(rows, own_key) != NO_ROW
-    place.time_row = use_row(
-        rows, own_key if is_own else estimate_key(MODEL_TIME, head.model_key, query.kind_key), now
-    )
+    model_row = use_row(rows, estimate_key(MODEL_TIME, head.model_key, query.kind_key), now)
+    own_row = find_row(rows, own_key)
+    is_own = query.cpu_hz > 0 or (own_row != NO_ROW and knowledge.estimates[own_row].samples.count > 0)
+    place.time_row = use_row(rows, own_key, now) if is_own else model_row
     recall_run(knowledge, ballot, place, query, query.cpu_hz)
-    if is_own and np.isnan(place.cycle_seconds):  # it stated a speed before, and has measured none
-        place.time_row = use_row(rows, estimate_key(MODEL_TIME, head.model_key, query.kind_key), now)
-        recall_run(knowledge, ballot, place, query, 0.0)
+    model = knowledge.estimates[model_row]
+    if model.voters > 1 and bears_out(model, place.cycle_seconds / model.unit_seconds):
+        place.time_row = model_row  # so that one trial does for all of them
     place.link_row, place.up_bit_seconds, place.down_bit_seconds, place.round_trip = NO_ROW, 0.0, 0.0, 0.0
 
 
@@ -114,8 +115,8 @@ def idle_seconds(place: Record, query: Record) -> float:
 
 
 @compiled_inline
-def guess_the_rest(buffer: ParseBuffer) -> None:
-    """An unknown edge is taken to be as slow as the slowest that is known, and its link as good as the best."""
+def guess_the_rest(buffer: ParseBuffer, knowledge: OpenKnowledge) -> None:
+    """An unknown edge is taken to be like the slowest that is known, and its link like the best."""
     query, slowest, best_link = buffer.queries[0], 0.0, np.inf
     for place in buffer.places[: query.edge_count]:
         if place.is_in_reach and query.cycles * place.cycle_seconds <= query.deadline_seconds:
@@ -129,9 +130,11 @@ def guess_the_rest(buffer: ParseBuffer) -> None:
             np.isnan(place.cycle_seconds),
             np.isnan(place.up_bit_seconds),
         )
-        if place.is_guessed:
-            is_device = position == DEVICE_PLACE
-            place.cycle_seconds = DEVICE_GUESS * deadline if is_device else slowest or EDGE_GUESS * deadline
+        if place.is_guessed and position == DEVICE_PLACE:
+            is_on_trial = query.now_seconds < knowledge.estimates[place.time_row].trial_until
+            place.cycle_seconds = (WARY_GUESS if is_on_trial else DEVICE_GUESS) * deadline
+        elif place.is_guessed:
+            place.cycle_seconds = slowest or EDGE_GUESS * deadline
         if place.has_guessed_link:
             place.up_bit_seconds = best_link if best_link < np.inf else GUESSED_BIT_SECONDS
 
@@ -146,7 +149,7 @@ def recall(buffer: ParseBuffer, knowledge: OpenKnowledge, ballot: Record) -> Non
         place.time_row = use_row(knowledge.estimate_rows, key, query.now_seconds)
         recall_run(knowledge, ballot, place, query, edge.cpu_hz)
         recall_link(knowledge, ballot, place, edge, head, query)
-    guess_the_rest(buffer)
+    guess_the_rest(buffer, knowledge)
 
 
 @compiled

@@ -27,17 +27,16 @@ SLOW_LINK_DELAYS = 1.5  # a task that met no queue and took this many times the 
 
 
 @compiled
-def learn_time(knowledge: OpenKnowledge, ballot: Record, key: int, outcome: Record, now: float) -> Record:
+def learn_time(knowledge: OpenKnowledge, ballot: Record, key: int, outcome: Record, now: float) -> None:
     estimate = knowledge.estimates[use_row(knowledge.estimate_rows, key, now)]
     voter = voter_of(outcome.device_key)
     note_sample(estimate, voter, outcome.cycles, outcome.run_seconds, outcome.was_trial, now)
     fit_unit_seconds(estimate, ballot, 0.0)
     note_fit(estimate)
-    return estimate
 
 
 @compiled
-def learn_link(knowledge: OpenKnowledge, ballot: Record, key: int, outcome: Record, now: float) -> Record:
+def learn_link(knowledge: OpenKnowledge, ballot: Record, key: int, outcome: Record, now: float) -> None:
     link = knowledge.estimates[use_row(knowledge.estimate_rows, key, now)]
     if link.samples.count == 0:
         link.fixed_seconds = outcome.round_trip
@@ -45,14 +44,6 @@ def learn_link(knowledge: OpenKnowledge, ballot: Record, key: int, outcome: Reco
     note_sample(link, voter_of(outcome.device_key), bits, outcome.network_seconds, outcome.was_trial, now)
     fit_link(link, ballot)
     note_fit(link)
-    return link
-
-
-@compiled
-def start_from(own: Record, like_devices: Record) -> None:
-    """A device's first sample needs no trials to settle it, if it is what its model has led one to expect."""
-    if own.samples.count == 1 and like_devices.samples.count > 1:
-        own.agreement = like_devices.agreement
 
 
 @compiled
@@ -60,9 +51,8 @@ def learn_times(knowledge: OpenKnowledge, ballot: Record, outcome: Record, now: 
     device, model, kind, place = outcome.device_key, outcome.model_key, outcome.kind_key, outcome.place_key
     if outcome.run_seconds >= 0 and outcome.cycles >= SMALLEST_DIVISOR:
         if place == ON_DEVICE:
-            alike = learn_time(knowledge, ballot, estimate_key(MODEL_TIME, model, kind), outcome, now)
-            own = learn_time(knowledge, ballot, estimate_key(DEVICE_TIME, device, kind), outcome, now)
-            start_from(own, alike)
+            learn_time(knowledge, ballot, estimate_key(MODEL_TIME, model, kind), outcome, now)
+            learn_time(knowledge, ballot, estimate_key(DEVICE_TIME, device, kind), outcome, now)
         else:
             learn_time(knowledge, ballot, estimate_key(EDGE_TIME, place, kind), outcome, now)
     if outcome.network_seconds >= 0 and place != ON_DEVICE:

@@ -24,11 +24,11 @@ TRIAL_SECONDS = 5.0  # that a trial has for its outcome, beyond its deadline
 
 
 @compiled
-def is_due(estimate: Record, query: Record) -> bool:
-    """An important kind gets to the longest gap sooner, as a trial risks its deadline."""
+def gaps_passed(estimate: Record, query: Record) -> int:
+    """A trial is due after one. They are longer for an important kind, as a trial risks its deadline."""
     agreement = estimate.agreement if estimate.samples.count else STATED_AGREEMENT
     caution = min(2.0**agreement * max(query.importance, 1.0), 2.0**MOST_AGREEMENT)
-    return estimate.passed_over >= FIRST_GAP * (query.edge_count + 1) * caution
+    return int(estimate.passed_over / (FIRST_GAP * (query.edge_count + 1) * caution))
 
 
 @compiled
@@ -36,7 +36,7 @@ def may_have_recovered(estimate: Record, query: Record, is_own: bool) -> bool:
     """A device that finds a place slow by itself is as slow to look again as after a cold start."""
     waited = query.now_seconds - estimate.sampled_at
     return (
-        estimate.best_unit_seconds < RECOVERED_SHARE * estimate.unit_seconds
+        0 < estimate.best_unit_seconds < RECOVERED_SHARE * estimate.unit_seconds * np.exp(-estimate.spread)
         and waited > (COLD_START_SECONDS if is_own else RECOVERY_SECONDS)
         and estimate.passed_over >= FIRST_GAP
     )
@@ -55,13 +55,17 @@ def may_have_been_cold(estimate: Record, place: Record, query: Record) -> bool:
 
 
 @compiled
-def index_of(draw: int, key: int) -> float:
-    """The size of a standard normal draw, by Box and Muller."""
-    return abs(np.sqrt(-2 * np.log(uniform(draw, mix(key, 1)))) * np.cos(np.pi * uniform(draw, mix(key, 2))))
+def drawn_share(estimate: Record, place: Record, query: Record) -> float:
+    """By an index that is drawn once for each gap, so the worse a place looks, the more gaps it waits."""
+    if estimate.samples.count == 0:
+        return LEAST_HOPED_SHARE  # a stated time may be far out
+    draw = mix(mix(place.key, int(1e6 * estimate.sampled_at)), gaps_passed(estimate, query))
+    index = np.sqrt(-2 * np.log(uniform(draw, 0))) * np.cos(np.pi * uniform(draw, 1))  # by Box and Muller
+    return max(np.exp(-abs(index) * (DRIFT + estimate.spread / estimate.samples.count)), LEAST_HOPED_SHARE)
 
 
 @compiled
-def hoped_share(knowledge: OpenKnowledge, place: Record, head: Record, query: Record, best: float) -> float:
+def hoped_share(knowledge: OpenKnowledge, place: Record, query: Record, best: float) -> float:
     """Of its estimated time. `best` is the shortest time of any place that is known."""
     estimate, seconds = knowledge.estimates[place.time_row], idle_seconds(place, query)
     estimate.passed_over += 1
@@ -76,11 +80,9 @@ def hoped_share(knowledge: OpenKnowledge, place: Record, head: Record, query: Re
     if place.is_guessed or link_has_recovered or may_have_recovered(estimate, query, is_own):
         return tempting
     if seconds <= query.deadline_seconds:
-        if not is_due(estimate, query):
-            return 1.0
-        return max(np.exp(-index_of(head.draw, place.key) * (DRIFT + estimate.spread)), LEAST_HOPED_SHARE)
+        return drawn_share(estimate, place, query) if gaps_passed(estimate, query) else 1.0
     # Where the task is late anyway a trial costs nothing, and without one it would be given up for ever.
-    is_late_anyway = best > query.deadline_seconds and is_due(estimate, query)
+    is_late_anyway = best > query.deadline_seconds and gaps_passed(estimate, query) > 0
     return tempting if is_late_anyway or may_have_been_cold(estimate, place, query) else 1.0
 
 
@@ -96,7 +98,7 @@ def plan_trials(buffer: ParseBuffer, knowledge: OpenKnowledge) -> None:
         place.hoped_share = 1.0
         if place.is_in_reach and head.reports_outcome:
             if head.may_probe:
-                place.hoped_share = hoped_share(knowledge, place, head, query, best)
+                place.hoped_share = hoped_share(knowledge, place, query, best)
             place.is_trial = place.hoped_share < 1 or place.is_guessed or place.has_guessed_link
 
 

@@ -104,7 +104,7 @@ class RecentDecisions:
 
     def __init__(self) -> None:
         self._table = Table(np.zeros(0, DECISION))
-        self.open = OpenDecisions(self._table.index, *self._table.arrays, np.empty(0, np.uint8))
+        self.open = OpenDecisions(self._table.index, self._table.arrays[0], np.empty(0, np.uint8))
 
     def __len__(self) -> int:
         return len(self._table)
@@ -141,5 +141,5 @@ class RecentDecisions:
         responses = np.empty(len(kept) + room + MAX_RESPONSE_BYTES * bool(spare), np.uint8)
         responses[: len(kept)] = kept
         self._table.keep_from(first, spare)
-        self.open = OpenDecisions(self._table.index, *self._table.arrays, responses)
+        self.open = OpenDecisions(self._table.index, self._table.arrays[0], responses)
         self.open.rows["response_end"][: len(self)] -= ends[first]

@@ -62,6 +62,7 @@ class Decision(BaseModel):
     device: Device
     edges: list[Edge]
     load_period_seconds: Positive
+    attempt: int = 0
 
 
 class Outcome(BaseModel):
@@ -73,6 +74,7 @@ class Outcome(BaseModel):
     delay_seconds: Amount
     failed: bool
     skipped: bool = False
+    attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
 

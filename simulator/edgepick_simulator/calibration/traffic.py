@@ -112,6 +112,8 @@ class _Gatherer:
         self._row_of_task: dict[int, int] = {}
 
     def add(self, record: Decision | Outcome) -> None:
+        if record.attempt:
+            return  # a second try is no new task, and the simulator plays none
         if isinstance(record, Outcome):
             self._add_outcome(record)
         elif self._count == MAX_TASKS:
