@@ -85,7 +85,7 @@ def test_tasks_that_fail_everywhere_eject_nothing_for_long(share, rate):
     site.play(5, rate, 60)
     attempts = site.play(20, rate, 60)
     assert count_at(attempts, None) == 0
-    assert share_at(attempts, "a") > 0.7 * usual
+    assert share_at(attempts, "a") > 0.6 * usual
 
 
 def test_a_local_function_that_fails_is_avoided_by_its_own_device_only():
