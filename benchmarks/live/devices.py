@@ -7,6 +7,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from time import monotonic
 from typing import Any
+from urllib.parse import urlsplit
 
 from benchmarks.live.script import Hints
 from benchmarks.live.wire import post
@@ -49,11 +50,13 @@ async def with_haproxy(machine: Machine, task: Task, port: int) -> None:
 
 
 async def with_edgepick(
-    machine: Machine, task: Task, device: AsyncDevice, attempted: Callable[[str], None], ports: dict[str, int]
+    machine: Machine, task: Task, device: AsyncDevice, attempted: Callable[[str], None]
 ) -> Decision:
     async def remote(edge_id: str) -> Timed[None]:
         attempted(edge_id)
-        headers = await machine.send(task, ports[edge_id], TaskContext.current().to_headers())
+        if not (port := urlsplit(device.address(edge_id)).port):
+            raise ConnectionError(f"no address for {edge_id}")
+        headers = await machine.send(task, port, TaskContext.current().to_headers())
         return Timed(None, *map(float, headers["timing"].split()))
 
     local = (lambda: machine.compute(task)) if machine.run_seconds[task.kind] else None
@@ -93,9 +96,8 @@ async def play(
     def join(name: str) -> None:
         machine = machines[name] = Machine(group, kinds)
         if target:
-            rate = machine.bits_per_second if hints != "none" else None
-            edges = [Edge(edge_id, uplink_bits_per_second=rate) for edge_id in ports]
-            devices[name] = AsyncDevice(target, name, edges)
+            links = [Edge(edge_id, uplink_bits_per_second=machine.bits_per_second) for edge_id in ports]
+            devices[name] = AsyncDevice(target, name, links if hints == "true" else None, model=group["name"])
 
     async def run(number: int, seconds: float, name: str, task: Task) -> None:
         answered, decision, attempts = False, None, []
@@ -107,7 +109,7 @@ async def play(
             join(name)
         with suppress(*_FAILURES):
             if target:
-                decision = await with_edgepick(machines[name], task, devices[name], attempted, ports)
+                decision = await with_edgepick(machines[name], task, devices[name], attempted)
             else:
                 await with_haproxy(machines[name], task, ports["haproxy"])
             answered = True

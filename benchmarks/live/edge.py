@@ -60,7 +60,7 @@ async def serve(edge: dict[str, Any], kinds: list[dict[str, Any]], port: int, ta
     input()
     server = await asyncio.start_server(answer, HOST, port)
     started = monotonic()
-    reporter = Reporter(target, name, workers=workers) if target else None
+    reporter = Reporter(target, name, workers=workers, address=f"http://{HOST}:{port}") if target else None
     # A wrapper for each kind, as a FIFO reporter has no other way to tell them apart.
     handlers = {path: reporter.timed(work, context=context) if reporter else work for path in seconds}
     with closing(server):

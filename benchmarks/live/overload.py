@@ -36,7 +36,7 @@ def main(
     case: list[str] | None = None,
     seeds: Count = 3,
     seconds: Annotated[float, Parameter(validator=Number(gte=1))] = 40,
-    warm_up_seconds: Annotated[float, Parameter(validator=Number(gte=0))] = 20,
+    warm_up_seconds: Annotated[float, Parameter(validator=Number(gte=0))] = 5,
     at_once: Count = 4,
     policy: str = "default",
     decision_log: Path | None = None,
