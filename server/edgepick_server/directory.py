@@ -56,9 +56,8 @@ def describe(
         row = find_link(knowledge, device, model, edge.key, False)
         if row != NO_ROW:
             link = knowledge.estimates[row]
-            bit_seconds = believed(link, ballot[0], device, np.nan, False)
-            if bit_seconds > 0:
-                edge.bits_per_second, edge.round_trip = rate_of(bit_seconds), link.fixed_seconds
+            bit_seconds = believed(link, ballot[0], device, np.nan)[0]
+            edge.bits_per_second, edge.round_trip = rate_of(bit_seconds), link.fixed_seconds
         for column, key in enumerate(keys):
             kind = kinds[position, column]
             kind.taken = edge.takes_all_kinds or takes_kind(site.reports.edges[edge.report_row], key)
@@ -71,7 +70,7 @@ def describe(
             if row != NO_ROW:
                 estimate = knowledge.estimates[row]
                 kind.seconds, kind.spread = (
-                    believed(estimate, ballot[0], device, np.nan, False),
+                    believed(estimate, ballot[0], device, np.nan)[0],
                     estimate.spread,
                 )
 

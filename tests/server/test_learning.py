@@ -45,6 +45,13 @@ def test_a_new_device_starts_from_what_the_site_and_its_like_have_learned():
     assert first.expected_delay_seconds == first.run_seconds == pytest.approx(0.01)
 
 
+def test_what_one_device_has_measured_serves_others_that_report_nothing():
+    site = VirtualSite({"quick": Machine(0.02, workers=4), "slow": Machine(0.4), "late": Machine(0.6)})
+    site.play(10, rate=10, devices=["veteran"])
+    site.edit_query, site.edit_outcome = lambda request: setattr(request, "no_outcome", True), lambda _: False
+    assert share_at(site.play(5, rate=10), "quick") == 1
+
+
 def test_devices_of_another_model_are_learned_apart():
     site = VirtualSite(three_edges(), local_seconds=0.01)
     site.edit_query = lambda request: setattr(request.device, "model", request.device_id.split("-")[0])

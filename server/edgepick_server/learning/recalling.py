@@ -18,7 +18,7 @@ from edgepick_server.learning.knowledge import (
 from edgepick_server.learning.samples import voter_of
 from edgepick_server.limits import LARGEST, SMALLEST_DIVISOR
 
-# One other device's word stands for a few queries, and only where it is near any time that is stated.
+# One other device's word is checked after a few queries, and counts only if it is near any stated time.
 HEARSAY_USES, HEARSAY_FACTOR = 4, 3.0
 # With nothing to go on, in deadlines: both look in time, and an edge looks worth the upload.
 DEVICE_GUESS, EDGE_GUESS = 1 / 2, 1 / 8
@@ -28,20 +28,27 @@ MOST_STRETCH = 4.0  # a link's rate is not known for tasks this many times the s
 
 
 @compiled
-def believed(estimate: Record, ballot: Record, device_key: int, stated: float, is_query: bool) -> float:
-    """The seconds for a unit that this device should count on. NaN if neither they nor `stated` are known."""
+def believed(estimate: Record, ballot: Record, device_key: int, stated: float) -> tuple[float, bool]:
+    """The seconds for a unit that this device should count on, and whether they are one other device's word.
+
+    They are NaN if there is neither a sample nor a stated time.
+    """
     if estimate.samples.count == 0:
-        return stated
+        return stated, False
     if estimate.voters > 1:
-        return estimate.unit_seconds
+        return estimate.unit_seconds, False
     own = own_unit_seconds(estimate, ballot, voter_of(device_key))
     if own < np.inf:
-        return own
-    if not np.isnan(stated):
-        is_near = stated / HEARSAY_FACTOR <= estimate.unit_seconds <= stated * HEARSAY_FACTOR
-        return estimate.unit_seconds if is_near else stated
-    estimate.hearsay_uses += is_query
-    return estimate.unit_seconds if estimate.hearsay_uses <= HEARSAY_USES else np.nan
+        return own, False
+    if estimate.unit_seconds > stated * HEARSAY_FACTOR or estimate.unit_seconds < stated / HEARSAY_FACTOR:
+        return stated, False
+    return estimate.unit_seconds, True
+
+
+@compiled
+def is_doubted(estimate: Record, is_hearsay: bool) -> bool:
+    estimate.hearsay_uses += is_hearsay
+    return is_hearsay and estimate.hearsay_uses > HEARSAY_USES
 
 
 @compiled
@@ -49,7 +56,8 @@ def recall_run(knowledge: OpenKnowledge, ballot: Record, place: Record, query: R
     """From the place's `time_row`. `hz` is the stated speed, or 0."""
     place.stated_cycle_seconds = 1 / hz if hz else np.nan
     estimate = knowledge.estimates[place.time_row]
-    place.cycle_seconds = believed(estimate, ballot, query.device_key, place.stated_cycle_seconds, True)
+    place.cycle_seconds, is_hearsay = believed(estimate, ballot, query.device_key, place.stated_cycle_seconds)
+    place.has_doubted_run, place.has_doubted_link = is_doubted(estimate, is_hearsay), False
 
 
 @compiled
@@ -79,21 +87,25 @@ def find_link(knowledge: OpenKnowledge, device_key: int, model_key: int, edge_ke
 
 
 @compiled
+def take_stated_link(place: Record, edge: Record) -> None:
+    place.up_bit_seconds, place.round_trip = 1 / edge.uplink_bits_per_second, edge.round_trip_seconds
+    place.down_bit_seconds = 1 / edge.downlink_bits_per_second
+
+
+@compiled
 def recall_link(
     knowledge: OpenKnowledge, ballot: Record, place: Record, edge: Record, head: Record, query: Record
 ) -> None:
     """In the same order as a device's own running time."""
-    place.up_bit_seconds, place.round_trip = 1 / edge.uplink_bits_per_second, edge.round_trip_seconds
-    place.down_bit_seconds = 1 / edge.downlink_bits_per_second
+    take_stated_link(place, edge)
     is_stated = not np.isnan(edge.uplink_bits_per_second)
     place.link_row = find_link(knowledge, query.device_key, head.model_key, edge.key, is_stated)
     if place.link_row == NO_ROW:
         return
     knowledge.estimate_rows.ids[place.link_row].used_at = query.now_seconds
     link, bits = knowledge.estimates[place.link_row], query.size_bits + query.result_bits
-    bit_seconds = believed(link, ballot, query.device_key, np.nan, True)
-    if np.isnan(bit_seconds):
-        return
+    bit_seconds, is_hearsay = believed(link, ballot, query.device_key, np.nan)
+    place.has_doubted_link = is_doubted(link, is_hearsay)
     if bits > MOST_STRETCH * link.fitted_bits:  # most of what was measured may have been the round trip
         least = bit_seconds * link.fitted_bits / bits
         bit_seconds = min(
@@ -112,6 +124,21 @@ def network_seconds(place: Record, query: Record) -> float:
 @compiled
 def idle_seconds(place: Record, query: Record) -> float:
     return query.cycles * place.cycle_seconds + network_seconds(place, query)
+
+
+@compiled_inline
+def drop_harmful_hearsay(buffer: ParseBuffer) -> None:
+    """One device's word is not enough to keep the others off every edge."""
+    query = buffer.queries[0]
+    for place in buffer.places[: query.edge_count]:
+        if place.is_in_reach and idle_seconds(place, query) <= query.deadline_seconds:
+            return
+    for position in range(query.edge_count):
+        place, edge = buffer.places[position], buffer.edges[position]
+        if place.has_doubted_run:
+            place.cycle_seconds = place.stated_cycle_seconds
+        if place.has_doubted_link:
+            take_stated_link(place, edge)
 
 
 @compiled_inline
@@ -149,6 +176,7 @@ def recall(buffer: ParseBuffer, knowledge: OpenKnowledge, ballot: Record) -> Non
         place.time_row = use_row(knowledge.estimate_rows, key, query.now_seconds)
         recall_run(knowledge, ballot, place, query, edge.cpu_hz)
         recall_link(knowledge, ballot, place, edge, head, query)
+    drop_harmful_hearsay(buffer)
     guess_the_rest(buffer, knowledge)
 
 

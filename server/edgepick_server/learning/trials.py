@@ -77,7 +77,8 @@ def hoped_share(knowledge: OpenKnowledge, place: Record, query: Record, best: fl
         return 1.0
     tempting = min(1.0, TEMPTING_SHARE * min(best, query.deadline_seconds) / seconds) if seconds else 1.0
     is_own = estimate.voters < 2 and place.key < 0
-    if place.is_guessed or link_has_recovered or may_have_recovered(estimate, query, is_own):
+    is_unknown = place.is_guessed or place.has_doubted_run or place.has_doubted_link
+    if is_unknown or link_has_recovered or may_have_recovered(estimate, query, is_own):
         return tempting
     if seconds <= query.deadline_seconds:
         return drawn_share(estimate, place, query) if gaps_passed(estimate, query) else 1.0
