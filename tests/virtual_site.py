@@ -53,6 +53,7 @@ class VirtualSite:
         self.fails = lambda device, place, task: False
         self.edit_query = self.edit_outcome = lambda message: None
         self.dice, self._noise = Random(seed), noise
+        self._batching = Random(seed)  # apart, so that two sites with one seed get the same tasks
         self._events, self._serials = [], count()
         self._later(0.0, self._report)
 
@@ -92,7 +93,7 @@ class VirtualSite:
         self._run(self.edges.get(decision.edge_id, processor), task, outcome)
         attempt = Attempt(self.now, device, decision.edge_id, outcome.failed, outcome.delay_seconds, decision)
         # As the SDK does, it keeps what is no news for its next batch.
-        outcome.age_seconds = 0 if outcome.failed or decision.trial else self.dice.uniform(0, 0.5)
+        outcome.age_seconds = 0 if outcome.failed or decision.trial else self._batching.uniform(0, 0.5)
         sent_at = self.now + outcome.delay_seconds + outcome.age_seconds
         if self.edit_outcome(outcome) is not False:
             self._later(sent_at, lambda: self.server.report_outcomes(outcome, now=self.now))

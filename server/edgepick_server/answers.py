@@ -7,6 +7,7 @@ from edgepick_policy.jit.compiled import Array, compiled, entry_point, inlined, 
 from edgepick_policy.jit.draws import NO_TASK_KEY
 from edgepick_policy.jit.table import NO_ROW
 from edgepick_policy.learned.workspace import Workspace
+from edgepick_policy.ledger.edge_state import restart_utilisation
 from edgepick_policy.model.placement import Place
 from edgepick_server.codec.parse_buffer import IN_REQUEST, MANY_EDGES, OUTSIZED, ParseBuffer, refuse
 from edgepick_server.codec.requests import REQUEST, read_request
@@ -15,7 +16,7 @@ from edgepick_server.codec.wire import read_field
 from edgepick_server.completing import complete_edges, rank_edges
 from edgepick_server.following import follow_decision
 from edgepick_server.learning.knowledge import OpenKnowledge, has_room_to_learn
-from edgepick_server.learning.outsized import is_outsized
+from edgepick_server.learning.outsized import is_outsized, note_deadline
 from edgepick_server.learning.recalling import recall, write_times
 from edgepick_server.learning.screening import screen
 from edgepick_server.learning.trials import plan_trials
@@ -112,6 +113,9 @@ def new_response(
         remember(decisions, -tally.serial if query.task_key == NO_TASK_KEY else key, now)
         decisions.rows[row].serial = tally.serial
         follow_decision(buffer, site.knowledge, site.reports, decisions.rows[row], now)
+        note_deadline(site.knowledge.longest_deadlines, query, is_apart, now)
+        for edge in buffer.edges[: query.edge_count]:
+            restart_utilisation(site.ledger.arrays.edge_states[edge.row], head.lost_edge_at)
         tally.trials += decisions.rows[row].is_trial
     end = write_response(decisions.responses, start, buffer, data, context.stamp, tally.serial)
     if head.is_live:

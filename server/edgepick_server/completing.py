@@ -18,7 +18,7 @@ from edgepick_server.codec.parse_buffer import (
     refuse,
 )
 from edgepick_server.codec.requests import EDGE
-from edgepick_server.state.load_reports import OpenReports, resample, takes_kind, wants_tasks
+from edgepick_server.state.load_reports import OpenReports, lost_at, resample, takes_kind, wants_tasks
 
 
 @compiled_inline
@@ -29,6 +29,7 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
     for step in range(count):
         row = (first + step) % count
         reported, key = reports.edges[row], reports.rows.ids[row].key
+        buffer.head[0].lost_edge_at = max(buffer.head[0].lost_edge_at, lost_at(reported, now))
         is_wanted = query.edge_count < most and wants_tasks(reported, now)
         for edge in buffer.edges[:named]:
             is_wanted &= edge.key != key
@@ -40,11 +41,13 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
 def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) -> None:
     head, query, edge = buffer.head[0], buffer.queries[0], buffer.edges[position]
     buffer.places[position].is_deaf = reported.deliveries.is_deaf
+    head.lost_edge_at = max(head.lost_edge_at, lost_at(reported, now))
     if not (wants_tasks(reported, now) and takes_kind(reported, query.kind_key)):
         edge.uplink_bits_per_second = 0.0
     if edge.uplink_bits_per_second != 0:
         head.has_reporting_edge = True
-    edge.cpu_hz = edge.cpu_hz or reported.cpu_hz
+    if not head.is_learned:  # whose work may be in another unit
+        edge.cpu_hz = edge.cpu_hz or reported.cpu_hz
     edge.workers = edge.workers or reported.workers
     edge.sharing = edge.sharing or reported.sharing
     if not (edge.load_count or edge.queued_seconds >= 0):  # these describe one moment, so have one source
@@ -62,7 +65,7 @@ def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) ->
 def complete_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: float) -> bool:
     """Says whether every edge then has all that it needs."""
     head, query = buffer.head[0], buffer.queries[0]
-    head.has_reporting_edge = head.has_free_worker = False
+    head.has_reporting_edge, head.has_free_worker, head.lost_edge_at = False, False, 0.0
     if head.uses_site_edges:
         add_site_edges(buffer, reports, min(most, MAX_EDGES), now)
     for position in range(query.edge_count):

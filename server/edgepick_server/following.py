@@ -6,7 +6,6 @@ from edgepick_policy.model.placement import Place, is_set_aside
 from edgepick_policy.model.time import return_delay_seconds
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer, add_text
 from edgepick_server.learning.knowledge import OpenKnowledge
-from edgepick_server.learning.outsized import note_deadline
 from edgepick_server.learning.recalling import idle_seconds, write_times
 from edgepick_server.learning.screening import note_probe, watch_for_outcome
 from edgepick_server.learning.trials import note_choice
@@ -53,7 +52,6 @@ def follow_decision(
     buffer: ParseBuffer, knowledge: OpenKnowledge, reports: OpenReports, decision: Record, now: float
 ) -> None:
     head, query = buffer.head[0], buffer.queries[0]
-    note_deadline(knowledge.longest_deadlines, query, now)
     decision.device_key, decision.model_key = query.device_key, head.model_key
     decision.kind_key, decision.deadline_seconds = query.kind_key, query.deadline_seconds
     decision.cycles, decision.bits = query.cycles, query.size_bits + query.result_bits

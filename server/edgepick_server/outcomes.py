@@ -7,7 +7,7 @@ from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.jit.table import NO_ROW, find_row
 from edgepick_policy.ledger.outcomes import close_booking
 from edgepick_policy.model.placement import Place
-from edgepick_server.learning.blaming import blame, credit, find_health
+from edgepick_server.learning.blaming import blame, clear_task, credit, find_health
 from edgepick_server.learning.health import stop_awaiting
 from edgepick_server.learning.knowledge import WHOLE_SITE, OpenKnowledge, has_room_to_learn
 from edgepick_server.learning.timing import infer_from_delay, infer_from_skip, learn_overrun, learn_times
@@ -100,6 +100,8 @@ def learn_from(
         return
     if not outcome.failed:
         credit(knowledge, device, kind, place, asked_at, now)
+        if outcome.attempt:
+            clear_task(knowledge, device, kind, outcome.attempt)
     elif is_fault_of_place(outcome):
         blame(knowledge, device, kind, place, asked_at, now)
 

@@ -80,7 +80,7 @@ def test_a_query_with_no_hints_states_no_speed_or_link(service):
     assert not sites.edges
 
 
-def test_a_query_states_hints_and_then_the_measured_local_time_in_place_of_its_hint(service, clock):
+def test_a_query_states_the_hints_as_given_and_leaves_what_was_measured_to_the_site(service, clock):
     service.place, task = "", replace(TASK, work=6, local_seconds=3, edge_seconds=2)
     edge = Edge("a", uplink_bits_per_second=1e5, round_trip_seconds=0.25)
     with Device(service.target, "robot", [edge]) as device:
@@ -89,7 +89,7 @@ def test_a_query_states_hints_and_then_the_measured_local_time_in_place_of_its_h
     hinted, measured = service.queries
     (stated,) = hinted.edges
     assert (stated.cpu_hz, stated.uplink_bits_per_second, stated.round_trip_seconds) == (3, 1e5, 0.25)
-    assert (hinted.device.cpu_hz, measured.device.cpu_hz) == pytest.approx((2, 12))
+    assert (hinted.device.cpu_hz, measured.device.cpu_hz) == pytest.approx((2, 20))
 
 
 @pytest.mark.parametrize(

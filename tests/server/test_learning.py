@@ -80,6 +80,19 @@ def test_each_device_has_its_own_link():
     assert share_at(site.play(10, rate=2, devices=["device-1"]), "fast") > 0.8
 
 
+@pytest.mark.parametrize("others", [0, 3])
+def test_one_slow_call_does_not_lose_a_device_its_edge(others):
+    site = VirtualSite({"a": Machine(0.02)}, local_seconds=0.2)
+    if others:
+        site.play(5, rate=10, devices=others)
+    usual, site.network_seconds = site.network_seconds, lambda *_: 1.0
+    while site.ask("unlucky").place != "a":
+        site.wait_until(site.now + 1)
+    site.network_seconds, everyone = usual, ["unlucky", *(f"device-{n}" for n in range(others))]
+    site.play(40, rate=4, devices=everyone)
+    assert share_at(site.play(5, rate=2, devices=["unlucky"]), "a") > 0.8
+
+
 def test_outcomes_with_only_a_delay_teach_it_too():
     site = VirtualSite(three_edges(), local_seconds=0.25)
     site.edit_outcome = lambda outcome: [outcome.ClearField(f"{name}_seconds") for name in ("run", "network")]

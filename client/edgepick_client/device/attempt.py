@@ -73,8 +73,8 @@ class Attempt:
         if not has_permit or now >= self.decide_by:
             return None
         with device._lock:
-            local_seconds, waits = device._seen.local_seconds(task), device._queues.waits(now)
-        request = device._writer.write(task, local_seconds, self._ruled_out, device._directory.listings)
+            waits = device._queues.waits(now)
+        request = device._writer.write(task, self._ruled_out, device._directory.listings)
         request.task_id, request.attempt, request.no_outcome = (
             self._task_id,
             self.number,
@@ -98,7 +98,11 @@ class Attempt:
         if isinstance(asked, str):
             return self._fall_back(asked, now)
         response = device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
-        return self._fall_back(response, now) if isinstance(response, str) else self._follow(response, now)
+        if isinstance(response, str):
+            return self._fall_back(response, now)
+        if response.placement == pb.PLACEMENT_NONE and device._connection.has_just_returned(now):
+            return self._fall_back("down", now)  # the edges may not have reached a restarted service yet
+        return self._follow(response, now)
 
     def place(self, option: Option, now: float) -> None:
         with self._device._lock:

@@ -27,6 +27,7 @@ _CALL_SECONDS = 2.0  # for probes, reports and lists, which no task waits for
 # Between probes: short enough to miss few tasks after a blip, and to notice a restart soon.
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.02, 1.5
 _LEAST_JITTER = 0.5  # of the backoff, so that a site's devices do not all probe at once
+_SETTLING_SECONDS = 2.0  # for edges to find a restarted service
 _BUDGET_MARGIN = 2.0  # a slow service is asked again with a budget this many times one that was too short
 _FAIR_WAIT_SHARE = 0.5  # of the budget: a service that was given less is not to blame for being slow
 _log = logging.getLogger("edgepick")
@@ -62,6 +63,7 @@ class Connection:
         self._failed_probe_seconds = 0.0  # it counts towards the backoff
         self._backoff_seconds = 0.0  # before the next probe; it grows until a query is answered
         self._round_trip = ServiceTime()
+        self._returned_at = -inf
         self._closed = False
         self._sends_no_more = False  # once `close` has made its last try
         self._wake = Event()
@@ -72,6 +74,10 @@ class Connection:
     def round_trip_seconds(self) -> float:
         """The usual wait for an answer, or 0 before the first."""
         return self._round_trip.seconds or 0.0
+
+    def has_just_returned(self, now: float) -> bool:
+        """Whether the service was down a moment ago."""
+        return now - self._returned_at < _SETTLING_SECONDS
 
     def ask(
         self, request: pb.DecideRequest, budget_seconds: float, decide_by: float
@@ -174,7 +180,7 @@ class Connection:
         while not self._closed:
             if self._outage in (None, "slow") and monotonic() >= self._report_after:
                 self._send_outcomes()
-            if self._outage is None and monotonic() >= self._list_after:
+            if self._outage in (None, "slow") and monotonic() >= self._list_after:
                 self._list_edges()
             if self._outage:
                 self._backoff_seconds = min(
@@ -210,6 +216,8 @@ class Connection:
         with self._lock:
             self._refusal = None
             if monotonic() - began_at <= self._too_short_seconds:
+                if self._outage == "down":
+                    self._returned_at = monotonic()
                 self._outage = None
                 self._outage_log.end()
                 self._report_after = self._list_after = -inf  # a restarted service relearns from the backlog
@@ -228,7 +236,7 @@ class Connection:
             return
         try:
             response = self._line.channel.list_edges(request, _CALL_SECONDS)
-        except CallError as failure:  # no outage, as a service that is too old to list edges still decides
+        except CallError as failure:  # no outage by itself
             if failure.is_connection_failure or failure.cause is Cause.TIMED_OUT:
                 self._probe()  # or the next task would be the one to find the channel broken
             self._list_after = monotonic() + _LIST_RETRY_SECONDS

@@ -1,4 +1,4 @@
-"""Writes a device's queries, which hold only what it was told or has measured."""
+"""Writes a device's queries, which hold only what it was told."""
 
 from collections.abc import Collection
 
@@ -42,7 +42,6 @@ class RequestWriter:
     def write(
         self,
         task: Task,
-        local_seconds: float | None,
         ruled_out: Collection[str],
         listings: dict[str, Listing],
     ) -> pb.DecideRequest:
@@ -55,8 +54,8 @@ class RequestWriter:
         described.may_drop = task.drop_late
         if LOCAL in ruled_out:
             request.device.cannot_run = True
-        elif local_seconds:
-            request.device.cpu_hz = task.work / local_seconds
+        elif task.local_seconds:
+            request.device.cpu_hz = task.work / task.local_seconds
 
         failed = [place for place in ruled_out if place != LOCAL]
         if self.edge_ids is None and (failed or task.edge_seconds):

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, record
 from edgepick_policy.ledger.bookings import add_booking, load_and_work, set_deadline
-from edgepick_policy.ledger.demand import DEMAND
+from edgepick_policy.ledger.demand import DEMAND, scale_demand
 from edgepick_policy.ledger.edge_model import run_until
 from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import TOLERANCE
@@ -41,6 +41,7 @@ EDGE_STATE = record(
     recent_time=float,
     lasting_work=float,  # the same over far more bookings, which tells a burst from an overload
     lasting_time=float,
+    restarted_at=float,  # see restart_utilisation
     usual_surprise=float,  # how far its reports stray from the model in the long run: noise in the work
     set_aside_work=float,  # reports leave it out, and it runs only on workers that are free
     demand=DEMAND,
@@ -91,6 +92,16 @@ def read_recent_tasks(edge_state: Record, route: Record, task: Record) -> None:
         route.lasting_utilisation = edge_state.lasting_work / (
             (edge_state.lasting_time + since) * route.workers
         )
+
+
+@compiled
+def restart_utilisation(edge_state: Record, since: float) -> None:
+    """Once the site has lost an edge, how busy the others were says nothing of how busy they will be."""
+    if edge_state.restarted_at < since:
+        edge_state.restarted_at = since
+        edge_state.recent_work = edge_state.recent_time = 0.0
+        edge_state.lasting_work = edge_state.lasting_time = 0.0
+        scale_demand(edge_state.demand, 0.0)
 
 
 @compiled

@@ -1,7 +1,6 @@
 """Counts a task's failure or success for its place, as its device finds that place and as the site does."""
 
 from edgepick_policy.jit.compiled import Record, compiled
-from edgepick_policy.jit.draws import mix
 from edgepick_policy.jit.table import NO_ROW, find_row, use_row
 from edgepick_server.learning.health import (
     AWAITED,
@@ -48,7 +47,7 @@ def blame(knowledge: OpenKnowledge, device: int, kind: int, place: int, asked_at
         if shared.is_ejected:
             whole_edge.ejected_at = now
     everywhere = use_health(knowledge, device, kind, ANY, now)
-    each_task = mix(int(1e9 * (asked_at % 1)), own.strikes)
+    each_task = int(1e6 * asked_at)  # so one that is missed and then reported strikes once
     note_failure(own, everywhere, each_task, DEVICE_STRIKES, DEVICE_CHANCE, asked_at, now)
 
 
@@ -62,6 +61,15 @@ def credit(knowledge: OpenKnowledge, device: int, kind: int, place: int, asked_a
     if everywhere != NO_ROW:
         note_success(knowledge.health[everywhere], asked_at, now)
         note_success(use_health(knowledge, device, kind, place, now), asked_at, now)
+
+
+@compiled
+def clear_task(knowledge: OpenKnowledge, device: int, kind: int, failures: int) -> None:
+    """It has succeeded on a second try, so its earlier failures are no sign of a kind that fails anywhere."""
+    for witness in (WHOLE_SITE, device):
+        row = find_health(knowledge, witness, kind, ANY)
+        if row != NO_ROW:
+            knowledge.health[row].failures = max(0.0, knowledge.health[row].failures - failures)
 
 
 @compiled

@@ -57,7 +57,10 @@ def strikes_needed(health: Record, everywhere: Record, least: int, chance: float
     """
     before = max(0.0, health.failures - health.strikes - 1) / health.tasks
     usual = 0.0 if health.is_ejected else min(before, MOST_USUAL_FAILURES)
-    failures, tasks = everywhere.failures - health.failures, max(0.0, everywhere.tasks - health.tasks)
+    failures, tasks = (
+        max(0.0, everywhere.failures - health.failures),
+        max(0.0, everywhere.tasks - health.tasks),
+    )
     share = (failures + usual * USUAL_TASKS) / (tasks + USUAL_TASKS)
     return max(least, np.log(chance) / np.log(share)) if 0 < share < 1 else least
 

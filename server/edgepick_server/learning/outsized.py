@@ -17,8 +17,14 @@ LONGEST_DEADLINES = record(device_key=int, seconds=float, seen_at=float)
 
 
 @compiled
-def note_deadline(longest: Array, query: Record, now: float) -> None:
-    if query.deadline_seconds > DAY_SECONDS:
+def longest_of_others(longest: Array, query: Record) -> float:
+    return float(longest[1 if longest[0].device_key == query.device_key else 0].seconds)
+
+
+@compiled
+def note_deadline(longest: Array, query: Record, is_outsized: bool, now: float) -> None:
+    """An outsized query counts only while it is alone, or two wrong devices would vouch for each other."""
+    if query.deadline_seconds > DAY_SECONDS or (is_outsized and longest_of_others(longest, query)):
         return
     one = longest[0 if longest[0].device_key == query.device_key else 1]
     if query.deadline_seconds >= one.seconds or now - one.seen_at > MEMORY_SECONDS + one.seconds:
@@ -32,7 +38,7 @@ def note_deadline(longest: Array, query: Record, now: float) -> None:
 
 @compiled
 def is_outsized(longest: Array, query: Record, edges: Array) -> bool:
-    others = longest[1 if longest[0].device_key == query.device_key else 0].seconds
+    others = longest_of_others(longest, query)
     alone = ALONE_SECONDS if query.deadline_seconds <= DAY_SECONDS else UNDATED_SECONDS
     most_seconds = MOST_DEADLINES * others or alone
     if (1 + LATE_STAY_DEADLINES) * query.deadline_seconds <= most_seconds:

@@ -80,10 +80,12 @@ def recall_device(
 
 @compiled
 def find_link(knowledge: OpenKnowledge, device_key: int, model_key: int, edge_key: int, stated: bool) -> int:
-    row = find_row(knowledge.estimate_rows, estimate_key(DEVICE_LINK, device_key, edge_key))
-    if row == NO_ROW and not stated:
-        return find_row(knowledge.estimate_rows, estimate_key(MODEL_LINK, model_key, edge_key))
-    return row
+    """A device's first call also had to connect, so it alone does not overrule its model's."""
+    own = find_row(knowledge.estimate_rows, estimate_key(DEVICE_LINK, device_key, edge_key))
+    if stated or (own != NO_ROW and knowledge.estimates[own].samples.count > 1):
+        return own
+    alike = find_row(knowledge.estimate_rows, estimate_key(MODEL_LINK, model_key, edge_key))
+    return alike if own == NO_ROW or (alike != NO_ROW and knowledge.estimates[alike].voters > 1) else own
 
 
 @compiled

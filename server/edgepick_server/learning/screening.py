@@ -29,8 +29,8 @@ def judge_unproven(knowledge: OpenKnowledge, place: Record, head: Record, query:
         return
     if not (place.is_deaf or head.reports_outcome or head.has_free_worker):
         return  # nothing may ever prove it, so it takes what the others have no room for
-    place.is_unproven = True
     if head.reports_outcome and head.may_probe:
+        place.is_unproven = True
         place.is_probe = row == NO_ROW or is_probe_due(knowledge.health[row], query.importance, now)
     place.is_failing = not place.is_probe
 
@@ -47,6 +47,8 @@ def screen_place(knowledge: OpenKnowledge, place: Record, head: Record, query: R
             knowledge.health_rows.ids[row].used_at = now
             blame_missing_outcomes(knowledge, row, query.kind_key, place.key, now)
             judge(place, knowledge.health[row], head, query, now)
+            if witness == WHOLE_SITE:
+                head.lost_edge_at = max(head.lost_edge_at, knowledge.health[row].ejected_at)
 
 
 @compiled_inline

@@ -11,12 +11,12 @@ from edgepick_policy.jit.table import NO_ROW
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
 from edgepick_server.learning.estimates import MOST_AGREEMENT, RECOVERED_SHARE
 from edgepick_server.learning.knowledge import OpenKnowledge
-from edgepick_server.learning.recalling import idle_seconds
+from edgepick_server.learning.recalling import idle_seconds, network_seconds
 
 # Tasks for each place between trials. Each sample that bears an estimate out doubles it.
-FIRST_GAP, STATED_AGREEMENT = 4, 4
+FIRST_GAP, STATED_AGREEMENT = 8, 3
 TEMPTING_SHARE = 0.5  # of the best known place's time, which is enough for the policy to pick the trial
-DRIFT, LEAST_HOPED_SHARE = 0.6, 0.25  # how far a time may have moved unseen: as a spread, and at most
+DRIFT, LEAST_HOPED_SHARE = 0.45, 0.25  # how far a time may have moved unseen: as a spread, and at most
 # A place that would be late is tried again only this long after its last sample: soon if it used to be
 # quicker, and otherwise in case that was a cold start. The second grows fourfold with each such trial.
 RECOVERY_SECONDS, COLD_START_SECONDS = 4.0, 30.0
@@ -69,16 +69,15 @@ def hoped_share(knowledge: OpenKnowledge, place: Record, query: Record, best: fl
     """Of its estimated time. `best` is the shortest time of any place that is known."""
     estimate, seconds = knowledge.estimates[place.time_row], idle_seconds(place, query)
     estimate.passed_over += 1
-    link_has_recovered = False
+    is_own = estimate.voters < 2 and place.key < 0
     if place.link_row != NO_ROW:
         knowledge.estimates[place.link_row].passed_over += 1
-        link_has_recovered = may_have_recovered(knowledge.estimates[place.link_row], query, True)
+        if not place.is_guessed and 2 * network_seconds(place, query) > seconds:  # the link matters more
+            estimate, is_own = knowledge.estimates[place.link_row], True
     if query.now_seconds < estimate.trial_until:
         return 1.0
     tempting = min(1.0, TEMPTING_SHARE * min(best, query.deadline_seconds) / seconds) if seconds else 1.0
-    is_own = estimate.voters < 2 and place.key < 0
-    is_unknown = place.is_guessed or place.has_doubted_run or place.has_doubted_link
-    if is_unknown or link_has_recovered or may_have_recovered(estimate, query, is_own):
+    if place.is_guessed or place.needs_checking or may_have_recovered(estimate, query, is_own):
         return tempting
     if seconds <= query.deadline_seconds:
         return drawn_share(estimate, place, query) if gaps_passed(estimate, query) else 1.0
@@ -89,14 +88,19 @@ def hoped_share(knowledge: OpenKnowledge, place: Record, query: Record, best: fl
 
 @compiled_inline
 def plan_trials(buffer: ParseBuffer, knowledge: OpenKnowledge) -> None:
-    head, query, best = buffer.head[0], buffer.queries[0], np.inf
+    """One device's word on an edge is worth a trial only if no other edge is known to be of use."""
+    head, query, best, has_sure_edge = buffer.head[0], buffer.queries[0], np.inf, False
     for position in range(DEVICE_PLACE, query.edge_count):
         place = buffer.places[position]
+        place.needs_checking = position != DEVICE_PLACE and (place.has_doubted_run or place.has_doubted_link)
         if place.is_in_reach and not (place.is_guessed or place.is_probe):
-            best = min(best, idle_seconds(place, query))
+            seconds = idle_seconds(place, query)
+            best = min(best, seconds)
+            is_sure = position != DEVICE_PLACE and not place.needs_checking
+            has_sure_edge |= is_sure and seconds <= query.deadline_seconds
     for position in range(DEVICE_PLACE, query.edge_count):
         place = buffer.places[position]
-        place.hoped_share = 1.0
+        place.hoped_share, place.needs_checking = 1.0, place.needs_checking and not has_sure_edge
         if place.is_in_reach and head.reports_outcome:
             if head.may_probe:
                 place.hoped_share = hoped_share(knowledge, place, query, best)
@@ -106,15 +110,13 @@ def plan_trials(buffer: ParseBuffer, knowledge: OpenKnowledge) -> None:
 @compiled
 def note_choice(knowledge: OpenKnowledge, place: Record, query: Record) -> None:
     """No other task is offered the place at a hopeful time until this one's outcome is in, or is overdue."""
-    estimate = knowledge.estimates[place.time_row]
-    estimate.passed_over = 0
-    if place.link_row != NO_ROW:
-        knowledge.estimates[place.link_row].passed_over = 0
-    if (
-        (place.hoped_share < 1 or place.is_guessed)
-        and place.is_trial
-        and query.now_seconds >= estimate.trial_until
-    ):
-        now = query.now_seconds
-        estimate.trial_until = now + min(query.deadline_seconds, COLD_START_SECONDS) + TRIAL_SECONDS
-        estimate.rechecks += estimate.samples.count > 0 and now - estimate.sampled_at > COLD_START_SECONDS
+    now, is_trial = query.now_seconds, place.is_trial and (place.hoped_share < 1 or place.is_guessed)
+    for row in (place.time_row, place.link_row):
+        if row != NO_ROW:
+            estimate = knowledge.estimates[row]
+            estimate.passed_over = 0
+            if is_trial and now >= estimate.trial_until:
+                estimate.trial_until = now + min(query.deadline_seconds, COLD_START_SECONDS) + TRIAL_SECONDS
+                estimate.rechecks += (
+                    estimate.samples.count > 0 and now - estimate.sampled_at > COLD_START_SECONDS
+                )

@@ -4,6 +4,7 @@ Its devices would only find out at their time-outs, by when many more tasks have
 """
 
 from edgepick_policy.jit.compiled import Record, compiled, record
+from edgepick_server.learning.health import FORGIVEN_SECONDS
 
 WATCHED, MOST_OF_ONE_DEVICE = 4, 2
 LEAST_LOST = 3  # so that they are not all one device's
@@ -14,13 +15,14 @@ DELIVERIES = record(
     count=int,  # of the tasks that have been sent since that last changed
     devices=(int, WATCHED),
     due_at=(float, WATCHED),
+    sent_at=float,  # the last
     is_deaf=bool,
 )
 
 
 @compiled
 def note_sent(deliveries: Record, device_key: int, transit_seconds: float, now: float) -> None:
-    own = 0
+    own, deliveries.sent_at = 0, now
     for device in deliveries.devices[: deliveries.count]:
         own += device == device_key
     if deliveries.count < WATCHED and own < MOST_OF_ONE_DEVICE:
@@ -37,7 +39,8 @@ def note_delivered(deliveries: Record) -> None:
 @compiled
 def note_arrivals(deliveries: Record, arrivals: float, now: float) -> None:
     """A count that has never moved says nothing, as the edge's tasks may not pass through it."""
-    if arrivals != deliveries.arrivals or arrivals == 0:
+    is_forgiven = deliveries.is_deaf and now - deliveries.sent_at > FORGIVEN_SECONDS  # no probe has come
+    if arrivals != deliveries.arrivals or arrivals == 0 or is_forgiven:
         deliveries.arrivals = arrivals
         note_delivered(deliveries)
     lost = 0

@@ -55,6 +55,14 @@ def wants_tasks(edge: Record, now: float) -> bool:
 
 
 @compiled
+def lost_at(edge: Record, now: float) -> float:
+    """When it fell silent or stopped getting its tasks, or 0."""
+    if edge.deliveries.is_deaf:
+        return float(edge.deliveries.due_at[0])
+    return edge.silent_at if now > edge.silent_at else 0.0
+
+
+@compiled
 def takes_kind(edge: Record, kind_key: int) -> bool:
     is_taken = edge.kind_count == 0
     for kind in edge.kinds[: edge.kind_count]:
