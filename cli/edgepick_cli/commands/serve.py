@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -60,6 +61,9 @@ def serve(
     stop_with_stdin
         Also stop when standard input closes, so that a child server cannot outlive a killed parent.
     """
+    if sys.platform == "win32":
+        raise UserError("the server does not run on Windows: use WSL or a container, and give its --target")
+
     from edgepick_server.addresses import parse_address
     from edgepick_server.auth.credentials import Security
     from edgepick_server.limits import MAX_STREAMS, QUIET_SECONDS
