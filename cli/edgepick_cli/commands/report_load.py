@@ -14,11 +14,14 @@ def report_load(
     /,
     *,
     edge: str,
-    gauge: list[str],
+    preset: Literal["vllm", "triton", "llama.cpp"] | None = None,
+    gauge: list[str] | None = None,
     label: list[str] | None = None,
     queued_seconds_gauge: str | None = None,
     target: str = "127.0.0.1:50051",
     site: str = "",
+    address: str = "",
+    kind: list[str] | None = None,
     workers: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
     cpu_hz: float | None = None,
     sharing: Literal["fifo", "deadline", "equal"] = "fifo",
@@ -37,16 +40,22 @@ def report_load(
         The edge's metrics page, such as http://127.0.0.1:8000/metrics.
     edge
         The id that devices give this edge.
+    preset
+        The model server whose page it is, in place of --gauge.
     gauge
-        The gauge that counts its tasks. Repeat it to add several, such as running and waiting.
+        A gauge that counts its tasks. Repeat it, so that running and waiting tasks are both counted.
     label
-        NAME=VALUE, to read only the series with that label. Repeat it for several. Those left are added up.
+        NAME=VALUE, to read only the series with that label. Repeat a NAME to allow several values.
     queued_seconds_gauge
         A gauge of the seconds of one worker's work that the edge holds.
     target
         HOST:PORT of the service.
     site
         The edge's site.
+    address
+        Where devices reach the edge, such as a URL.
+    kind
+        A kind of task that the edge takes. Repeat it for several. With none, it takes every kind.
     workers
         How many tasks the edge runs at full speed at once.
     cpu_hz
@@ -67,10 +76,16 @@ def report_load(
         Its key.
     """
     from edgepick.v1 import offloading_pb2 as pb
-    from edgepick_cli.gauges import GaugeError, Gauges, relay
+    from edgepick_cli.gauges.page import GaugeError
+    from edgepick_cli.gauges.presets import PRESETS, LoadMetrics
+    from edgepick_cli.gauges.reader import Reader
+    from edgepick_cli.gauges.relay import Relay
     from edgepick_client import Credentials, EdgepickError
     from edgepick_client.edge.load_sender import LoadSender
 
+    if bool(preset) == bool(gauge):
+        raise UserError("give either --preset or --gauge")
+    metrics = PRESETS[preset] if preset else LoadMetrics(tuple(gauge or ()))
     credentials = Credentials(
         token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
     )
@@ -81,9 +96,11 @@ def report_load(
         cpu_hz=cpu_hz,
         sharing=pb.Sharing.Value(f"SHARING_{sharing.upper()}"),
         period_seconds=period_seconds,
+        address=address,
+        kinds=kind,
     )
     try:
-        gauges = Gauges(url, gauge, queued_seconds_gauge, label or [])
-        relay(gauges, LoadSender(target, credentials, fixed), period_seconds)
+        reader = Reader(url, metrics, queued_seconds_gauge, label or [], workers)
+        Relay(reader, LoadSender(target, credentials, fixed), period_seconds).run()
     except (EdgepickError, GaugeError) as error:
         raise UserError(str(error)) from None

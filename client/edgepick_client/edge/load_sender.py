@@ -9,6 +9,8 @@ from edgepick_client.transport.interface import CallError, Cause
 from edgepick_client.transport.line import Line
 from edgepick_client.transport.outage_log import OutageLog
 
+SILENT_PERIODS = 5  # without a report, after which the service sends an edge no tasks
+_LONGEST_PERIOD_SECONDS = 60.0  # the most that the service takes
 _TIMEOUT_SECONDS = 1.0  # by then a report is stale, and the next one is waiting
 _SHORTEST_PERIOD_SECONDS = 0.001  # about what one report takes
 _MAX_KINDS = 256  # the most that the service takes from one edge
@@ -21,7 +23,7 @@ class LoadSender:
         check_id("site_id", edge.site_id)
         check_id("edge_id", edge.edge_id, required=True)
         check_number("workers", edge.workers, 1)
-        check_number("period_seconds", edge.period_seconds, _SHORTEST_PERIOD_SECONDS)
+        check_number("period_seconds", edge.period_seconds, _SHORTEST_PERIOD_SECONDS, _LONGEST_PERIOD_SECONDS)
         check_number("cpu_hz", edge.cpu_hz if edge.HasField("cpu_hz") else None)
         check_id("address", edge.address)
         if len(edge.kinds) > _MAX_KINDS:
@@ -50,6 +52,9 @@ class LoadSender:
 
     def set_sharing(self, sharing: "pb.Sharing.ValueType") -> None:
         self._edge.sharing = sharing
+
+    def set_period(self, seconds: float) -> None:
+        self._edge.period_seconds = min(seconds, _LONGEST_PERIOD_SECONDS)
 
     def close(self) -> None:
         self._line.close()

@@ -1,0 +1,1 @@
+"""Reads an edge's load from its Prometheus page, and relays it to the service."""
