@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from concurrent.futures import Future
 from time import monotonic
 from typing import NoReturn
@@ -13,7 +14,7 @@ from edgepick_client.device.fallback import choose, list_options
 from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.device.queues import Entry
 from edgepick_client.device.request import describe
-from edgepick_client.errors import DeadlinePassed, NoPlacement
+from edgepick_client.errors import DeadlinePassed, EdgepickError, NoPlacement
 from edgepick_client.transport.interface import Answer
 from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Decision, Fallback, Task, Timed
@@ -40,6 +41,8 @@ class Attempt:
         self, device: DeviceCore, task: Task, ruled_out: tuple[str, ...], first: Attempt | None, number: int
     ) -> None:
         """`ruled_out` holds the places that cannot run the task or have failed. `number` counts from 0."""
+        if device._process_id != os.getpid():  # it has lost its threads, and would repeat the parent's ids
+            raise EdgepickError("this device was made before a fork: make one in each process")
         self._device, self._task, self._ruled_out, self.number = device, task, ruled_out, number
         self.began_at = now = monotonic()
         self._budget_seconds = task.budget_seconds or min(

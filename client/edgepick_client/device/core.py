@@ -12,6 +12,7 @@ from edgepick_client.checks import MAX_EDGES, check_id, check_number
 from edgepick_client.concurrency.semaphore import Semaphore
 from edgepick_client.device.connection import Connection
 from edgepick_client.device.directory import Directory
+from edgepick_client.device.local_workers import LocalWorkers
 from edgepick_client.device.observations import Observations
 from edgepick_client.device.queues import Queues
 from edgepick_client.device.request import RequestWriter
@@ -42,11 +43,12 @@ class DeviceCore:
         check_id("site_id", site_id)
         check_id("model", self.model)
         check_number("local_workers", local_workers, 1)
+        self._process_id = os.getpid()
         self._lock = Lock()  # over the observations and the queues
         self._seen = Observations()
         self._queues = Queues(local_workers)
         self._directory = Directory(site_id, device_id, self.model)
-        self._workers = Semaphore(local_workers)
+        self._workers = LocalWorkers(local_workers)
         # One query at a time, so that each task of a burst sees the waits that those before it caused.
         self._query_slot = Semaphore(1)
         self._random = Random()

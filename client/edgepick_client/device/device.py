@@ -35,7 +35,8 @@ class Device(DeviceCore):
                 assert local is not None
                 with self._workers.permit(job.start_by) as has_permit:
                     attempt.begin_locally(has_permit)
-                    return job.returned(local())
+                    with self._workers.lending():
+                        return job.returned(local())
 
     def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
@@ -79,7 +80,8 @@ class AsyncDevice(DeviceCore):
                 assert local is not None
                 async with self._workers.permit(job.start_by) as has_permit:
                     attempt.begin_locally(has_permit)
-                    return job.returned(await local())
+                    with self._workers.lending():
+                        return job.returned(await local())
 
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
