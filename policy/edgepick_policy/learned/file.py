@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import replacing
@@ -105,17 +105,28 @@ def _read(path: Path) -> tuple[_Header, dict[str, Array]]:
         raise ValueError("it is not a regular file")
     if not 0 < size <= MAX_FILE_BYTES:
         raise ValueError("it is empty" if size == 0 else f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
-    with safe_open(path, framework="numpy") as file:
-        text = (file.metadata() or {}).get("edgepick")
-        if text is None:
-            raise ValueError("edgepick did not write it")
-        fields = json.loads(text)
-        version = fields.get("format_version") if isinstance(fields, dict) else None
-        if version != FORMAT_VERSION:
-            raise ValueError(f"its format version is {version}, and this edgepick reads {FORMAT_VERSION}")
-        if set(file.keys()) != set(_TENSORS):
-            raise ValueError(f"its tensors are not {', '.join(_TENSORS)}")
-        return _Header.model_validate(fields), {name: np.array(file.get_tensor(name)) for name in _TENSORS}
+    with path.open("rb") as file:
+        data = file.read(size)  # a mapped file would raise SIGBUS if it were cut short meanwhile, as by `cp`
+    try:
+        tensors = load(data)
+    except KeyError as error:
+        raise ValueError(f"it has a tensor of type {error}, and not float32") from None
+    text = _metadata(data).get("edgepick")
+    if text is None:
+        raise ValueError("edgepick did not write it")
+    fields = json.loads(text)
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if version != FORMAT_VERSION:
+        raise ValueError(f"its format version is {version}, and this edgepick reads {FORMAT_VERSION}")
+    if set(tensors) != set(_TENSORS):
+        raise ValueError(f"its tensors are not {', '.join(_TENSORS)}")
+    return _Header.model_validate(fields), {name: np.array(tensors[name]) for name in _TENSORS}
+
+
+def _metadata(data: bytes) -> dict[str, str]:
+    """Of bytes that safetensors has checked. It gives the metadata only of a file."""
+    start = 8  # after the header's length
+    return json.loads(data[start : start + int.from_bytes(data[:start], "little")]).get("__metadata__") or {}
 
 
 def _checked_model(header: _Header, tensors: dict[str, Array]) -> Model:
