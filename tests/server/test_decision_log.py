@@ -7,6 +7,7 @@ from math import nan
 
 import pytest
 
+from commands import edgepick
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
 from edgepick_policy.model.discipline import Discipline
@@ -134,6 +135,36 @@ def test_a_hung_disk_costs_lines_and_neither_time_nor_memory(tmp_path, monkeypat
     wait_until(lambda: log.written_lines + log.lost_lines == 1000)
     log.close()
     assert len(read(tmp_path)) == log.written_lines > 0
+
+
+def test_busy_sites_and_refusals_leave_a_quiet_site_its_room_in_the_queue(tmp_path, monkeypatch):
+    disk_is_back, append = threading.Event(), LogFiles.append
+    monkeypatch.setattr(LogFiles, "append", lambda *arguments: disk_is_back.wait() and append(*arguments))
+    monkeypatch.setattr(decision_log, "MAX_QUEUE_BYTES", 200_000)
+    log = DecisionLog(tmp_path, 1 << 20)
+    for _ in range(1000):
+        decide(log)
+        log.outcome("busy", pb.Outcome())
+        log.refusal(make_request(site_id="quiet"), pb.Error(code=7))
+    for _ in range(20):
+        log.outcome("quiet", pb.Outcome())
+    disk_is_back.set()
+    wait_until(lambda: log.written_lines + log.lost_lines == 3020)
+    assert log.lost_lines > 2500
+    assert sum(line.get("site_id") == "quiet" for line in read(tmp_path)) == 20
+
+    decide(log, "later")  # the room comes back
+    log.close()
+    assert read(tmp_path)[-1]["task_id"] == "later"
+
+
+def test_a_replay_leaves_the_real_records_alone(tmp_path):
+    with running_server("greedy", "--decision-log", tmp_path, "--decision-log-max-mb=0.05") as server:
+        server.stub.Decide(make_request(task_id="real"))
+        edgepick("replay", "paper", "--target", server.target, "--episodes=1")
+        bad = make_request(task=pb.Task(cycles=nan), simulation=pb.Simulation(run_id="run"))
+        assert server.stub.BatchDecide(pb.BatchDecideRequest(requests=[bad])).results[0].error.code
+    assert [line["task_id"] for line in read(tmp_path)] == ["real"]
 
 
 def test_a_file_in_place_of_the_folder_is_a_users_mistake(tmp_path):

@@ -3,11 +3,11 @@
 import logging
 import os
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic, time
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
@@ -27,8 +27,41 @@ _FEW_LINES = 16
 _logger = logging.getLogger(__name__)
 
 
+class _Record(NamedTuple):
+    site_id: str | None  # None for a refusal, whose caller may have no right to the site that it names
+    size: int
+    format_line: Callable[..., bytes]
+    time: float
+    parts: tuple[Any, ...]
+
+
+class _Room:
+    """The queue's memory. A site may hold no more than is still free, which leaves room for the rest."""
+
+    def __init__(self) -> None:
+        self._free = MAX_QUEUE_BYTES
+        self._held: Counter[str | None] = Counter()
+        self._lock = threading.Lock()
+
+    def take(self, record: _Record) -> bool:
+        with self._lock:
+            if self._held[record.site_id] + record.size > self._free:
+                return False
+            self._held[record.site_id] += record.size
+            self._free -= record.size
+            return True
+
+    def give_back(self, records: list[_Record]) -> None:
+        sizes: Counter[str | None] = Counter()
+        for record in records:
+            sizes[record.site_id] += record.size
+        with self._lock:
+            self._held -= sizes  # which forgets the sites that hold nothing
+            self._free += sizes.total()
+
+
 class DecisionLog:
-    """Call it from one thread. Each counter has one writer, so nothing needs a lock.
+    """Call it from one thread. Simulated queries are left out, or a replay would evict the real records.
 
     Messages are queued as bytes, because one item of a batch would keep the whole batch in memory.
     """
@@ -43,8 +76,8 @@ class DecisionLog:
             raise UserError(f"cannot write the decision log in {folder}: permission denied")
         self._folder = folder
         self._files = LogFiles(folder, max_bytes)
-        self._queue: deque[tuple[int, Callable[..., bytes], float, tuple[Any, ...]]] = deque()
-        self._bytes_in = self._bytes_out = 0
+        self._queue: deque[_Record] = deque()
+        self._room = _Room()
         self._not_queued = self._not_written = 0
         self._next_warning = 0.0
         self._closing = threading.Event()
@@ -63,37 +96,34 @@ class DecisionLog:
         self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge], device_hz: float
     ) -> None:
         """The edges and the device's speed are as the server completed them. They must not change."""
+        if request.HasField("simulation"):
+            return
         query = request.SerializeToString()
-        self._put(
-            len(query) + len(response) + _EDGE_BYTES * len(edges),
-            decision_line,
-            query,
-            response,
-            edges,
-            device_hz,
-        )
+        size = len(query) + len(response) + _EDGE_BYTES * len(edges)
+        self._put(request.site_id, size, decision_line, query, response, edges, device_hz)
 
     def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:
+        if request is not None and request.HasField("simulation"):
+            return
         query = None if request is None else _abridged(request)
         reason = error.SerializeToString()
-        self._put(len(query or b"") + len(reason), refusal_line, query, reason)
+        self._put(None, len(query or b"") + len(reason), refusal_line, query, reason)
 
     def outcome(self, site_id: str, outcome: pb.Outcome) -> None:
         report = outcome.SerializeToString()
-        self._put(len(site_id) + len(report), outcome_line, site_id, report)
+        self._put(site_id, len(site_id) + len(report), outcome_line, site_id, report)
 
     def close(self) -> None:
         """Writes what is queued, but does not wait long for a disk that hangs."""
         self._closing.set()
         self._thread.join(_CLOSE_SECONDS)
 
-    def _put(self, size: int, format_line: Callable[..., bytes], *parts: Any) -> None:
-        size += _RECORD_BYTES
-        if self._bytes_in - self._bytes_out + size > MAX_QUEUE_BYTES or self._closing.is_set():
-            self._not_queued += 1
+    def _put(self, site_id: str | None, size: int, format_line: Callable[..., bytes], *parts: Any) -> None:
+        record = _Record(site_id, size + _RECORD_BYTES, format_line, time(), parts)
+        if not self._closing.is_set() and self._room.take(record):
+            self._queue.append(record)
         else:
-            self._bytes_in += size
-            self._queue.append((size, format_line, time(), parts))
+            self._not_queued += 1
 
     def _run(self) -> None:
         closing = False
@@ -109,14 +139,14 @@ class DecisionLog:
         records = [self._queue.popleft() for _ in range(count)]
         before = self.written_lines
         try:
-            lines = [format_line(when, *parts) for _, format_line, when, parts in records]
+            lines = [format_line(when, *parts) for _, _, format_line, when, parts in records]
             self._files.append([line for line in lines if len(line) <= self._files.file_bytes])
         except OSError as error:
             if monotonic() >= self._next_warning:
                 self._next_warning = monotonic() + _WARNING_PERIOD_SECONDS
                 _logger.warning("The decision log in %s is losing lines: %s", self._folder, error.strerror)
         self._not_written += count - (self.written_lines - before)
-        self._bytes_out += sum(record[0] for record in records)
+        self._room.give_back(records)
 
 
 def _abridged(request: pb.DecideRequest) -> bytes:
