@@ -36,7 +36,7 @@ def child_server(policy: str, *options: str, listen: str = "127.0.0.1:0") -> Ite
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe, text=True) as process:
         assert process.stderr is not None
-        # Once the child is ready, its log must keep flowing, or it would block on a full pipe.
+        # Once the child is ready, its log must keep flowing, or lines would be lost to a full pipe.
         relay = Thread(target=_relay, args=[process.stderr], daemon=True)
         try:
             server = _wait_until_ready(process, process.stderr)

@@ -11,12 +11,14 @@ from contextlib import suppress
 import uvloop
 
 from edgepick_server.server import Server, Settings
+from edgepick_server.telemetry.stderr import unblock_stderr
 
 logger = logging.getLogger("edgepick_server")
 
 
 def run(settings: Settings, stop_with_stdin: bool = False) -> None:
     """Serves until SIGTERM or SIGINT, and then drains. Raises UserError if it cannot start."""
+    unblock_stderr()
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False

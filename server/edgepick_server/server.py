@@ -6,13 +6,14 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from edgepick_policy.policy import Policy
+from edgepick_policy.policy import Policy, load_policy
+from edgepick_policy.rules.catalogue import RULES
 from edgepick_server.addresses import Address, cannot_listen
 from edgepick_server.auth.credentials import Security
 from edgepick_server.decider import Decider
 from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
-from edgepick_server.policy_watch import PolicyWatch
+from edgepick_server.file_watch import Watched
 from edgepick_server.rpc.load_shedding import LoadShedder
 from edgepick_server.rpc.service import Service
 from edgepick_server.rpc.streams import StreamLimit
@@ -21,6 +22,7 @@ from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 from edgepick_server.telemetry.monitoring import Monitoring
+from edgepick_server.warm_up import warm_up
 
 _EXPIRY_PERIOD_SECONDS = 10.0  # short beside the minutes for which idle state is kept
 
@@ -28,7 +30,7 @@ _EXPIRY_PERIOD_SECONDS = 10.0  # short beside the minutes for which idle state i
 @dataclass(frozen=True)
 class Settings:
     policy: str  # a file, a rule's name, or "default"
-    policy_poll_seconds: float
+    policy_poll_seconds: float  # for the credentials' files too
     listen: Address
     metrics_listen: Address
     security: Security
@@ -48,12 +50,12 @@ class Server:
         """Raises UserError for settings that are unsafe, or name a bad file."""
         settings.security.check_listen(settings.listen.host)
         self._settings = settings
-        self._watch = PolicyWatch(settings.policy)
+        self._policy = _watch_policy(settings.policy)
         folder = settings.decision_log
         self._log = log = DecisionLog(folder, settings.decision_log_max_bytes) if folder else None
         self._state = state = State()
         self._metrics = metrics = Metrics(state, log)
-        self._decider = Decider(self._watch.first_policy, state, metrics, log)
+        self._decider = Decider(self._policy.value, state, metrics, log)
 
         self._registry = CollectorRegistry()
         self._registry.register(metrics)
@@ -84,8 +86,14 @@ class Server:
 
         await self._transport.start()
         self._monitoring.is_serving = True
-        watching = self._watch.run(self._settings.policy_poll_seconds, self._decider.use, self._metrics)
-        self._background_tasks = [asyncio.create_task(watching), asyncio.create_task(self._expire_state())]
+        period, metrics = self._settings.policy_poll_seconds, self._metrics
+        jobs = [
+            self._monitoring.beat(),
+            self._expire_state(),
+            self._policy.follow(period, metrics.policy_reloads, self._decider.use),
+            *(each.follow(period, metrics.credential_reloads) for each in self._settings.security.watched),
+        ]
+        self._background_tasks = [asyncio.create_task(job) for job in jobs]
 
     async def stop(self) -> None:
         """Refuses new calls, lets running ones finish, and ends each stream after its current query."""
@@ -101,3 +109,13 @@ class Server:
         while True:
             await asyncio.sleep(_EXPIRY_PERIOD_SECONDS)
             self._state.expire(self._state.now())
+
+
+def _watch_policy(source: str) -> Watched[Policy]:
+    def load() -> Policy:
+        policy = load_policy(source)
+        warm_up(policy)
+        return policy
+
+    paths = [] if source in ("default", *RULES) else [source]
+    return Watched("policy file", paths, load, lambda policy: f"policy {policy.name} ({policy.version})")

@@ -1,16 +1,17 @@
 import socket
 import ssl
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Thread
 
 import pytest
+import trustme
 
-from certificates import Certificates
+from certificates import UNUSABLE_KEYS, Certificates, self_signed
 from commands import results
 from edgepick_client import CredentialError, Credentials, Device, Task
 from edgepick_client.transport import make_dialer
-from servers import running_server
+from servers import running_server, wait_until
 
 TOKEN = "the-right-token-0123456789"
 TASK = Task("detect", 1e6, 10, budget_seconds=10)
@@ -83,6 +84,61 @@ def test_a_token_does_not_leave_loopback_in_the_clear():
         make_dialer("edgepick.invalid:50051", Credentials(token=TOKEN))
     make_dialer("edgepick.invalid:50051", Credentials(token=TOKEN, tls=True))
     make_dialer("[::1]:50051", Credentials(token=TOKEN))
+
+
+@pytest.mark.parametrize("kind", UNUSABLE_KEYS)
+def test_a_key_that_grpc_cannot_use_is_refused_by_its_file_and_kind(tmp_path, kind):
+    cert, key = self_signed(tmp_path, kind)
+    with pytest.raises(CredentialError, match=f"own.pem has .*{kind}.* which gRPC cannot use"):
+        make_dialer("127.0.0.1:0", Credentials(cert_file=cert, key_file=key))
+
+
+def test_another_certificates_key_is_refused(tmp_path):
+    cert, _ = self_signed(tmp_path, "RSA")
+    with pytest.raises(CredentialError, match=r"server\.key is not the PEM private key of .*own\.pem"):
+        make_dialer("127.0.0.1:0", Credentials(cert_file=cert, key_file=Certificates(tmp_path).key))
+
+
+def test_a_renewed_certificate_is_used_at_the_next_dial_and_half_of_one_is_not(secured, tmp_path, caplog):
+    target, right = secured
+    pem = tmp_path / "client.pem"
+    trustme.CA().issue_cert("stranger.example").private_key_and_cert_chain_pem.write_to_path(pem)
+    credentials = Credentials(**right | {"cert_file": pem, "key_file": pem})
+    dialer = make_dialer(target, credentials, "hall")
+    with Device(target, "robot", ["a"], site_id="hall", credentials=credentials) as device:
+        assert device.decide(TASK).fallback == "down"
+        pem.write_bytes(right["key_file"].read_bytes() + right["cert_file"].read_bytes())
+        wait_until(lambda: device.decide(TASK).fallback is None)
+    dialer.dial().close()
+    pem.write_bytes(pem.read_bytes()[:-100])
+    for _ in range(2):
+        with closing(dialer.dial()) as channel:
+            channel.probe(30)
+    assert caplog.text.count("keeping the old credentials") == 1
+
+
+def test_a_token_is_rotated_under_a_busy_device_with_no_task_refused(tmp_path):
+    tokens, own = tmp_path / "tokens", tmp_path / "own"
+    tokens.write_text(f"device hall {TOKEN}-0")
+    own.write_text(f"{TOKEN}-0")
+    with (
+        running_server("greedy", "--token-file", tokens, "--policy-poll-seconds=0.02") as server,
+        Device(
+            server.target, "robot", ["a"], site_id="hall", credentials=Credentials(token_file=own)
+        ) as device,
+    ):
+        for turn in (1, 2):  # first on a stream, and then by single calls
+            assert [device.decide(TASK).fallback for _ in range(3)] == [None] * 3
+            own.write_text(f"{TOKEN}-{turn}")
+            tokens.write_text(f"device hall {TOKEN}-{turn}")
+            wait_until(
+                lambda n=turn: server.metric("edgepick_credential_reloads_total", result="loaded") == n
+            )
+        assert device.decide(TASK).fallback is None
+        tokens.write_text(f"device hall {TOKEN}-unknown-to-it")
+        wait_until(lambda: server.metric("edgepick_credential_reloads_total", result="loaded") == 3)
+        with pytest.raises(CredentialError):
+            device.decide(TASK)
 
 
 def test_unusable_credentials_raise_at_once(tmp_path):

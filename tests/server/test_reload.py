@@ -1,5 +1,8 @@
 """Replacing the policy file of a running server."""
 
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -8,7 +11,7 @@ import pytest
 from edgepick_policy.learned.file import write_model
 from edgepick_policy.policy import load_policy
 from policies import random_model
-from servers import make_edge, make_request, running_server, wait_until
+from servers import HANG_SECONDS, make_edge, make_request, running_server, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +78,29 @@ def test_a_bad_file_is_refused_counted_and_logged_and_the_old_policy_serves(serv
     assert server.metric("edgepick_policy_reloads_total", result="refused") > refused
     assert server.stub.Decide(make_request()).policy_version == version
     assert server.metric("edgepick_policy_info", version=swap(server, folder, "two")) == 1
+
+
+def test_a_file_may_be_rewritten_in_place_while_it_is_read(folder, tmp_path):
+    """In a process of its own, since a mapped file that is cut short kills its reader."""
+    path, data = tmp_path / "policy", (folder / "one/policy").read_bytes()
+    reader = f"""
+from contextlib import suppress
+from pathlib import Path
+from edgepick_policy.errors import UserError
+from edgepick_policy.learned.file import read_model
+whole = 0
+while whole < 300:
+    with suppress(UserError):
+        read_model(Path({str(path)!r}))
+        whole += 1
+"""
+    give_up_at = time.monotonic() + HANG_SECONDS
+    with subprocess.Popen([sys.executable, "-c", reader]) as process:
+        while process.poll() is None and time.monotonic() < give_up_at:
+            path.write_bytes(data)
+            time.sleep(0.0005)
+        process.kill()
+    assert process.returncode == 0
 
 
 def test_a_retry_gets_the_old_policys_response_even_if_the_new_one_takes_fewer_edges(server, folder):

@@ -1,11 +1,12 @@
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import grpc
 import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from certificates import Certificates
+from certificates import UNUSABLE_KEYS, USABLE_KEYS, Certificates, self_signed
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
@@ -211,6 +212,36 @@ def test_a_bad_tls_file_is_named_and_not_shown(tls, tmp_path):
         assert "BEGIN" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("kind", UNUSABLE_KEYS)
+def test_a_key_that_grpc_cannot_use_is_refused_by_its_file_and_kind(tmp_path, kind):
+    with pytest.raises(UserError, match=f"--tls-cert .*own.pem has .*{kind}.* which gRPC cannot use"):
+        security(*self_signed(tmp_path, kind))
+
+
+@pytest.mark.parametrize("kind", USABLE_KEYS)
+def test_each_key_that_is_accepted_works_at_both_ends(tmp_path, kind):
+    cert, key = self_signed(tmp_path, kind)
+    credentials = grpc.ssl_channel_credentials(cert.read_bytes(), key.read_bytes(), cert.read_bytes())
+    with (
+        serving(tls_cert=cert, tls_key=key, tls_client_ca=cert) as target,
+        grpc.secure_channel(target, credentials, DIRECT) as channel,
+    ):
+        assert status(OffloadingServiceStub(channel), "Decide") == grpc.StatusCode.OK
+
+
+def test_a_certificate_that_has_expired_is_refused(tls, tmp_path):
+    began, ended = datetime(2001, 1, 1, tzinfo=UTC), datetime(2002, 3, 4, tzinfo=UTC)
+    old, path = tls.authority.issue_cert("localhost", not_before=began, not_after=ended), tmp_path / "old.pem"
+    old.private_key_and_cert_chain_pem.write_to_path(path)
+    with pytest.raises(UserError, match=r"old\.pem expired at 2002-03-04"):
+        security(path, path)
+
+
+def test_a_file_without_end_is_refused():
+    with pytest.raises(UserError, match="larger than 16 MiB"):
+        security(token_file="/dev/zero")
+
+
 def test_a_token_file_may_be_written_by_hand(tmp_path):
     path = tmp_path / "tokens.txt"
     lines = [
@@ -221,7 +252,7 @@ def test_a_token_file_may_be_written_by_hand(tmp_path):
         f"device o'hare#1 {OTHER}",
     ]
     path.write_bytes("\r\n".join(lines).encode())
-    grants = security(token_file=path).grants
+    grants = security(token_file=path).grants.value
     assert [grants[digest(token)][1:] for token in (DEVICE, EDGE, OTHER)] == [
         ("device", "hall #2"),
         ("edge", ""),

@@ -39,13 +39,13 @@ def serve(
     metrics_listen
         HOST:PORT for Prometheus metrics. Port 0 takes any free port.
     tls_cert
-        The server's certificate chain, as PEM. Turns TLS on.
+        The server's certificate chain, as PEM. Turns TLS on. Renewed files are reloaded.
     tls_key
         That certificate's private key, as PEM.
     tls_client_ca
         Require client certificates signed by one of these authorities, as PEM.
     token_file
-        Require bearer tokens from this file, each tied to a site and a role.
+        Require bearer tokens from this file, each tied to a site and a role. A changed file is reloaded.
     allow_unauthenticated
         Listen beyond loopback even without TLS and either client certificates or tokens.
     decision_log
@@ -53,7 +53,7 @@ def serve(
     decision_log_max_mb
         The most that the log's files may take together. The oldest are deleted.
     policy_poll_seconds
-        How often to look at the policy file.
+        How often to look at the policy, TLS and token files.
     max_streams
         How many streams may be open at once.
     quiet_seconds

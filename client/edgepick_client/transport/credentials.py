@@ -1,18 +1,24 @@
 """A client's token and TLS files, read and checked in the same way for any transport."""
 
+import logging
 import re
-import ssl
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
-from typing import NamedTuple
+from threading import Lock
+from typing import Generic, NamedTuple, TypeVar
 
+from edgepick.credential_files import BadFile, File, fingerprint, read_certificates, read_identity
 from edgepick_client.errors import CredentialError
+
+T = TypeVar("T")
+_log = logging.getLogger("edgepick")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Credentials:
-    """Any of the three PEM files turns TLS on."""
+    """Any of the three PEM files turns TLS on. Files that change are read again."""
 
     token: str | None = field(default=None, repr=False)
     token_file: str | Path | None = None  # holds the token alone
@@ -31,12 +37,49 @@ class TlsFiles(NamedTuple):
     cert: bytes | None
 
 
-def read_credentials(credentials: Credentials, target: str) -> tuple[TlsFiles | None, str | None]:
-    """The TLS files, or None with TLS off, and the token. Raises CredentialError if they are unusable."""
-    tls, token = _read_tls(credentials), _read_token(credentials)
-    if token and not (tls or credentials.allow_cleartext_token or _is_loopback(target)):
-        raise CredentialError(f"a token would go to {target} in the clear: turn TLS on")
-    return tls, token
+class _Renewed(Generic[T]):
+    """What was read from files, and is read again once they change. Threads may share it."""
+
+    def __init__(self, read: Callable[[], T], *paths: str | Path | None) -> None:
+        self._read, self._paths = read, [path for path in paths if path]
+        self._lock = Lock()
+        self._seen = self._fingerprints()
+        self._refused: list[object] = []
+        self._value = read()
+
+    def get(self) -> T:
+        """New files that are unusable, as half-written ones are, leave the old value."""
+        with self._lock:
+            now = self._fingerprints()
+            if now != self._seen and None not in now:
+                try:
+                    value = self._read()
+                except (BadFile, CredentialError) as error:
+                    if now != self._refused:
+                        _log.warning("keeping the old credentials: %s", error)
+                    self._refused = now
+                else:
+                    if self._fingerprints() == now:
+                        self._value, self._seen = value, now
+            return self._value
+
+    def _fingerprints(self) -> list[object]:
+        return [fingerprint(path) for path in self._paths]
+
+
+class CredentialFiles:
+    """`tls` gives None with TLS off, and `token` gives None if there is none."""
+
+    def __init__(self, credentials: Credentials, target: str) -> None:
+        """Raises CredentialError if they are unusable."""
+        pems = credentials.ca_file, credentials.cert_file, credentials.key_file
+        try:
+            self.tls = _Renewed(lambda: _read_tls(credentials), *pems).get
+            self.token = _Renewed(lambda: _read_token(credentials), credentials.token_file).get
+        except BadFile as error:
+            raise CredentialError(str(error)) from None
+        if self.token() and not (self.tls() or credentials.allow_cleartext_token or _is_loopback(target)):
+            raise CredentialError(f"a token would go to {target} in the clear: turn TLS on")
 
 
 def _read_token(credentials: Credentials) -> str | None:
@@ -44,7 +87,7 @@ def _read_token(credentials: Credentials) -> str | None:
     if credentials.token_file is not None:
         if token is not None:
             raise CredentialError("give a token or a token file, not both")
-        token = _read("token", credentials.token_file).decode("latin-1").strip()
+        token = File("the token file", credentials.token_file, True).read().decode("latin-1").strip()
     # A transport may quote an illegal header in its own error.
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise CredentialError("a token must be one word of printable ASCII")
@@ -57,23 +100,12 @@ def _read_tls(credentials: Credentials) -> TlsFiles | None:
         return None
     if bool(cert) != bool(key):
         raise CredentialError("a client certificate and its key go together")
-    pems = [_read(name, path) if path else None for name, path in [("CA", ca), ("key", key), ("cert", cert)]]
-    try:  # a transport may report unusable files as a server that is down
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if ca:
-            context.load_verify_locations(ca)
-        if cert:
-            context.load_cert_chain(cert, key, password="")
-    except ssl.SSLError as error:
-        raise CredentialError(f"the TLS files are not PEM, or the key does not fit ({error})") from None
-    return TlsFiles(*pems)
-
-
-def _read(name: str, path: str | Path) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:  # the path is left out, in case it is a secret given in the wrong place
-        raise CredentialError(f"cannot read the {name} file: {error.strerror}") from None
+    chain = private_key = None
+    if cert and key:
+        chain, private_key, _ = read_identity(
+            File("the cert file", cert, True), File("the key file", key, True)
+        )
+    return TlsFiles(read_certificates(File("the CA file", ca, True)) if ca else None, private_key, chain)
 
 
 def _is_loopback(target: str) -> bool:

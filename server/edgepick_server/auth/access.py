@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from edgepick_server.auth.credentials import Headers, Security
+from edgepick_server.auth.credentials import Headers, Security, Token
 from edgepick_server.auth.tokens import Grant
 from edgepick_server.refusals import BadRequest, Forbidden
 
@@ -14,6 +14,7 @@ SITE_HEADER = "edgepick-site"
 class Caller(NamedTuple):
     grant: Grant | None = None  # None if the server asks for no token: any role, at any site
     site_id: str | None = None  # None if there is no header
+    token: Token | None = None  # which gave `grant` when the call began
 
 
 def identify(headers: Headers, security: Security) -> Caller:
@@ -24,12 +25,13 @@ def identify(headers: Headers, security: Security) -> Caller:
             if site_id is not None:  # a proxy might have routed by either
                 raise BadRequest("site_id", f"the {SITE_HEADER} header is given twice")
             site_id = unquote(value)
-    return Caller(security.authenticate(headers), site_id)
+    token = security.authenticate(headers)
+    return Caller(token.grant() if token else None, site_id, token)
 
 
 def check_access(caller: Caller, role: str, site_id: str) -> None:
-    grant, header = caller
-    if grant is not None and not grant.allows(role, site_id):
+    _, header, token = caller
+    if token is not None and not token.grant().allows(role, site_id):
         raise Forbidden("site_id", f"these credentials are not those of this site's {role}s")
     if header is not None and header != site_id:  # a proxy has routed it by the header
         raise BadRequest("site_id", f"differs from the {SITE_HEADER} header, which must name the same site")

@@ -1,15 +1,17 @@
 """Who may call the server: TLS, client certificates and bearer tokens."""
 
 import socket
-import ssl
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
+from edgepick.credential_files import BadFile, File, read_certificates, read_identity
 from edgepick_policy.errors import UserError
-from edgepick_server.auth.tokens import Grant, digest, parse_tokens
+from edgepick_server.auth.tokens import Grant, Grants, digest, parse_tokens
+from edgepick_server.file_watch import Watched
 from edgepick_server.refusals import Unidentified
 
 Headers = Iterable[tuple[str, Any]]  # a call's, with keys in lower case; read more than once
@@ -22,12 +24,27 @@ class Tls:
     certificate_chain: bytes
     private_key: bytes = field(repr=False)
     client_authorities: bytes | None  # with these, every client must show a certificate
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Token:
+    """One that a call came with."""
+
+    digest: bytes = field(repr=False)
+    grants: Watched[Grants]
+
+    def grant(self) -> Grant:
+        """By the file as it is now, since a stream may outlive its token. Raises Unidentified."""
+        if grant := self.grants.value.get(self.digest):
+            return grant
+        raise Unidentified("", "the token is not in the server's token file")
 
 
 @dataclass(frozen=True)
 class Security:
-    tls: Tls | None
-    grants: dict[bytes, Grant] | None = field(repr=False)  # by each token's digest
+    tls: Watched[Tls] | None
+    grants: Watched[Grants] | None
     allow_unauthenticated: bool
 
     @classmethod
@@ -39,18 +56,21 @@ class Security:
         token_file: Path | None,
         allow_unauthenticated: bool,
     ) -> Self:
-        tls = grants = None
-        if tls_cert and tls_key:
-            tls = _read_tls(tls_cert, tls_key, tls_client_ca)
-        elif tls_cert or tls_key or tls_client_ca:
+        if (tls_cert or tls_key or tls_client_ca) and not (tls_cert and tls_key):
             raise UserError("TLS needs both --tls-cert and --tls-key")
-        if token_file:
-            grants = parse_tokens(_read(token_file, "--token-file"), f"--token-file {token_file}")
-        return cls(tls, grants, allow_unauthenticated)
+        try:
+            tls = _watch_tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
+            return cls(tls, _watch_tokens(token_file) if token_file else None, allow_unauthenticated)
+        except BadFile as error:
+            raise UserError(str(error)) from None
+
+    @property
+    def watched(self) -> list[Watched[Any]]:
+        return [each for each in (self.tls, self.grants) if each]
 
     def check_listen(self, host: str) -> None:
         """Raises UserError if listening there would expose the service or its tokens."""
-        is_protected = self.tls and (self.grants or self.tls.client_authorities)
+        is_protected = self.tls and (self.grants or self.tls.value.client_authorities)
         if self.allow_unauthenticated or is_protected or _is_loopback(host):
             return
         raise UserError(
@@ -59,8 +79,8 @@ class Security:
             "give --allow-unauthenticated."
         )
 
-    def authenticate(self, headers: Headers) -> Grant | None:
-        """None if no token is needed. Raises Unidentified.
+    def authenticate(self, headers: Headers) -> Token | None:
+        """None if no token is needed. Raises Unidentified if there is none.
 
         A client certificate has already been checked, in the handshake, and limits neither role nor site.
         """
@@ -71,9 +91,7 @@ class Security:
                 scheme, _, token = str(value).partition(" ")
                 if scheme.lower() != "bearer":
                     break
-                if grant := self.grants.get(digest(token.strip())):
-                    return grant
-                raise Unidentified("", "the token is not in the server's token file")
+                return Token(digest(token.strip()), self.grants)
         raise Unidentified("", "this server needs a token: send the metadata 'authorization: Bearer TOKEN'")
 
 
@@ -87,36 +105,25 @@ def _is_loopback(host: str) -> bool:
     return all(ip_address(socket_address[0]).is_loopback for *_, socket_address in found)
 
 
-def _read(path: Path, option: str) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read {option} {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{option} {path} is not UTF-8 text") from None
+def _watch_tokens(path: Path) -> Watched[Grants]:
+    file = File("--token-file", path)
+
+    def load() -> Grants:
+        try:
+            return parse_tokens(file.read().decode("utf-8-sig"), str(file))
+        except UnicodeDecodeError:
+            raise BadFile(f"{file} is not UTF-8 text") from None
+
+    return Watched("token file", [path], load, lambda grants: f"a token file of {len(grants)} tokens")
 
 
-def _read_tls(cert: Path, key: Path, client_ca: Path | None) -> Tls:
-    """gRPC takes any bytes, and later fails to bind without saying why. So `ssl` checks them first."""
-    chain = _certificates(cert, "--tls-cert")
-    private_key = _read(key, "--tls-key").encode()
+def _watch_tls(cert: Path, key: Path, client_ca: Path | None) -> Watched[Tls]:
+    def load() -> Tls:
+        chain, private_key, expires_at = read_identity(File("--tls-cert", cert), File("--tls-key", key))
+        if expires_at < datetime.now(UTC):
+            raise BadFile(f"--tls-cert {cert} expired at {expires_at}")
+        authorities = read_certificates(File("--tls-client-ca", client_ca)) if client_ca else None
+        return Tls(chain, private_key, authorities, expires_at)
 
-    def refuse_passphrase() -> NoReturn:
-        raise UserError(f"--tls-key {key} has a passphrase: remove it with `openssl pkey`")
-
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, refuse_passphrase)
-    except OSError as error:
-        if getattr(error, "reason", None) == "EE_KEY_TOO_SMALL":
-            raise UserError(f"--tls-cert {cert} has a key that is too short to be safe") from None
-        raise UserError(f"--tls-key {key} is not the PEM private key of --tls-cert {cert}") from None
-    return Tls(chain, private_key, _certificates(client_ca, "--tls-client-ca") if client_ca else None)
-
-
-def _certificates(path: Path, option: str) -> bytes:
-    pem = _read(path, option).encode("ascii", errors="ignore")  # bundles have comments in any language
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(cadata=pem.decode())
-    except (ssl.SSLError, ValueError):
-        raise UserError(f"{option} {path} is not a PEM certificate") from None
-    return pem
+    paths = [path for path in (cert, key, client_ca) if path]
+    return Watched("TLS files", paths, load, lambda tls: f"a certificate that expires at {tls.expires_at}")

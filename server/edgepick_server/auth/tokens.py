@@ -25,15 +25,18 @@ class Grant(NamedTuple):
         return role == self.role and site_id == self.site_id
 
 
+Grants = dict[bytes, Grant]  # by each token's digest
+
+
 def digest(token: str) -> bytes:
     """Tokens are looked up by hash, so the time that a lookup takes says nothing about them."""
     return sha256(token.encode(errors="replace")).digest()
 
 
-def parse_tokens(text: str, source: str) -> dict[bytes, Grant]:
-    """Each token's grant, by its digest. `source` names the file in messages."""
-    grants: dict[bytes, Grant] = {}
-    for number, line in enumerate(text.split("\n"), start=1):
+def parse_tokens(text: str, source: str) -> Grants:
+    """`source` names the file in messages."""
+    grants: Grants = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
         try:
             if not (words := _words(line)):
                 continue

@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha import reflection
 from edgepick_server.addresses import Address, check_bindable
 from edgepick_server.auth.access import identify
 from edgepick_server.auth.credentials import Security, Tls
+from edgepick_server.file_watch import Watched
 from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES
 from edgepick_server.refusals import Refusal, StatusCode
 from edgepick_server.rpc.drain import Drain, Draining
@@ -44,7 +45,7 @@ class GrpcTransport:
         self._security = security
         self._drain = service.drain
         self._health = _Health(service.drain)
-        idle = ("grpc.max_connection_idle_ms", int(1000 * idle_seconds))
+        idle = ("grpc.max_connection_idle_ms", int(1000 * idle_seconds / 2))  # gRPC waits up to two of these
         self._server = server = grpc.aio.server(options=[*_OPTIONS, idle])
 
         handlers: dict[str, Any] = {}
@@ -64,7 +65,8 @@ class GrpcTransport:
         check_bindable(address)
         try:
             if tls := self._security.tls:
-                port = self._server.add_secure_port(str(address), _credentials(tls))
+                self._credentials = _credentials(tls)  # gRPC calls back into it, and keeps no reference
+                port = self._server.add_secure_port(str(address), self._credentials)
             else:
                 port = self._server.add_insecure_port(str(address))
         except RuntimeError as error:  # how grpcio reports any failure to bind
@@ -104,12 +106,20 @@ class GrpcTransport:
         return None
 
 
-def _credentials(tls: Tls) -> grpc.ServerCredentials:
-    return grpc.ssl_server_credentials(
-        [(tls.private_key, tls.certificate_chain)],
-        tls.client_authorities,
-        require_client_auth=tls.client_authorities is not None,
-    )
+def _credentials(tls: Watched[Tls]) -> grpc.ServerCredentials:
+    """gRPC asks for newer files before each handshake."""
+    given = tls.value
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        pair = given.private_key, given.certificate_chain
+        return grpc.ssl_server_certificate_configuration([pair], given.client_authorities)
+
+    def renewal() -> Any:  # None keeps the configuration, though gRPC's type stubs do not say so
+        nonlocal given
+        previous, given = given, tls.value
+        return None if given is previous else configuration()
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), renewal, given.client_authorities is not None)
 
 
 class _Health(health.aio.HealthServicer):  # type: ignore[misc]

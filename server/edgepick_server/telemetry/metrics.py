@@ -98,6 +98,7 @@ class Metrics(Collector):
         }
         self.prediction_error_seconds = Histogram(_TASK_BUCKETS)
         self.policy_reloads = dict.fromkeys(("loaded", "refused"), 0)
+        self.credential_reloads = dict.fromkeys(("loaded", "refused"), 0)
 
     def add_method(self, name: str, grpc_type: str) -> MethodMetrics:
         self._methods.append(MethodMetrics(name, grpc_type))
@@ -185,6 +186,9 @@ class Metrics(Collector):
         )
         yield _counters(
             "edgepick_policy_reloads", "Changes of the policy file.", "result", self.policy_reloads
+        )
+        yield _counters(
+            "edgepick_credential_reloads", "Changes of TLS or token files.", "result", self.credential_reloads
         )
         if self._log:
             lines = {"written": self._log.written_lines, "lost": self._log.lost_lines}
