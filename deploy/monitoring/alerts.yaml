@@ -43,6 +43,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is shedding {{ $value | humanize }} calls a second."
 
+      - alert: EdgepickSaturated
+        # gRPC refuses a flood's surplus before the server can count it, so only this shows such an overload.
+        expr: rate(edgepick_busy_seconds_total[2m]) > 0.85
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is busy {{ $value | humanizePercentage }} of the time, and may be refusing calls."
+
       - alert: EdgepickPolicyReloadFailed
         expr: increase(edgepick_policy_reloads_total{result="refused"}[1h]) > 0
         labels: {severity: warning}

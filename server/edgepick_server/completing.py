@@ -26,11 +26,12 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
     """Where there are more than a query can hold, each device gets a stretch of them that is its own."""
     query, count = buffer.queries[0], reports.rows.state[0].count
     named, first = query.edge_count, mix(query.device_key, 0) % count if count > most else 0
+    heard_until = now - buffer.head[0].lag_seconds
     for step in range(count):
         row = (first + step) % count
         reported, key = reports.edges[row], reports.rows.ids[row].key
-        buffer.head[0].lost_edge_at = max(buffer.head[0].lost_edge_at, lost_at(reported, now))
-        is_wanted = query.edge_count < most and wants_tasks(reported, now)
+        buffer.head[0].lost_edge_at = max(buffer.head[0].lost_edge_at, lost_at(reported, heard_until))
+        is_wanted = query.edge_count < most and wants_tasks(reported, heard_until)
         for edge in buffer.edges[:named]:
             is_wanted &= edge.key != key
         if is_wanted and takes_kind(reported, query.kind_key):
@@ -40,9 +41,10 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
 @compiled_inline
 def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) -> None:
     head, query, edge = buffer.head[0], buffer.queries[0], buffer.edges[position]
+    heard_until = now - head.lag_seconds
     buffer.places[position].is_deaf = reported.deliveries.is_deaf
-    head.lost_edge_at = max(head.lost_edge_at, lost_at(reported, now))
-    if not (wants_tasks(reported, now) and takes_kind(reported, query.kind_key)):
+    head.lost_edge_at = max(head.lost_edge_at, lost_at(reported, heard_until))
+    if not (wants_tasks(reported, heard_until) and takes_kind(reported, query.kind_key)):
         edge.uplink_bits_per_second = 0.0
     if edge.uplink_bits_per_second != 0:
         head.has_reporting_edge = True

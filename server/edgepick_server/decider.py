@@ -19,6 +19,7 @@ from edgepick_server.codec.wire import end_of_field, plain_bytes
 from edgepick_server.learning.samples import BALLOT
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
 from edgepick_server.refusals import Refusal
+from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
@@ -27,7 +28,7 @@ from edgepick_server.telemetry.metrics import Metrics
 
 
 class Decider:
-    """Runs on one thread and never yields, so each decision sees all those before it. Answers are bytes."""
+    """Runs on one thread, so each decision sees all those before it. Answers are bytes."""
 
     def __init__(
         self, policy: Policy, state: State, metrics: Metrics, log: DecisionLog | None = None
@@ -36,8 +37,9 @@ class Decider:
         self._metrics = metrics
         self._log = log
         self._buffer = empty_buffer()
+        self._lag_seconds = self._buffer.head["lag_seconds"]
         self._reader = RecordReader(self._buffer.queries, self._buffer.edges, self._buffer.loads)
-        self._out = np.empty(MAX_BATCH * MAX_RESPONSE_BYTES, np.uint8)
+        self._out = np.empty(SLICE_ITEMS * MAX_RESPONSE_BYTES, np.uint8)
         self._written = self._out.data
         self.use(policy)
 
@@ -67,15 +69,19 @@ class Decider:
         return self._answer(request, caller, plain_bytes(request), STREAMED, 0, 1)[0]
 
     def decide_batch(self, batch: pb.BatchDecideRequest, caller: Caller) -> bytes:
+        return whole(self.decide_in_slices(batch, caller))
+
+    def decide_in_slices(self, batch: pb.BatchDecideRequest, caller: Caller) -> Sliced[bytes]:
         """Raises a Refusal only if the batch is too long. A refused query becomes an error in its place."""
         requests: Sequence[pb.DecideRequest] = batch.requests
         check_length(requests, "requests", MAX_BATCH)
         data, pieces, done, at = plain_bytes(batch), [], 0, 0
         while done < len(requests):
+            if done and done % SLICE_ITEMS == 0:
+                yield
+            most = min(len(requests) - done, SLICE_ITEMS - done % SLICE_ITEMS)
             try:
-                piece, count, at = self._answer(
-                    requests[done], caller, data, BATCHED, at, len(requests) - done
-                )
+                piece, count, at = self._answer(requests[done], caller, data, BATCHED, at, most)
             except Refusal as refusal:
                 result = pb.DecideResult(error=refusal.as_error(requests[done].task_id))
                 piece = pb.BatchDecideResponse(results=[result]).SerializeToString()
@@ -96,7 +102,7 @@ class Decider:
             sites, key = state.runs, (site_id, request.simulation.run_id, request.simulation.slot_seconds)
         else:
             sites, key = state.sites, live_key(site_id)
-        site = sites.lend(key)
+        site, self._lag_seconds[0] = sites.lend(key), state.strain.lag_seconds(now)
         try:
             check_access(caller, DEVICE, site_id)
             count, decided, at, size = self._run(site, request, data, call, at, 1 if self._log else most, now)

@@ -42,7 +42,7 @@ def describe(
     keys: Array,
     device: int,
     model: int,
-    now: float,
+    heard_until: float,
 ) -> None:
     """Fills in `edges` by their keys, and `kinds` by edge and by each of `keys`."""
     knowledge = site.knowledge
@@ -51,7 +51,7 @@ def describe(
         edge.workers, edge.takes_all_kinds, edge.bits_per_second, is_deaf = 1.0, True, np.nan, False
         if edge.report_row != NO_ROW:
             reported = site.reports.edges[edge.report_row]
-            edge.is_away, is_deaf = not wants_tasks(reported, now), reported.deliveries.is_deaf
+            edge.is_away, is_deaf = not wants_tasks(reported, heard_until), reported.deliveries.is_deaf
             edge.workers, edge.takes_all_kinds = reported.workers, reported.kind_count == 0
         row = find_link(knowledge, device, model, edge.key, False)
         if row != NO_ROW:
@@ -93,7 +93,9 @@ class Directory:
         edge_keys = [*map(id_key, named)] if named else site.reports.keys
         edges, kinds = np.zeros(len(edge_keys), _EDGE), np.zeros((len(edge_keys), len(request.kinds)), _KIND)
         edges["key"], kind_keys = edge_keys, np.array([*map(id_key, request.kinds)], int)
-        self._describe(site.open(), self._ballot, edges, kinds, kind_keys, device, model, self._state.now())
+        self._describe(
+            site.open(), self._ballot, edges, kinds, kind_keys, device, model, self._state.heard_until()
+        )
 
         response = pb.ListEdgesResponse()
         present = np.flatnonzero(~edges["is_away"])

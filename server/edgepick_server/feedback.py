@@ -15,6 +15,7 @@ from edgepick_server.learning.samples import BALLOT
 from edgepick_server.limits import MAX_BATCH
 from edgepick_server.outcomes import NO_DECISION_ID, OUTCOME, take_outcomes
 from edgepick_server.refusals import Refusal
+from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
@@ -39,26 +40,35 @@ class Feedback:
         check_load_report(report)
         sites, key, now = self._state.sites, live_key(report.site_id), self._state.now()
         site = sites.lend(key)
-        while not site.reports.take(report, now):
+        while not site.reports.take(report, now, self._state.strain.lag_seconds(now)):
             site.make_room(now)
         sites.note_use(key, site, now)
         return pb.ReportLoadResponse()
 
     def report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> pb.ReportOutcomesResponse:
+        return whole(self.report_in_slices(report, caller))
+
+    def report_in_slices(
+        self, report: pb.ReportOutcomesRequest, caller: Caller
+    ) -> Sliced[pb.ReportOutcomesResponse]:
         """A bad outcome fails alone."""
         check_access(caller, DEVICE, any_id(report.site_id, "site_id"))
         check_length(report.outcomes, "outcomes", MAX_BATCH)
-        response, valid = pb.ReportOutcomesResponse(), []
-        for position, outcome in enumerate(report.outcomes):
-            try:
-                check_outcome(outcome)
-            except Refusal as refusal:
-                self._metrics.refused_outcomes += 1
-                response.errors.append(refusal.within(f"outcomes[{position}]").as_error(outcome.task_id))
-            else:
-                valid.append(outcome)
-        if valid:
-            self._take(report.site_id, valid)
+        response, outcomes = pb.ReportOutcomesResponse(), report.outcomes
+        for first in range(0, len(outcomes), SLICE_ITEMS):
+            if first:
+                yield
+            valid = []
+            for position, outcome in enumerate(outcomes[first : first + SLICE_ITEMS], first):
+                try:
+                    check_outcome(outcome)
+                except Refusal as refusal:
+                    self._metrics.refused_outcomes += 1
+                    response.errors.append(refusal.within(f"outcomes[{position}]").as_error(outcome.task_id))
+                else:
+                    valid.append(outcome)
+            if valid:
+                self._take(report.site_id, valid)
         return response
 
     def _take(self, site_id: str, outcomes: list[pb.Outcome]) -> None:

@@ -24,15 +24,20 @@ MAX_STREAMS = 2048
 QUIET_SECONDS = 60.0  # a stream with no query for this long is ended, and so is a connection with no call
 MAX_CONNECTION_CALLS = 512  # HTTP/2 holds further ones back at the client
 
+# Calls of one method that gRPC holds for the server. It cancels some new ones past the first, and then all.
+FULL_PENDING_CALLS, MAX_PENDING_CALLS = 512, 640
+
 # Waiting work is measured by the size of its messages, plus a charge for each call.
 CALL_BYTES = 4096
-FULL_QUEUE_BYTES = 1 << 20  # past this, connections that have their share are shed
-MAX_QUEUE_BYTES = 4 << 20  # and past this, all are
+SMALL_MESSAGE_BYTES = 16 << 10
+FULL_QUEUE_BYTES = 1 << 20  # past this, sites that have their share are shed
+MAX_QUEUE_BYTES = 4 << 20  # and past this, all is shed but one small call of each site
 
 MAX_SITES = 1024
 MAX_RUNS = 256
 IDLE_SECONDS = 600.0  # whatever nobody has asked about for this long is forgotten
 BUSY_SECONDS = 60.0
+ESTABLISHED_SECONDS = 1.0  # between a site's first and last uses, for it to count as more than a name
 
 # When all sites together are past their budget, the largest pays. Runs have a budget of their own.
 SITES_BYTES = 176 << 20

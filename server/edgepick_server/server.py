@@ -63,7 +63,8 @@ class Server:
 
         feedback = Feedback(state, metrics, log)
         streams = StreamLimit(settings.max_streams, settings.quiet_seconds)
-        service = Service(self._decider, feedback, Directory(state), LoadShedder(metrics.shed), streams, log)
+        self._shedder = shedder = LoadShedder(metrics.shed)
+        service = Service(self._decider, feedback, Directory(state), state.sites, shedder, streams, log)
         self._transport = GrpcTransport(service, settings.security, metrics, settings.quiet_seconds)
 
     @property
@@ -90,6 +91,7 @@ class Server:
         jobs = [
             self._monitoring.beat(),
             self._expire_state(),
+            self._shedder.report_strain(self._state),
             self._policy.follow(period, metrics.policy_reloads, self._decider.use),
             *(each.follow(period, metrics.credential_reloads) for each in self._settings.security.watched),
         ]

@@ -88,6 +88,20 @@ tests:
           - exp_labels: {instance: stuck, severity: critical}
             exp_annotations: {summary: stuck is shedding 1 calls a second.}
 
+  - name: saturation fires when it lasts, and not for a busy server or a short flood
+    interval: 1m
+    input_series:
+      - {series: 'edgepick_busy_seconds_total{instance="flooded"}', values: 0+57x20}
+      - {series: 'edgepick_busy_seconds_total{instance="busy"}', values: 0+48x20}
+      - {series: 'edgepick_busy_seconds_total{instance="brief"}', values: 0x6 60+60x13}
+    alert_rule_test:
+      - {alertname: EdgepickSaturated, eval_time: 4m}
+      - alertname: EdgepickSaturated
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: flooded, severity: critical}
+            exp_annotations: {summary: "flooded is busy 95% of the time, and may be refusing calls."}
+
   - name: one refused reload fires at once, for an hour
     interval: 1m
     input_series:

@@ -3,12 +3,14 @@
 import pytest
 
 from benchmarks.harness.asking import decide
+from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.policy import load_policy
 from edgepick_server.limits import IDLE_SECONDS, MAX_SITES, SITES_BYTES
 from edgepick_server.state.sites import Sites
 from policies import edge, forecast_only, query
+from servers import InProcess, make_edge, make_request, outcome_of, report
 
 POLICY = forecast_only()
 A, B, C = ((site, "", 0.0) for site in "abc")
@@ -22,23 +24,74 @@ def ask(sites, key, *queries, now=0.0):
     return answers[-1].expected_delay_seconds
 
 
-def test_when_full_the_site_asked_longest_ago_is_forgotten():
+def test_when_full_a_newcomer_is_forgotten():
     sites = Sites(2, SITES_BYTES)
     for key in (A, B, B, A, C):
         ask(sites, key)
     assert [bool(sites.find(key)) for key in (A, B, C)] == [True, False, True]
 
 
-@pytest.mark.parametrize(("capacity", "max_bytes"), [(4, SITES_BYTES), (MAX_SITES, 100_000)])
-def test_a_flood_of_new_sites_does_not_evict_a_busy_one(capacity, max_bytes):
-    sites = Sites(capacity, max_bytes)
-    ask(sites, A)
-    ask(sites, A)
-    for number in range(50):
-        ask(sites, (str(number), "", 0.0))
-        assert len(sites) <= capacity
-        assert sites.size_bytes <= max_bytes
-    assert sites.find(A).ledger.device_count == 1
+def one_busy_site(number):
+    return "flood", 0
+
+
+def new_sites_used_twice(number):
+    return f"flood-{number // 2}", 0
+
+
+def new_sites_that_come_back(number):
+    return f"flood-{number // 8}-{number % 4}", 0.3 * number
+
+
+def large_new_sites(number):
+    return f"flood-{number // 10}", 0
+
+
+@pytest.mark.parametrize(
+    "flood", [one_busy_site, new_sites_used_twice, new_sites_that_come_back, large_new_sites]
+)
+@pytest.mark.parametrize("asked_at", [[0], [0, 0], [-5, 0]], ids=["once", "twice", "established"])
+def test_no_flood_erases_a_quiet_sites_decisions_bookings_or_edges(flood, asked_at):
+    server = InProcess(load_policy("booking"))
+    sites = server.state.sites = Sites(16, 1_000_000)
+
+    for now in asked_at:
+        server.report_load(report("quiet", edge_id="reporting"), 10 + now)
+    task = pb.Task(size_bits=0, cycles=1e12, deadline_seconds=500)  # it takes 100 s
+    edges = [make_edge(sharing="SHARING_FIFO")]
+    request = make_request(site_id="quiet", task=task, device={"cannot_run": True}, edges=edges)
+    decision = server.decide(request, 10)
+    for number in range(160):
+        site_id, now = flood(number)
+        count = 64 if flood in (one_busy_site, large_new_sites) else 1
+        for _ in range(count):
+            server.decide(make_request(site_id=site_id), 10 + now)
+        assert len(sites) <= 16
+        assert sites.size_bytes <= 1_000_000
+    assert sites.evictions
+    assert server.decide(request, 60) == decision
+    assert [*server.list_edges(60, site_id="quiet")] == ["reporting"]
+    request.task_id = "next"
+    assert server.decide(request, 60).expected_delay_seconds == pytest.approx(150, rel=0.05)
+    server.report_outcomes(outcome_of(decision), now=60, site_id="quiet")
+    assert server.metrics.outcomes["service"] == 1
+
+
+def test_a_site_that_comes_during_a_flood_of_new_names_earns_a_lasting_place():
+    sites = Sites(16, SITES_BYTES)
+    for number in range(200):
+        if 50 <= number < 100:
+            ask(sites, A, query(number, at=number / 20), now=number / 20)
+        for _ in range(2):
+            ask(sites, (str(number), "", 0.0), now=number / 20)
+    assert sites.find(A).ledger.device_count == 50
+
+
+def test_an_idle_site_gives_up_its_place_to_a_busy_one():
+    sites = Sites(2, SITES_BYTES)
+    for key, now in [(A, 0), (B, 70), (B, 72), (C, 73)]:
+        ask(sites, key, now=now)
+    assert [bool(sites.find(key)) for key in (A, B, C)] == [False, True, True]
 
 
 @pytest.mark.parametrize("flood", [query, lambda n: query(edges=[edge(str(n))])], ids=["devices", "edges"])

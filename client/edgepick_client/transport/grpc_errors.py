@@ -25,6 +25,8 @@ _HUNG_UP = re.compile(
     r"failed to connect.*(Socket closed|reset by peer|Broken pipe|End of TCP stream|[Hh]andshake"
     r"|Unwrap failed)"  # a TLS alert, as HAProxy sends
 )
+# A server's gRPC cancels the calls that its backlog has no room for. These are the client's own doing.
+_CANCELLED_HERE = re.compile(r"Channel (closed|deallocated)|Locally cancelled|garbage collection")
 
 
 def from_status(status: grpc.StatusCode, details: str) -> CallError:
@@ -46,6 +48,8 @@ class ErrorTranslator:
             details = details.replace(self._token, "<token>")  # a proxy may echo headers
         if error.code() is grpc.StatusCode.UNAVAILABLE and (problem := self._tls_problem(details)):
             return CallError(Cause.TLS_FAILED, problem, details)
+        if error.code() is grpc.StatusCode.CANCELLED and not _CANCELLED_HERE.search(details):
+            return CallError(Cause.OVERLOADED, error.code().name, details)
         return from_status(error.code(), details)
 
     def _tls_problem(self, details: str) -> str | None:

@@ -76,6 +76,7 @@ _HEAD = record(
     cannot_run=bool,
     attempt=int,
     draw=int,
+    lag_seconds=float,  # as state/strain.py gives it
     text_length=int,
     has_reporting_edge=bool,  # in reach
     has_free_worker=bool,  # on one of those

@@ -45,6 +45,8 @@ def screen_place(knowledge: OpenKnowledge, place: Record, head: Record, query: R
         row = find_health(knowledge, witness, query.kind_key, place.key)
         if row != NO_ROW:
             knowledge.health_rows.ids[row].used_at = now
+            if head.lag_seconds > 0:  # outcomes may be shed or held back, so only reported failures count
+                knowledge.health[row].awaited[:] = 0
             blame_missing_outcomes(knowledge, row, query.kind_key, place.key, now)
             judge(place, knowledge.health[row], head, query, now)
             if witness == WHOLE_SITE:

@@ -20,7 +20,10 @@ from edgepick_server.refusals import BadRequest, Exhausted, Refusal
 from edgepick_server.rpc.call import Call
 from edgepick_server.rpc.drain import Drain
 from edgepick_server.rpc.load_shedding import LoadShedder
+from edgepick_server.rpc.parties import NEWCOMERS, Party, party_of
 from edgepick_server.rpc.streams import StreamLimit
+from edgepick_server.slices import Sliced
+from edgepick_server.state.sites import Sites
 from edgepick_server.telemetry.decision_log import DecisionLog
 
 Request = TypeVar("Request", bound=Message)
@@ -34,6 +37,7 @@ class Service:
         decider: Decider,
         feedback: Feedback,
         directory: Directory,
+        sites: Sites,
         shedder: LoadShedder,
         streams: StreamLimit,
         log: DecisionLog | None,
@@ -41,13 +45,14 @@ class Service:
         self._decider = decider
         self._feedback = feedback
         self._directory = directory
+        self._sites = sites
         self._shedder = shedder
         self._streams = streams
         self._log = log
         self.drain = Drain()
         self.unary_methods: dict[str, Handler] = {
             "Decide": partial(self._answer_or_shed, pb.DecideRequest, decider.decide),
-            "BatchDecide": partial(self._answer_or_shed, pb.BatchDecideRequest, decider.decide_batch),
+            "BatchDecide": partial(self._answer_or_shed, pb.BatchDecideRequest, decider.decide_in_slices),
             "ReportLoad": self._report_load,
             "ReportOutcomes": partial(self._answer_or_shed, pb.ReportOutcomesRequest, self._report_outcomes),
             "ListEdges": partial(self._answer_or_shed, pb.ListEdgesRequest, self._list_edges),
@@ -57,29 +62,38 @@ class Service:
     async def _answer_or_shed(
         self,
         request_type: type[Request],
-        answer: Callable[[Request, Caller], bytes],
+        answer: Callable[[Request, Caller], bytes | Sliced[bytes]],
         data: bytes,
         call: Call,
         caller: Caller,
     ) -> bytes:
-        def work() -> bytes:
-            return answer(self._parse(request_type, data), caller)
+        def work() -> Sliced[bytes]:
+            response = answer(self._parse(request_type, data), caller)
+            return response if isinstance(response, bytes) else (yield from response)
+
+        def find_party() -> Party:
+            return party_of(self._sites, caller, data, is_batch=request_type is pb.BatchDecideRequest)
 
         try:
-            return await self._shedder.run(work, call, len(data))
+            return await self._shedder.run(work(), call, len(data), find_party)
         except Exhausted as refusal:
             self._log_unread(refusal)
             raise
 
     async def _report_load(self, data: bytes, _call: Call, caller: Caller) -> bytes:
         """Never waits or is shed, or an overloaded server would take its edges for silent."""
+        self._shedder.note_arrival()
         return self._feedback.report_load(self._parse(pb.ReportLoadRequest, data), caller).SerializeToString()
 
     async def _stream(self, _requests: object, call: Call, caller: Caller) -> None:
-        async with self._streams.lease() as renew:
+        names_site = caller.grant or caller.site_id is not None
+        party = party_of(self._sites, caller, b"") if names_site else NEWCOMERS
+        async with self._streams.lease(party) as lease:
             # Only the read is interrupted, so a query that has been booked always gets its answer.
             while isinstance(data := await self.drain.interrupt(call.read), bytes):
-                renew()
+                lease.renew()
+                if lease.party is NEWCOMERS:
+                    self._streams.transfer(lease, party_of(self._sites, caller, data))
                 try:
                     result = await self._answer_or_shed(
                         pb.DecideRequest, self._decider.decide_streamed, data, call, caller
@@ -88,8 +102,9 @@ class Service:
                     result = pb.DecideResult(error=refusal.as_error(_task_id(data))).SerializeToString()
                 await call.write(result)
 
-    def _report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> bytes:
-        return self._feedback.report_outcomes(report, caller).SerializeToString()
+    def _report_outcomes(self, report: pb.ReportOutcomesRequest, caller: Caller) -> Sliced[bytes]:
+        response = yield from self._feedback.report_in_slices(report, caller)
+        return response.SerializeToString()
 
     def _list_edges(self, request: pb.ListEdgesRequest, caller: Caller) -> bytes:
         return self._directory.list_edges(request, caller).SerializeToString()

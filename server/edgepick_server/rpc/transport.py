@@ -12,7 +12,12 @@ from edgepick_server.addresses import Address, check_bindable
 from edgepick_server.auth.access import identify
 from edgepick_server.auth.credentials import Security, Tls
 from edgepick_server.file_watch import Watched
-from edgepick_server.limits import MAX_CONNECTION_CALLS, MAX_MESSAGE_BYTES
+from edgepick_server.limits import (
+    FULL_PENDING_CALLS,
+    MAX_CONNECTION_CALLS,
+    MAX_MESSAGE_BYTES,
+    MAX_PENDING_CALLS,
+)
 from edgepick_server.refusals import Refusal, StatusCode
 from edgepick_server.rpc.drain import Drain, Draining
 from edgepick_server.rpc.service import Handler, Service
@@ -21,15 +26,13 @@ from edgepick_server.telemetry.metrics import SERVICE_NAME, MethodMetrics, Metri
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 _GRACE_SECONDS = 5.0  # for running calls at shutdown: half of what `docker stop` allows
-_MAX_PENDING_CALLS = 8 * MAX_CONNECTION_CALLS  # load shedding begins long before
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the connections
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_concurrent_streams", MAX_CONNECTION_CALLS),
     ("grpc.http.overload_protection", 0),  # or calls within that limit are refused as UNAVAILABLE
-    # Past these, gRPC cancels new calls at random, health checks too.
-    ("grpc.server.max_pending_requests", _MAX_PENDING_CALLS),
-    ("grpc.server.max_pending_requests_hard_limit", 2 * _MAX_PENDING_CALLS),
+    ("grpc.server.max_pending_requests", FULL_PENDING_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", MAX_PENDING_CALLS),
 ]
 
 # Looked up once, as reading an enum's name is slow.
@@ -55,7 +58,8 @@ class GrpcTransport:
         for name, handle in service.stream_methods.items():
             call = partial(self._call, metrics.add_method(name, "bidi_stream"), handle)
             handlers[name] = grpc.stream_stream_rpc_method_handler(call)
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
+        # gRPC keeps a backlog for each registered method, so a flood of one leaves room for the others.
+        server.add_registered_method_handlers(SERVICE_NAME, handlers)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         services = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server)

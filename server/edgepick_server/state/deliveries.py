@@ -37,10 +37,14 @@ def note_delivered(deliveries: Record) -> None:
 
 
 @compiled
-def note_arrivals(deliveries: Record, arrivals: float, now: float) -> None:
-    """A count that has never moved says nothing, as the edge's tasks may not pass through it."""
+def note_arrivals(deliveries: Record, arrivals: float, is_strained: bool, now: float) -> None:
+    """A count that has never moved says nothing, as the edge's tasks may not pass through it.
+
+    Nor does one under strain, when the report may be old, and devices may have got their answers too late.
+    """
     is_forgiven = deliveries.is_deaf and now - deliveries.sent_at > FORGIVEN_SECONDS  # no probe has come
-    if arrivals != deliveries.arrivals or arrivals == 0 or is_forgiven:
+    is_excused = is_strained and not deliveries.is_deaf
+    if arrivals != deliveries.arrivals or arrivals == 0 or is_forgiven or is_excused:
         deliveries.arrivals = arrivals
         note_delivered(deliveries)
     lost = 0

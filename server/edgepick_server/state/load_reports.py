@@ -50,16 +50,16 @@ class OpenReports(NamedTuple):
 
 
 @compiled
-def wants_tasks(edge: Record, now: float) -> bool:
-    return not edge.draining and now <= edge.silent_at
+def wants_tasks(edge: Record, heard_until: float) -> bool:
+    return not edge.draining and heard_until <= edge.silent_at
 
 
 @compiled
-def lost_at(edge: Record, now: float) -> float:
+def lost_at(edge: Record, heard_until: float) -> float:
     """When it fell silent or stopped getting its tasks, or 0."""
     if edge.deliveries.is_deaf:
         return float(edge.deliveries.due_at[0])
-    return edge.silent_at if now > edge.silent_at else 0.0
+    return edge.silent_at if heard_until > edge.silent_at else 0.0
 
 
 @compiled
@@ -87,7 +87,9 @@ def resample(edge: Record, period: float) -> None:
 
 
 @entry_point
-def note_report(edges: Array, row: int, numbers: tuple[float, ...], draining: bool, now: float) -> None:
+def note_report(
+    edges: Array, row: int, numbers: tuple[float, ...], draining: bool, now: float, lag_seconds: float
+) -> None:
     load, queued_seconds, period, cpu_hz, workers, sharing, arrivals = numbers
     edge = edges[row]
     samples = 0 if now > edge.silent_at else edge.samples
@@ -96,7 +98,7 @@ def note_report(edges: Array, row: int, numbers: tuple[float, ...], draining: bo
     edge.silent_at = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)
     edge.cpu_hz = cpu_hz or edge.cpu_hz  # or a bare last report would make queries invalid
     edge.workers, edge.sharing, edge.queued_seconds = workers or 1.0, sharing, queued_seconds
-    note_arrivals(edge.deliveries, arrivals, now)
+    note_arrivals(edge.deliveries, arrivals, lag_seconds > 0, now)
 
 
 class LoadReports:
@@ -120,7 +122,7 @@ class LoadReports:
     def open(self) -> OpenReports:
         return OpenReports(self._table.index, *self._table.arrays)
 
-    def take(self, report: pb.ReportLoadRequest, now: float) -> bool:
+    def take(self, report: pb.ReportLoadRequest, now: float, lag_seconds: float) -> bool:
         """False if room must be made first. The report has been checked."""
         row, (edges,) = use_row(self._table.index, id_key(report.edge_id), now), self._table.arrays
         if row == NO_ROW:
@@ -129,7 +131,12 @@ class LoadReports:
         period = report.period_seconds or DEFAULT_LOAD_PERIOD_SECONDS
         numbers = report.load, queued, period, report.cpu_hz, report.workers
         note_report(
-            edges, row, (*numbers, float(report.sharing), float(report.arrivals)), report.draining, now
+            edges,
+            row,
+            (*numbers, float(report.sharing), float(report.arrivals)),
+            report.draining,
+            now,
+            lag_seconds,
         )
         description = hash((report.edge_id, report.address, *report.kinds))
         if edges["description"][row] != description:
@@ -146,9 +153,9 @@ class LoadReports:
         edge_id, address = edge["edge_id"][: edge["id_length"]], edge["address"][: edge["address_length"]]
         return edge_id.tobytes().decode(), address.tobytes().decode()
 
-    def count_states(self, now: float) -> dict[str, int]:
+    def count_states(self, heard_until: float) -> dict[str, int]:
         edges = self._edges
-        silent, draining = now > edges["silent_at"], edges["draining"].copy()  # another thread may write
+        silent, draining = heard_until > edges["silent_at"], edges["draining"].copy()  # another thread writes
         found = ~silent & ~draining, ~silent & draining, silent
         return {state: int(each.sum()) for state, each in zip(EDGE_STATES, found, strict=True)}
 

@@ -2,9 +2,8 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
-from itertools import chain
 
-from edgepick_server.limits import BUSY_SECONDS, IDLE_SECONDS
+from edgepick_server.limits import BUSY_SECONDS, ESTABLISHED_SECONDS, IDLE_SECONDS
 from edgepick_server.state.site import Site
 
 # The site, the run, which is empty if it is live, and the slot's seconds, which are 0 in continuous time.
@@ -18,12 +17,17 @@ def live_key(site_id: str) -> SiteKey:
 @dataclass(slots=True)
 class _Entry:
     site: Site
+    first_used_at: float
     used_at: float = 0.0
     size_bytes: int = 0  # as last counted
 
+    @property
+    def is_established(self) -> bool:
+        return self.used_at - self.first_used_at >= ESTABLISHED_SECONDS
+
 
 class Sites:
-    """Sites used only once are kept apart and forgotten first, so a flood of new ids spares the rest."""
+    """New sites push out only newcomers, and the regulars' places go to those that came first."""
 
     def __init__(self, capacity: int, max_bytes: int, *, keeps_whole: bool = False) -> None:
         """`keeps_whole` is for runs, which have their own clocks, and must decide as `evaluate` does."""
@@ -44,6 +48,10 @@ class Sites:
         entry = self._regulars.get(key) or self._newcomers.get(key)
         return entry.site if entry else None
 
+    def is_established(self, key: SiteKey) -> bool:
+        entry = self._regulars.get(key) or self._newcomers.get(key)
+        return entry is not None and entry.is_established
+
     def lend(self, key: SiteKey) -> Site:
         """The key's site, or an empty one. That is kept only once used, so a bad query evicts none."""
         return self.find(key) or self._spare
@@ -51,12 +59,12 @@ class Sites:
     def note_use(self, key: SiteKey, site: Site, now: float) -> None:
         if entry := self._regulars.get(key):
             self._regulars.move_to_end(key)
-        elif entry := self._newcomers.pop(key, None):
-            self._regulars[key] = entry
+            entry.used_at = now
         else:
-            entry = self._newcomers[key] = _Entry(site)
-            self._spare = Site()
-        entry.used_at = now
+            if not (entry := self._newcomers.pop(key, None)):
+                entry, self._spare = _Entry(site, now), Site()
+            entry.used_at = now
+            (self._regulars if self._admit(entry) else self._newcomers)[key] = entry
         if entry.site.size_bytes != entry.size_bytes:
             self._recount(entry)
             while len(self) > self._capacity or self.size_bytes > self._max_bytes:
@@ -66,29 +74,59 @@ class Sites:
         for entries in (self._newcomers, self._regulars):
             for key, entry in list(entries.items()):
                 if now - entry.used_at >= IDLE_SECONDS:
-                    self.size_bytes -= entries.pop(key).size_bytes
+                    self._forget(key)
                 elif not self._keeps_whole:
                     entry.site.expire(now)
                     self._recount(entry)
 
+    def _admit(self, entry: _Entry) -> bool:
+        """Says whether it may be a regular. Mere names get half the places, and newcomers keep an eighth."""
+        regulars = self._regulars
+        if self._keeps_whole:
+            return entry.size_bytes > 0  # it has been used before
+        if not entry.is_established:
+            return len(regulars) < self._capacity // 2
+        if len(regulars) < self._capacity * 7 // 8:
+            return True
+        key, stalest = next(iter(regulars.items()))
+        if entry.used_at - stalest.used_at <= BUSY_SECONDS:
+            return False
+        self._newcomers[key] = regulars.pop(key)
+        self._newcomers.move_to_end(key, last=False)
+        return True
+
     def _make_room(self, in_use: SiteKey, now: float) -> None:
         self.evictions += 1
-        stalest = next(iter(self._regulars.values()), None)
-        has_others = next(iter(self._regulars), in_use) != in_use
-        if stalest and now - stalest.used_at > BUSY_SECONDS:
-            self._forget_first(self._regulars)
-        elif next(iter(self._newcomers), in_use) != in_use:
-            self._forget_first(self._newcomers)
-        elif len(self) > self._capacity or (self._keeps_whole and has_others):
-            self._forget_first(self._regulars)
-        else:  # all are busy, so the one that takes the most room pays
-            entries = chain(self._regulars.values(), self._newcomers.values())
-            largest = max(entries, key=lambda entry: entry.size_bytes)
+        if self._keeps_whole and len(self) > 1:
+            self._forget(self._spare_run(in_use, now))
+        elif len(self) > self._capacity:
+            self._forget(next(iter(self._newcomers)))
+        else:
+            self._free_bytes(now)
+
+    def _spare_run(self, in_use: SiteKey, now: float) -> SiteKey:
+        """One that has ended, else one that was used only once, else the idlest."""
+        stalest, newcomer = next(iter(self._regulars), in_use), next(iter(self._newcomers), in_use)
+        has_ended = stalest != in_use and now - self._regulars[stalest].used_at > BUSY_SECONDS
+        return stalest if has_ended or newcomer == in_use else newcomer
+
+    def _free_bytes(self, now: float) -> None:
+        """A site with no more than an equal share never pays. New sites count as one, whose youngest goes."""
+        entries, share = (*self._regulars.items(), *self._newcomers.items()), self._max_bytes / self._capacity
+        large = {key: entry for key, entry in entries if entry.size_bytes > share}
+        new = {key: entry for key, entry in large.items() if not entry.is_established}
+        stalest = min(large, key=lambda key: large[key].used_at)
+        largest = max(large.values(), key=lambda entry: entry.size_bytes)
+        if now - large[stalest].used_at > BUSY_SECONDS:
+            self._forget(stalest)
+        elif sum(entry.size_bytes for entry in new.values()) > 2 * largest.size_bytes:
+            self._forget(max(reversed(new), key=lambda key: new[key].first_used_at))
+        else:
             largest.site.forget_half()
             self._recount(largest)
 
-    def _forget_first(self, entries: OrderedDict[SiteKey, _Entry]) -> None:
-        self.size_bytes -= entries.popitem(last=False)[1].size_bytes
+    def _forget(self, key: SiteKey) -> None:
+        self.size_bytes -= (self._regulars.pop(key, None) or self._newcomers.pop(key)).size_bytes
 
     def _recount(self, entry: _Entry) -> None:
         self.size_bytes += entry.site.size_bytes - entry.size_bytes

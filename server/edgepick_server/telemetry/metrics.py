@@ -141,6 +141,11 @@ class Metrics(Collector):
             "edgepick_outsized_queries", "Queries too large for their site to book.", self.outsized_queries
         )
         yield _counters("edgepick_shed", "Calls and stream items left undone.", "reason", self.shed)
+        yield CounterMetricFamily(
+            "edgepick_busy_seconds",
+            "Time at work, held up, or with calls waiting.",
+            self._state.strain.busy_seconds,
+        )
 
     def _collect_outcomes(self) -> Iterator[Metric]:
         yield _counters("edgepick_outcomes", "Tasks reported as ended.", "source", self.outcomes)
@@ -179,7 +184,7 @@ class Metrics(Collector):
         yield _counters("edgepick_ledger_evictions", "Ledgers dropped or halved for room.", "kind", evictions)
         counts = Counter(dict.fromkeys(EDGE_STATES, 0))
         for site in state.sites.all():
-            counts.update(site.reports.count_states(state.now()))
+            counts.update(site.reports.count_states(state.heard_until()))
         yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
         yield InfoMetricFamily(
             "edgepick_policy", "The policy being served.", {"name": policy.name, "version": policy.version}
