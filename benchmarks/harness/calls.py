@@ -43,6 +43,11 @@ def batch(queries: Queries, size: int = 64, *, idle: bool = False) -> Call:
     return Call(_SERVICE + "BatchDecide", lambda: queries.batch(size), check, pace=queries.pace)
 
 
+def load_report(site_id: str) -> Call:
+    report = pb.ReportLoadRequest(site_id=site_id, edge_id="edge-0", load=1)
+    return Call(_SERVICE + "ReportLoad", report.SerializeToString, lambda message, reply: [])
+
+
 def _result_offloads(request: pb.DecideRequest, result: pb.DecideResult, idle: bool) -> bool:
     if result.HasField("error"):
         raise RuntimeError(f"a query was refused: {result.error}")

@@ -1,18 +1,18 @@
-"""Goodput under overload, and memory under ever-new ids, of a real server on loopback."""
+"""Goodput and fairness under overload, and memory under ever-new ids, of a real server on loopback."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
-from time import monotonic
+from typing import NamedTuple
 
 import grpc
 import uvloop
 from cyclopts import App
 
 from benchmarks.harness import calls, servers
-from benchmarks.harness.callers import CHANNEL_OPTIONS, on_schedule, open_channel
+from benchmarks.harness.callers import CHANNEL_OPTIONS
+from benchmarks.harness.floods import sender
 from benchmarks.harness.queries import Queries, draw_query
 from benchmarks.harness.servers import Server
 from benchmarks.harness.tables import at_least, at_most, table
@@ -20,10 +20,12 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 
 OVERLOAD, LEAST_OVERLOAD = 3, 2.9  # times the peak: what is aimed at, and what must be offered
-GOODPUT_TARGET_PERCENT = 80
+# Queries in each call, connections, and the target for goodput in percent.
+FLOODS = (1, 8, 60), (1, 32, 60), (64, 8, 80), (64, 32, 80), (256, 8, 80), (1024, 8, 80)
+LONG_BATCH, LONG_BATCH_CONNECTIONS = 1024, 32
+QUIET_PER_SECOND, PROMPT_SECONDS, QUIET_TARGET_PERCENT = 50, 0.05, 99
 MEMORY_TARGET_MB = 400
 FLAT_GROWTH_PERCENT = 5  # of the peak, over the second half of a flood
-DEADLINE_SECONDS = 1.0
 BATCH = 500
 ACTIVE_DEVICES = 100_000
 _NAMELESS = draw_query(Random(0))
@@ -31,62 +33,93 @@ _NAMELESS = draw_query(Random(0))
 app = App(help=__doc__, result_action=print)
 
 
-@app.command
-def goodput(batches: tuple[int, ...] = (64, 256, 1024), seconds: float = 10) -> str:
-    """Decisions a second that come back in time, at the peak and at three times that rate.
+class QuietSite(NamedTuple):
+    """In percent."""
 
-    Parameters
-    ----------
-    batches
-        Queries in each call. With few, the client cannot offer three times the server's capacity.
-    """
+    prompt_calls: float
+    answered_calls: float
+    answered_reports: float
+
+
+@app.command
+def goodput(seconds: float = 5) -> str:
+    """What comes back in time under one site's flood: for that site, and for a quiet one beside it."""
     rows = []
-    for batch in batches:
+    for size, connections, target in FLOODS:
         with servers.edgepick() as server:
-            peak, offered, good, codes = uvloop.run(_goodput(server, batch, seconds))
+            peak, offered, good, quiet = uvloop.run(_overload(server, size, connections, seconds))
+        assert offered >= LEAST_OVERLOAD * peak, f"only {offered / peak:.0%} was offered in batches of {size}"
         rows.append(
             [
-                str(batch),
-                f"{peak * batch:,.0f}",
-                f"{offered / peak:.0%}",
-                ", ".join(f"{count:,} `{code}`" for code, count in codes.most_common()),
+                size,
+                connections,
+                f"{peak * size:,.0f}",
                 f"{good / peak:.0%}",
-                at_least(100 * good / peak, GOODPUT_TARGET_PERCENT, "%"),
+                at_least(100 * good / peak, target, "%"),
+                f"{quiet.answered_calls:.0f}%",
+                f"{quiet.answered_reports:.0f}%",
+                at_least(quiet.answered_reports, QUIET_TARGET_PERCENT, "%"),
             ]
         )
-        assert offered >= LEAST_OVERLOAD * peak, f"the client could not keep up with batches of {batch}"
-    return table(["Batch", "Peak decisions a second", "Offered", "Calls", "Goodput", "Target"], rows)
+    header = ["Queries a call", "Connections", "Peak decisions a second", "Goodput", "Target"]
+    return table([*header, "Quiet site's calls", "Its load reports", "Target"], rows)
 
 
-async def _goodput(server: Server, size: int, seconds: float) -> tuple[float, float, float, Counter[str]]:
-    """Calls a second at the peak, and then offered and answered in overload, with their statuses."""
-    batch, codes = calls.batch(Queries(), size), Counter()
-    async with open_channel(server) as channel:
-        send = channel.unary_unary(batch.method)
-        batch.check(first := batch.message(), await send(first))
+@app.command
+def fairness(seconds: float = 10) -> str:
+    """How a quiet site fares while another keeps a long batch in flight on each of many connections."""
+    with servers.edgepick() as server:
+        quiet = uvloop.run(_beside_long_batches(server, seconds))
+    shares = {
+        f"calls answered within {1000 * PROMPT_SECONDS:.0f} ms": quiet.prompt_calls,
+        "load reports answered": quiet.answered_reports,
+    }
+    rows = [
+        [what, f"{share:.1f}%", at_least(share, QUIET_TARGET_PERCENT, "%")] for what, share in shares.items()
+    ]
+    heading = f"A quiet site beside {LONG_BATCH_CONNECTIONS} connections with batches of {LONG_BATCH:,}"
+    return table([heading, "Share", "Target"], rows)
 
-        async def call(_due: float = 0.0) -> None:
-            try:
-                await send(batch.message(), timeout=DEADLINE_SECONDS)
-                codes["OK"] += 1
-            except grpc.aio.AioRpcError as error:
-                codes[error.code().name] += 1
 
-        async def flat_out(seconds: float) -> float:
-            async def keep_calling() -> None:
-                while monotonic() - began_at < seconds:
-                    await call()
+async def _overload(
+    server: Server, size: int, connections: int, seconds: float
+) -> tuple[float, float, float, QuietSite]:
+    """Calls a second at the peak, and then offered and answered in overload."""
+    call = calls.unary(Queries()) if size == 1 else calls.batch(Queries(), size)
+    in_flight = 32 if size == 1 else max(2, 512 // size)  # enough to keep it busy, and too few to be shed
+    async with sender(server.target, call, connections) as flood:
+        for _ in range(2):  # the first swamps a site that is not yet sped up
+            call.pace(size * await flood.flat_out(in_flight, seconds / 10))
+        peak, before = await flood.flat_out(in_flight, seconds / 2), flood.sent
+        good, quiet = await asyncio.gather(
+            flood.on_schedule(OVERLOAD * peak, seconds), _quiet_site(server, seconds)
+        )
+        return peak, (flood.sent - before) / seconds, good, quiet
 
-            began_at = monotonic()
-            await asyncio.gather(*(keep_calling() for _ in range(4)))
-            return codes.pop("OK") / (monotonic() - began_at)
 
-        batch.pace(size * await flat_out(seconds / 10))
-        peak = await flat_out(seconds)
-        codes.clear()
-        began_at = monotonic()
-        offered = await on_schedule(call, OVERLOAD * peak, seconds)
-        return peak, offered, codes["OK"] / (monotonic() - began_at), codes
+async def _beside_long_batches(server: Server, seconds: float) -> QuietSite:
+    call = calls.batch(Queries(), LONG_BATCH)
+    async with sender(server.target, call, LONG_BATCH_CONNECTIONS) as flood:
+        call.pace(LONG_BATCH * await flood.flat_out(1, seconds / 10))
+        _, quiet = await asyncio.gather(
+            flood.flat_out(LONG_BATCH_CONNECTIONS, seconds), _quiet_site(server, seconds)
+        )
+        return quiet
+
+
+async def _quiet_site(server: Server, seconds: float) -> QuietSite:
+    queries = Queries()
+    async with (
+        sender(server.target, calls.unary(queries)) as device,
+        sender(server.target, calls.load_report(queries.site_id)) as edge,
+    ):
+        await asyncio.gather(*(each.on_schedule(QUIET_PER_SECOND, seconds) for each in (device, edge)))
+    counts = (
+        (device.answered(PROMPT_SECONDS), device.sent),
+        (device.answered(), device.sent),
+        (edge.answered(), edge.sent),
+    )
+    return QuietSite(*(100 * answered / sent for answered, sent in counts))
 
 
 def query(site: str, device: str, task: str, edge: str = "", run: str = "") -> pb.DecideRequest:
