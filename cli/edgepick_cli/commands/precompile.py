@@ -34,11 +34,13 @@ def _compile_for(families: list[str]) -> None:
     import subprocess
     from concurrent.futures import ThreadPoolExecutor
 
+    from edgepick_simulator.studies.core_count import core_count
+
     def run(family: str) -> None:
         target = {"NUMBA_CPU_NAME": family, "NUMBA_CPU_FEATURES": ""}
         subprocess.run([sys.executable, "-m", "edgepick_cli", "compile"], env=os.environ | target, check=True)
 
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         list(pool.map(run, families))
 
 

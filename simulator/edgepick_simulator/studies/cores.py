@@ -10,11 +10,8 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from edgepick_policy.errors import UserError
+from edgepick_simulator.studies.core_count import core_count
 from edgepick_simulator.studies.store import Job, JobFunction
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _start_worker() -> None:
