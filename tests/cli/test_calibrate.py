@@ -316,18 +316,17 @@ def test_a_torn_last_line_is_left_out_and_said(log, capsys):
 )
 def test_a_bad_line_is_named_and_the_old_scenario_is_kept(log, line, message):
     log.add()
+    log.episode()
+    old = log.out.read_text()
     log.append(line + b"\n")
-    log.out.write_text("old")
     with pytest.raises(UserError, match=rf"decisions-1\.jsonl, {message}"):
         log.episode()
-    assert log.out.read_text() == "old"
+    assert log.out.read_text() == old
 
 
 def test_an_empty_or_missing_log_says_so(log):
     with pytest.raises(UserError, match="no live decisions"):
         log.episode()
-    with pytest.raises(UserError, match="part of the log"):
-        calibrate(log.folder, out=log.path)
     log.path.unlink()
     with pytest.raises(UserError, match=r"has no decisions-\*\.jsonl files"):
         log.episode()

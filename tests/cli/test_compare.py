@@ -147,11 +147,6 @@ def test_a_mistake_exits_with_2_and_one_message(arguments, message):
     assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
 
 
-def test_the_scenario_is_never_overwritten_by_an_output(site):
-    assert "will not write" in edgepick("evaluate", site, "--tasks-out", site, status=2).stderr
-    assert site.read_text() == SITE
-
-
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [

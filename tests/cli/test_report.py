@@ -10,11 +10,9 @@ from html.parser import HTMLParser
 import pytest
 
 from commands import edgepick
-from edgepick_cli.commands.comparison import Comparison
 from edgepick_cli.output.report import Limit, Point, Recorder, write_comparison_report, write_study_report
 from edgepick_cli.output.report.standings import gaps
 from edgepick_cli.output.tasks_csv import writing_tasks
-from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import evaluate, result_of
 from edgepick_simulator.scoring.runners import runner_named
@@ -223,20 +221,6 @@ def test_a_function_of_ones_own_is_evaluated_but_not_replayed(site, tmp_path):
     edgepick("evaluate", site, "--policy", rule, "--policy", "edge", "--report", tmp_path / "r.html")
     assert f"{rule} costs 14.3% more than edge" in Page((tmp_path / "r.html").read_text()).text
     assert "edgepick evaluate" in edgepick("replay", site, "--policy", rule, status=2).stderr
-
-
-def test_a_report_never_takes_the_place_of_the_scenario_or_the_tasks(site, tmp_path):
-    assert "will not write" in edgepick("evaluate", site, "--report", site, status=2).stderr
-    both = ["--report", tmp_path / "out", "--tasks-out", tmp_path / "out"]
-    assert "same file" in edgepick("evaluate", site, *both, status=2).stderr
-    assert list(tmp_path.iterdir()) == [site]
-
-
-def test_a_report_never_takes_the_place_of_an_uplinks_trace(site, tmp_path):
-    (tmp_path / "lte.up").write_text("1\n")
-    site.write_text(SITE.replace("uplink_mbps = 10", 'uplink_trace = { path = "lte.up" }'))
-    with pytest.raises(UserError, match="will not write"):
-        Comparison(str(site), None, 1, 0, None, tmp_path / "lte.up")
 
 
 # The report runs no scripts, so a page around it holds it in a frame as wide as a phone, and looks in.

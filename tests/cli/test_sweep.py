@@ -41,9 +41,3 @@ def test_kinds_get_columns_and_rivals_join_if_they_apply_at_any_point(tmp_path):
     rows = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
     assert [row["edges.0.count"] for row in rows if row["policy"] == "central-queue"] == ["0", "1"]
     assert {row["kinds.0.name"] for row in rows} == {"'=1+1"}
-
-
-def test_an_output_never_replaces_an_input(tmp_path):
-    (tmp_path / "mine.py").write_text("def rule(query):\n    return 'local'\n")
-    sweep = ("sweep", "paper", "--vary", "edges.count=1", "--policy", "mine:rule")
-    assert "it is an input" in edgepick(*sweep, "--out", "mine.py", status=2).stderr

@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.traces import devices, formats
+from edgepick_simulator.traces import devices
 from edgepick_simulator.traces.spec import TraceSpec
 from edgepick_simulator.traces.tasks import read_tasks
 
@@ -165,6 +165,9 @@ def test_file_and_column_names_are_only_names(read, tmp_path):
         ("2024-03-01T12:00:00Z", "2024-03-01 14:00:00 Europe/Paris", {}),
         ("2024-03-01 12:00:00 America/Chicago", "2024-03-01 20:00:00", {"timezone": "Europe/Paris"}),
         ("2024-03-31 01:30:00", "2024-03-31 03:30:00", {"timezone": "Europe/Paris"}),
+        ("2024-10-27 02:30:00+02:00", "2024-10-27 02:30:00+01:00", {"timezone": "Europe/Paris"}),
+        ("2024-10-27 00:59:59", "2024-10-27 01:59:59", {"timezone": "Europe/Paris"}),
+        ("2024-10-27 03:00:00", "2024-10-27 04:00:00", {"timezone": "Europe/Paris"}),
         ("12.03.2024 23:30", "13.03.2024 00:30", {}),
         ("3/12/2024 23:30", "3/13/2024 0:30", {}),
         ("01/02/2024 23:30", "02/02/2024 00:30", {"day_first": True}),
@@ -189,6 +192,8 @@ def test_date_times_an_hour_apart_are_read_so(read, first, second, keys):
         (["2024-02-01 10:00"], {"timezone": "Europe/Pariss"}, "did you mean 'Europe/Paris'"),
         (["2024-02-01 10:00"], {"format": "%Q"}, "trace.time.format cannot be used"),
         (["2024-02-01 10:00"], {"format": "%H"}, "does not fit trace.time.format"),
+        (["2024-10-27 01:00", "2024-10-27 02:00"], {"timezone": "Europe/Paris"}, "02:00' came twice"),
+        (["3.11.24 1:59"], {"timezone": "America/Chicago", "format": "%d.%m.%y %H:%M"}, "came twice"),
         (["1700000000"], {}, "trace.time.unit"),
         (["1", "-2"], {"unit": "s"}, "'-2' is negative"),
         (["1", "nan"], {"unit": "s"}, "'nan' is not a number"),
@@ -262,8 +267,12 @@ def test_a_broken_file_is_refused_with_its_cause(refusal, tmp_path, name, conten
     assert expected in message
 
 
+def test_a_long_value_in_an_unused_column_does_no_harm(read):
+    assert read("time,prompt\n" + f"1,{'a' * 900_000}\n" * 5).seconds.tolist() == [0] * 5
+
+
 def test_a_trace_past_the_row_limit_is_refused(read, refusal, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_ROWS", 3)
+    monkeypatch.setattr("edgepick_simulator.traces.text.MAX_ROWS", 3)
     assert len(read(column(1, 2, 3)).seconds) == 3
     assert "at most 3 rows" in refusal(column(1, 2, 3, 4).rstrip())
 

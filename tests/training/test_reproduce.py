@@ -12,6 +12,7 @@ from edgepick_policy.learned.file import read_model, write_model
 from edgepick_simulator.studies import jobs
 from edgepick_training.paper import design, experiments
 from edgepick_training.paper.experiments import candidates, choose
+from edgepick_training.paper.figures import outputs
 from edgepick_training.paper.tables import compare
 
 TINY = replace(
@@ -53,6 +54,7 @@ def reproduced(tmp_path_factory):
         patch.setattr("edgepick_cli.commands.study_run.usual_store", lambda: folder / "store")
         command.reproduce(out=folder / "new" / "figures", quick=True)
         patch.setattr("edgepick_training.paper.figures.draw", lambda *_: b"")
+        shutil.copytree(folder / "new" / "figures", folder / "again")  # which it may replace
         command.reproduce(out=folder / "again", quick=True)
         ran, workers.jobs = workers.jobs, []
         write_model(replace(read_model(bundled), training={"retrained": True}), bundled)
@@ -129,6 +131,11 @@ def test_differences_are_paired_by_seed():
     _, row = compare(0, "cost", {"first": [10, 20, 30], "second": [11, 22, 33]})
     assert (row.mean, row.difference) == (22, 2)
     assert (row.margin, row.difference_margin) == pytest.approx((27.33, 2.484), rel=1e-3)  # t = 4.303
+
+
+def test_every_file_that_is_written_was_checked_first(reproduced):
+    out = reproduced[0] / "again"
+    assert set(out.iterdir()) == {path for path, _ in outputs(TINY, out)}
 
 
 def test_a_file_in_place_of_the_folder_is_refused_before_any_work(tmp_path):

@@ -1,6 +1,6 @@
 """The training loop: Algorithm 1 of the paper, shared by the indexed learner and DQN."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -66,8 +66,13 @@ def _play_round(
     return played
 
 
-def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) -> Iterator[Progress]:
-    """Yields after every round, with the best checkpoint so far. `start` counts as the first checkpoint."""
+def train(
+    syllabus: Syllabus, settings: Settings, start: Model | None = None
+) -> Generator[Progress, None, None]:
+    """Yields after every round, with the best checkpoint so far. `start` counts as the first checkpoint.
+
+    After Ctrl-C it yields once more, so that the rounds since the last checkpoint count too.
+    """
     torch.set_num_threads(1)  # more are slower on networks this small, and would change the sums' order
     seeds = np.random.SeedSequence(settings.seed)
     generator, rng = (
@@ -106,21 +111,29 @@ def train(syllabus: Syllabus, settings: Settings, start: Model | None = None) ->
         model = replace(model, training=training)
         return Progress(number, cost, cost, number, validation.best_rule, best=model, latest=model)
 
-    progress = checkpoint(0, None)
+    def learn_from_round(number: int, pool: ThreadPoolExecutor) -> list[float]:
+        """Episodes are played in a thread, with a copy of the weights, while the memory is learned from."""
+        learner.set_progress(number / settings.rounds)
+        policy = learned_policy(model_of(learner.exploring()), "exploring", learner.epsilon)
+        played = pool.submit(_play_round, policy, episodes, settings, rng)
+        for _ in range(settings.updates_per_round if len(memory) else 0):
+            learner.update(memory.sample(settings.batch_size))
+        for transitions in played.result():
+            memory.add(transitions)
+        if not len(memory):
+            raise UserError(f"{syllabus.name} is too short to learn from: no device places two tasks")
+        return [float(new.reward.mean()) for new in played.result() if len(new.reward)]
+
+    progress, done, scored = checkpoint(0, None), 0, 0
     yield progress
-    # Episodes are played in a thread, with a copy of the weights, while the last round's are learned from.
-    with ThreadPoolExecutor(1) as pool:
-        for number in range(1, settings.rounds + 1):
-            learner.set_progress(number / settings.rounds)
-            policy = learned_policy(model_of(learner.exploring()), "exploring", learner.epsilon)
-            played = pool.submit(_play_round, policy, episodes, settings, rng)
-            for _ in range(settings.updates_per_round if len(memory) else 0):
-                learner.update(memory.sample(settings.batch_size))
-            for transitions in played.result():
-                memory.add(transitions)
-            if not len(memory):
-                raise UserError(f"{syllabus.name} is too short to learn from: no device places two tasks")
-            if number * settings.checkpoints % settings.rounds < settings.checkpoints:
-                progress = checkpoint(number, progress)
-            rewards = [float(new.reward.mean()) for new in played.result() if len(new.reward)]
-            yield progress._replace(round=number, rewards=rewards)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            for number in range(1, settings.rounds + 1):
+                rewards, done = learn_from_round(number, pool), number
+                if number * settings.checkpoints % settings.rounds < settings.checkpoints:
+                    progress, scored = checkpoint(number, progress), number
+                yield progress._replace(round=number, rewards=rewards)
+    except KeyboardInterrupt:
+        if done > scored:
+            yield checkpoint(done, progress)._replace(round=done)
+        raise

@@ -42,8 +42,10 @@ def evaluate(
         An HTML file to get a page of charts.
     """
     from edgepick_cli.commands.comparison import Comparison, runners_named
+    from edgepick_simulator.scoring.runners import policy_file
 
-    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
+    reads = map(policy_file, policy or ["default"])
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report, reads)
     comparison.show(comparison.run(runners_named(policy or ["default", *comparison.references()])), json)
 
 
@@ -118,13 +120,14 @@ def replay(
     from edgepick_simulator.rivals.catalogue import RIVALS
     from edgepick_simulator.scoring.delays import percentiles
     from edgepick_simulator.scoring.evaluation import AsksService
-    from edgepick_simulator.scoring.runners import names_own_rule
+    from edgepick_simulator.scoring.runners import names_own_rule, policy_file
 
     if policy and names_own_rule(policy):
         raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
     if policy in RIVALS:
         raise UserError(f"{policy} is a rival, which only the simulator plays: --beside-rules shows it")
-    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report)
+    reads = [token_file, tls_ca, tls_cert, tls_key] if target else [policy_file(policy or "default")]
+    comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report, reads)
     name = policy or target or "default"
     others = runners_named([other for other in comparison.references() if beside_rules and other != name])
     credentials = Credentials(

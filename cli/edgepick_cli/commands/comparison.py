@@ -6,11 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from edgepick_cli.commands.inputs import check_output, open_scenario
+from edgepick_cli.commands.inputs import open_scenario
 from edgepick_cli.output.display import extent, latency_note, note_first_run, print_results, progress_bar
-from edgepick_cli.output.report import Recorder, write_comparison_report
-from edgepick_cli.output.tasks_csv import writing_tasks
-from edgepick_policy.errors import UserError
+from edgepick_cli.output.report import REPORT, Recorder, write_comparison_report
+from edgepick_cli.output.tasks_csv import TASKS_CSV, writing_tasks
+from edgepick_policy.files import check_outputs
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.evaluation import (
@@ -40,13 +40,12 @@ class Comparison:
         seed: int,
         tasks_out: Path | None,
         report: Path | None,
+        reads: Iterable[Path | None],
     ) -> None:
+        """`reads` has the files that the command reads besides the scenario's."""
         self._scenario, self._changes, self._seed = open_scenario(scenario, changes), changes or [], seed
         self._tasks_out, self._report, self._recorder = tasks_out, report, Recorder()
-        for output in filter(None, (tasks_out, report)):
-            check_output(output, [self._scenario])
-        if tasks_out and report and tasks_out.resolve() == report.resolve():
-            raise UserError("--tasks-out and --report name the same file")
+        check_outputs([(tasks_out, TASKS_CSV), (report, REPORT)], [*self._scenario.files, *reads])
         self._episodes = episodes or usual_episodes(self._scenario)
         note_first_run()
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 from shlex import quote
 
-from edgepick_policy.errors import UserError
-from edgepick_policy.files import check_writable
+from edgepick_policy.files import FileKind, check_outputs, replacing
 
 
 def init(trace: Path | None = None, /, *, out: Path = Path("scenario.toml")) -> None:
@@ -19,15 +18,10 @@ def init(trace: Path | None = None, /, *, out: Path = Path("scenario.toml")) -> 
     """
     from edgepick_simulator.calibration.starter import draft_starter
 
-    check_writable(out)
-    if out.exists():
-        raise UserError(f"{out} exists: move it, or name another file with --out")
+    check_outputs([(out, FileKind("empty", lambda _: False))], [trace])  # a scenario is there to be edited
     starter = draft_starter(trace, out.parent)
-    try:
-        with out.open("x", encoding="utf-8") as file:
-            file.write(starter.text)
-    except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror}") from None
+    with replacing(out) as draft:
+        draft.write_text(starter.text, encoding="utf-8")
     print(f"Wrote {out}. Its devices and edges are examples: put in your own.")
     for doubt in starter.todo:
         print(f"TODO {doubt}")

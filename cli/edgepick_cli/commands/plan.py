@@ -54,6 +54,8 @@ def plan(
     """
     from edgepick_cli.commands import study_run
     from edgepick_cli.output.plan_output import Answers, shown_count
+    from edgepick_cli.output.report import REPORT
+    from edgepick_policy.files import check_outputs
     from edgepick_simulator.scenario.changes import parse_change
     from edgepick_simulator.scenario.loading import load_scenario
     from edgepick_simulator.scoring.evaluation import baselines_for, check_tasks_arrived
@@ -66,7 +68,8 @@ def plan(
     names = list(dict.fromkeys(policy or ["default", *baselines_for(site)]))
     counts = counts_to_search(site, find, up_to)
     planner = Planner(site, fixed, counts, goals, names, episodes, seed)
-    study_run.check_outputs([report], (planner.job(name, counts.lowest) for name in names))
+    inputs = study_run.files_read(planner.job(name, counts.lowest) for name in names)
+    check_outputs([(report, REPORT)], inputs)
 
     with study_run.running(scheduler, fresh) as run:
         results = planner.run(run)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.extras import install_line
-from edgepick_policy.files import check_writable
+from edgepick_policy.files import check_outputs
 
 
 def reproduce(*, out: Path, quick: bool = False, scheduler: str | None = None, fresh: bool = False) -> None:
@@ -28,16 +28,18 @@ def reproduce(*, out: Path, quick: bool = False, scheduler: str | None = None, f
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"cannot make the folder {out}: {error.strerror}") from None
-    check_writable(out / "summary.csv")
 
     from edgepick_cli.commands.study_run import running
     from edgepick_cli.output.display import messages
     from edgepick_training.paper import design, experiments, figures
 
+    chosen = design.QUICK if quick else design.FULL
+    check_outputs(figures.outputs(chosen, out), [])
+
     def on_stage(stage: str, jobs: int) -> None:
         messages.print(f"{stage}: {jobs} runs")
 
     with running(scheduler, fresh) as run:
-        findings = experiments.run_experiments(design.QUICK if quick else design.FULL, run, on_stage)
+        findings = experiments.run_experiments(chosen, run, on_stage)
     for path in figures.write_figures(findings, out):
         print(path)

@@ -1,4 +1,4 @@
-"""What `sweep` and `plan` share: checking their outputs, running their jobs, and recording for a report."""
+"""What `sweep` and `plan` share: running their jobs and recording for a report."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,20 +7,13 @@ from typing import Any
 
 from edgepick_cli.output.display import messages, note_first_run, progress_bar
 from edgepick_cli.output.report import Recorder
-from edgepick_policy.errors import UserError
-from edgepick_policy.files import check_writable
 from edgepick_simulator.studies.jobs import Job, Runner, job_runner
 from edgepick_simulator.studies.store import JobFunction, usual_store
 from edgepick_simulator.studies.trials import play_trial
 
 
-def check_outputs(outputs: Iterable[Path | None], jobs: Iterable[Job]) -> None:
-    taken = dict.fromkeys({Path(file).resolve() for job in jobs for file in job["files"]}, "it is an input")
-    for path in filter(None, outputs):
-        check_writable(path)
-        if reason := taken.get(path.resolve()):
-            raise UserError(f"will not write {path}: {reason}")
-        taken[path.resolve()] = "two outputs name it"
+def files_read(jobs: Iterable[Job]) -> set[Path]:
+    return {Path(file) for job in jobs for file in job["files"]}
 
 
 @contextmanager

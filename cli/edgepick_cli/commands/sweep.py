@@ -54,7 +54,8 @@ def sweep(
     from edgepick_cli.commands import study_run
     from edgepick_cli.output import sweep_output
     from edgepick_cli.output.display import episodes_note, progress_bar
-    from edgepick_cli.output.report import Point, write_study_report
+    from edgepick_cli.output.report import REPORT, Point, write_study_report
+    from edgepick_policy.files import check_outputs
     from edgepick_simulator.scenario.changes import parse_change
     from edgepick_simulator.scoring.evaluation import check_tasks_arrived
     from edgepick_simulator.studies.grid import grid
@@ -65,7 +66,7 @@ def sweep(
         checked = bar.track(values, description="Checking points")
         jobs = sweep_jobs(scenario, fixed, checked, list(dict.fromkeys(policy or ())), episodes, seed)
     at_a_point = len(jobs) // len(values)
-    study_run.check_outputs((out, report), jobs)
+    check_outputs([(out, sweep_output.SWEEP_CSV), (report, REPORT)], study_run.files_read(jobs))
 
     with study_run.running(scheduler, fresh) as run:
         results = run(score_trial, jobs)

@@ -24,7 +24,7 @@ def train(
     scenario
         TOML files or built-in names.
     out
-        The policy file to write.
+        The policy file to write. Only a run that finishes replaces an earlier policy.
     algorithm
         How to explore: by the paper's index, or ε-greedy.
     recipe
@@ -40,12 +40,11 @@ def train(
     changes
         KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
     """
-    from edgepick_cli.commands.inputs import check_output, open_scenario
+    from edgepick_cli.commands.inputs import open_scenario
     from edgepick_cli.commands.training_run import follow
     from edgepick_training.api import TrainingRun
 
     scenarios = [open_scenario(name, changes) for name in scenario]
-    check_output(out, scenarios)
     training = TrainingRun(
         scenarios,
         out,

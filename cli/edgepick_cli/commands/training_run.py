@@ -1,5 +1,6 @@
 """Shows a training run's progress, and what it wrote however it ends."""
 
+import signal
 from typing import TYPE_CHECKING
 
 from edgepick_cli.output.display import messages, note_first_run, progress_bar, seconds_format
@@ -29,12 +30,18 @@ def follow(training: TrainingRun) -> None:
             messages.print(f"Round {progress.round} of {rounds}: {status}")
         shown_cost = progress.cost_seconds
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how containers and job queues stop a run
     try:
         with bar:
             training.run(show)
     finally:
-        if saved := training.saved:
-            status = _beside_baseline(saved.best_cost_seconds, saved)
-            messages.print(
-                f"Wrote {training.out}, from round {saved.best_round}. On validation episodes: {status}"
-            )
+        if training.latest:
+            messages.print(_what_was_written(training, training.latest))
+
+
+def _what_was_written(training: TrainingRun, latest: "Progress") -> str:
+    if not (path := training.saver.path):
+        return "Wrote nothing, as nothing had been learned yet."
+    kept = "" if path == training.out else f" The run did not finish, so {training.out} is as it was."
+    status = _beside_baseline(latest.best_cost_seconds, latest)
+    return f"Wrote {path}, from round {latest.best_round}.{kept} On validation episodes: {status}"

@@ -17,9 +17,11 @@ from edgepick_cli.output.report import Point
 from edgepick_cli.output.report.pages import MOST_DETAILED_POINTS
 from edgepick_cli.output.report.standings import leaders
 from edgepick_cli.output.tasks_csv import as_text
-from edgepick_policy.files import replacing
+from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_simulator.scoring.evaluation import BOUND, without_episodes
 from edgepick_simulator.studies.jobs import Job
+
+SWEEP_CSV = FileKind("a CSV from sweep", starts_with(rb"[^\r\n]*,policy,episodes,tasks,dropped,[^\r\n]*\n"))
 
 
 def jobs_to_detail(jobs: Sequence[Job], policies: int) -> list[tuple[int, Job]]:

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from edgepick_policy.files import replacing
+from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_policy.jit.compiled import Array
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.task_table import COLUMNS, task_columns
 
+TASKS_CSV = FileKind("a CSV from --tasks-out", starts_with(rb"policy,episode,device,kind,[^\r\n]*\n"))
 _ROWS_AT_A_TIME = 100_000
 
 

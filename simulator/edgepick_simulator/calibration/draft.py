@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from textwrap import wrap
 
 import numpy as np
 
-from edgepick_policy.files import replacing
 from edgepick_simulator.calibration.groups import group_devices
 from edgepick_simulator.calibration.network import asking_seconds, fit_network
 from edgepick_simulator.calibration.toml_text import line, quoted
 from edgepick_simulator.calibration.traffic import Array, Traffic
 from edgepick_simulator.calibration.work import fit_work, one_speed_each
+from edgepick_simulator.traces.quantities import LARGEST_VALUE
 
 _IDS_SHOWN = 8
 _LEAD_SECONDS = 1.0
@@ -23,7 +22,7 @@ _OUR_NAMES = re.compile(r"devices-\d+|renamed-edge-\d+")
 
 class Draft:
     def __init__(self, traffic: Traffic) -> None:
-        self._traffic = traffic
+        self._traffic, self.kinds = traffic, len(traffic.kinds)
         self._network = fit_network(traffic)
         self._asking_seconds = asking_seconds(traffic, self._network)
         self._work = fit_work(traffic, self._network, self._asking_seconds)
@@ -60,20 +59,8 @@ class Draft:
         )
         return [*lines, missed + mean]
 
-    def write(self, out: Path) -> list[Path]:
-        """Gives the traces' paths. No file is replaced until all are written, and the scenario goes last."""
-        traces = [out.with_name(f"{out.stem}.tasks-{kind}.csv") for kind in self._traffic.kinds.values()]
-        with ExitStack() as files:
-            text = "\n".join(self._scenario(traces)) + "\n"
-            files.enter_context(replacing(out)).write_text(text, encoding="utf-8")
-            for kind, path in enumerate(traces):
-                with files.enter_context(replacing(path)).open("w", encoding="utf-8") as file:
-                    file.writelines(self._trace(kind))
-        return traces
-
-    def _scenario(self, traces: list[Path]) -> Iterator[str]:
+    def scenario(self, traces: list[Path]) -> Iterator[str]:
         traffic = self._traffic
-        yield "# Calibrated from a decision log."
         yield from (f"# {sentence}" for sentence in self.summary())
         yield from _comment(
             "Times are as measured wherever tasks ran, and elsewhere as stated, with the same correction."
@@ -169,7 +156,7 @@ class Draft:
             yield line("cycles", {"column": "cycles"})
         yield line("from_seconds", _LEAD_SECONDS, "the row at 0 is no task: it keeps the kinds on one clock")
 
-    def _trace(self, kind: int) -> Iterator[str]:
+    def trace(self, kind: int) -> Iterator[str]:
         tasks = self._traffic.tasks
         rows = np.flatnonzero(tasks["kind"] == kind)
         rows = np.concatenate([rows[:1], rows])  # the first stands in for the row at 0
@@ -181,7 +168,7 @@ class Draft:
             "deadline_seconds": tasks["deadline_seconds"][rows].clip(1e-9, 1e10),
         }
         if self._speeds:
-            columns["cycles"] = self._work.scale[rows] * self._speeds[0][kind]
+            columns["cycles"] = (self._work.scale[rows] * self._speeds[0][kind]).clip(max=LARGEST_VALUE)
         yield f"seconds,device,{','.join(columns)}\n"
         row_format = "%.6f,%s" + ",%.9g" * len(columns) + "\n"
         labels = self._labels[tasks["device"][rows]]

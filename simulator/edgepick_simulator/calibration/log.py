@@ -1,16 +1,20 @@
 """Reads and checks the lines of a decision log. Only the fields that calibration needs are named here."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 import orjson
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, FailFast, Field, ValidationError
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.query import MAX_EDGES
+from edgepick_simulator.scenario.settings import shown
 
 FORMAT_VERSION = 1
+MAX_LINE_BYTES = 16 << 20  # the largest query, spelt out as JSON
 
 # The service's own limits, which keep every product and ratio finite.
 Amount = Annotated[float, Field(ge=0, le=1e30)]
@@ -44,7 +48,7 @@ class Edge(BaseModel):
     workers: Positive
     fifo: bool
     sharing: Literal["equal", "fifo", "deadline"] | None = None
-    load_history: list[float]
+    load_history: Annotated[list[float], FailFast()]
     queued_seconds: float | None
     load_age_seconds: float | None
 
@@ -60,7 +64,7 @@ class Decision(BaseModel):
     policy_version: str
     task: Task
     device: Device
-    edges: list[Edge]
+    edges: Annotated[list[Edge], Field(max_length=MAX_EDGES, fail_fast=True)]
     load_period_seconds: Positive
     attempt: int = 0
 
@@ -95,9 +99,9 @@ def read_log(paths: Iterable[Path], note: Callable[[str], None]) -> Iterator[Dec
     for path in paths:
         try:
             with path.open("rb") as file:
-                for number, line in enumerate(file, start=1):
+                for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), start=1):
                     try:
-                        if line.strip() and (record := _record(line)):
+                        if record := _record(line):
                             yield record
                     except orjson.JSONDecodeError:
                         if line.endswith(b"\n"):
@@ -114,12 +118,16 @@ def read_log(paths: Iterable[Path], note: Callable[[str], None]) -> Iterator[Dec
 
 
 def _record(line: bytes) -> Decision | Outcome | None:
+    if len(line) > MAX_LINE_BYTES:
+        raise ValueError(f"is damaged: it is longer than {MAX_LINE_BYTES >> 20} MiB. Delete the line.")
+    if line.isspace():
+        return None
     fields = orjson.loads(line)
     if not (isinstance(fields, dict) and "version" in fields and "type" in fields):
         raise ValueError("is damaged: it has no version and type. Delete the line.")
     if fields["version"] != FORMAT_VERSION:
         raise ValueError(
-            f"has format version {fields['version']!r:.20}, and this edgepick reads {FORMAT_VERSION}: "
+            f"has format version {shown(fields['version'])}, and this edgepick reads {FORMAT_VERSION}: "
             "calibrate with the release that wrote the log"
         )
     try:

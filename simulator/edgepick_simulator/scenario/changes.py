@@ -1,10 +1,10 @@
 """Changes to a scenario's keys, given apart from its file."""
 
 import re
-import tomllib
 from typing import Any
 
 from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.scenario.bounded_toml import MAX_DEPTH, MAX_STRING, parse_toml
 
 
 def parse_change(text: str) -> tuple[str, Any]:
@@ -13,14 +13,18 @@ def parse_change(text: str) -> tuple[str, Any]:
     if not (equals and key.strip() and value.strip()):
         raise UserError(f"a change is KEY=VALUE, such as devices.count=80, and not {text!r}")
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key.strip(), parse_toml(f"value = {value}")["value"]
+    except ValueError:
+        if len(value) > MAX_STRING:
+            raise UserError(f"{key:.60}: a value may have at most {MAX_STRING:,} characters") from None
         return key.strip(), value.strip()
 
 
 def change(tables: dict[str, Any], key: str, value: Any) -> None:
     """Sets a key such as `edges.count`. One of several groups is picked by its name or number."""
     *path, last = re.split(r"[.\[\]]+", key)
+    if len(path) >= MAX_DEPTH:
+        raise ValueError(f"{key:.60}: a key may have at most {MAX_DEPTH} parts")
     table: Any = tables
     while path:
         name = path.pop(0)
@@ -34,7 +38,7 @@ def change(tables: dict[str, Any], key: str, value: Any) -> None:
 
 def _pick_group(key: str, name: str, groups: list[dict[str, Any]], path: list[str]) -> dict[str, Any]:
     named = {str(number): group for number, group in enumerate(groups)}
-    named |= {str(group["name"]): group for group in reversed(groups) if "name" in group}
+    named |= {group["name"]: group for group in reversed(groups) if isinstance(group.get("name"), str)}
     if path and path[0] in named:
         return named[path.pop(0)]
     if len(groups) == 1 and not (path and path[0].isdigit()):

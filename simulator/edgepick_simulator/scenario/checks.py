@@ -6,6 +6,7 @@ from edgepick_policy.errors import suggestion
 from edgepick_policy.model.time import deadline_ticks
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, MAX_EDGES
 from edgepick_simulator.scenario.schema import MAX_DEVICES, DeviceGroup, EdgeGroup, ScenarioSpec, TaskKind
+from edgepick_simulator.traces.rates import LONGEST_SECONDS
 from edgepick_simulator.traces.tasks import TaskTrace
 
 MAX_TASKS = 20_000_000  # in one episode
@@ -27,7 +28,7 @@ def can_run(kind: TaskKind, group: DeviceGroup | EdgeGroup) -> bool:
 
 
 def _check_names(key: str, names: Iterable[str] | None, groups: Iterable[DeviceGroup | EdgeGroup]) -> None:
-    known = [group.name for group in groups]
+    known = dict.fromkeys(group.name for group in groups) if names else {}
     for name in names or ():
         if name not in known:
             raise ValueError(f"{key}: no group is named {name!r}: {suggestion(name, known)}")
@@ -113,6 +114,8 @@ def _check_bernoulli(key: str, kind: TaskKind, rate: float, slot_seconds: float 
 def _check_deadlines(key: str, spec: ScenarioSpec, shortest: float, longest: float) -> None:
     if shortest <= 0:
         raise ValueError(f"{key}: should be above 0")
+    if longest > LONGEST_SECONDS:
+        raise ValueError(f"{key}: should be at most {LONGEST_SECONDS:g} s")
     if spec.slot_seconds and deadline_ticks(float(shortest), spec.slot_seconds) < 2:
         raise ValueError(
             f"{key}: {shortest:g} s is less than 2 slots of slot_seconds = {spec.slot_seconds:g}"

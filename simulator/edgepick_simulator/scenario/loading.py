@@ -1,5 +1,6 @@
 """Loads a scenario: a TOML file or a built-in name, with its traces."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.scenario.bounded_toml import parse_toml
 from edgepick_simulator.scenario.changes import change
 from edgepick_simulator.scenario.checks import check_fleet, check_tasks
 from edgepick_simulator.scenario.labels import match_labels
 from edgepick_simulator.scenario.schema import ScenarioSpec
+from edgepick_simulator.scenario.settings import shown
 from edgepick_simulator.traces.rates import STEP, RateTrace, read_rates
 from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
 
@@ -32,6 +35,7 @@ class Scenario:
     duration_seconds: float
     labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
     uplinks: dict[int, RateTrace] = field(default_factory=dict)  # by the number of the group of devices
+    folder: Path = Path()  # that the paths of its traces start from
 
     @property
     def file(self) -> Path:
@@ -43,7 +47,11 @@ class Scenario:
         traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in enumerate(self.spec.tasks)} | {
             f"devices.{i}.uplink_trace.path": group.uplink_trace for i, group in enumerate(self.spec.devices)
         }
-        return {key: self.file.parent / trace.path for key, trace in traces.items() if trace}
+        return {key: self.folder / trace.path for key, trace in traces.items() if trace}
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.file, *self.trace_files.values()]
 
     @cached_property
     def rate_steps(self) -> NDArray[np.void]:
@@ -56,19 +64,21 @@ class Scenario:
 def load_scenario(name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Scenario:
     name = str(name_or_path)
     path = BUILT_IN.get(name, Path(name))
-    if not path.is_file():
+    if not os.path.isfile(path):
         hint = f": {suggestion(name, BUILT_IN)}" if path.name == name and not path.suffix else ""
         raise UserError(f"there is no scenario file or built-in scenario named {name!r}{hint}")
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UserError(f"{name}: a scenario file may have at most {MAX_FILE_BYTES >> 20} MiB")
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        tables = parse_toml(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{name} is not UTF-8 text: save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except tomllib.TOMLDecodeError as error:
         raise UserError(f"{name} is not valid TOML: {error}") from None
+    except ValueError as error:
+        raise UserError(f"{name}: {error}") from None
     for key, value in (changes or {}).items():
         try:
             change(tables, key, value)
@@ -91,7 +101,7 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
         raise UserError(f"{name}: {_first_mistake(error)}") from None
     except (ValueError, UserError) as error:
         raise UserError(f"{name}: {error}") from None
-    return Scenario(name, spec, traces, duration, labels, uplinks)
+    return Scenario(name, spec, traces, duration, labels, uplinks, folder.absolute())
 
 
 def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
@@ -118,10 +128,12 @@ def _first_mistake(error: ValidationError) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in mistake["loc"]).lstrip(".")
     if mistake["type"] == "missing":
         return f"{key} is missing"
+    if mistake["type"] == "too_long":
+        return f"{key}: there may be at most {mistake['ctx']['max_length']:,}"
     if mistake["type"] == "tuple_type" and len(mistake["loc"]) == 1:
         return f"{key}: write [[{key}]], with double brackets, above each group"
     if mistake["type"] == "value_error":
         message = mistake["msg"].removeprefix("Value error, ")
     else:
-        message = f"{mistake['msg'].removeprefix('Input ')}, not {mistake['input']!r:.60}"
+        message = f"{mistake['msg'].removeprefix('Input ')}, not {shown(mistake['input'])}"
     return f"{key}: {message}" if key else message

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 
 from edgepick_policy.errors import suggestion
 from edgepick_policy.query import HISTORY, MAX_EDGES
-from edgepick_simulator.scenario.settings import Settings
+from edgepick_simulator.scenario.settings import Settings, shown
 from edgepick_simulator.traces.spec import RateColumn, TimeColumn, TraceSpec
 
 MAX_DEVICES = 100_000
@@ -29,7 +29,7 @@ class Span(NamedTuple):
 def _span(value: Any) -> Span:
     ends = value if isinstance(value, list | tuple) else (value, value)
     if len(ends) != 2 or any(isinstance(end, bool) or not isinstance(end, int | float) for end in ends):
-        raise ValueError(f"should be a number or [low, high], not {value!r}")
+        raise ValueError(f"should be a number or [low, high], not {shown(value)}")
     if not all(abs(end) <= LARGEST for end in ends):
         raise ValueError(f"should be finite, and at most {LARGEST:g}")
     if ends[0] > ends[1]:
@@ -52,11 +52,19 @@ def _within(low: float, high: float = LARGEST) -> AfterValidator:
 
 def _one_of(*words: str) -> BeforeValidator:
     def check(word: Any) -> str:
-        if str(word).strip().lower() not in words:
-            raise ValueError(f"unknown value {word!r}: {suggestion(str(word), words)}")
-        return str(word).strip().lower()
+        text = word.strip().lower() if isinstance(word, str) else shown(word).lower()
+        if text not in words:
+            raise ValueError(f"unknown value {shown(word)}: {suggestion(text, words)}")
+        return text
 
     return BeforeValidator(check)
+
+
+def _few_names(names: Any) -> Any:
+    """Checked first, since an error for each of a million names would fill the memory."""
+    if isinstance(names, list | dict) and len(names) > MAX_DEVICES + MAX_EDGES:
+        raise ValueError("names more groups than a scenario can have")
+    return [names] if isinstance(names, str) else names
 
 
 Quantity = Annotated[Span, PlainValidator(_span)]
@@ -65,9 +73,7 @@ NonNegative = Annotated[Quantity, _within(0)]
 Decibels = Annotated[Quantity, _within(-300, 300)]
 Seconds = Annotated[float, Field(strict=True, ge=1e-9, le=1e10)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
-Names = Annotated[
-    tuple[Name, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_few_names)]
 ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)
 
 
@@ -178,7 +184,7 @@ class TaskKind(Settings):
     deadline_seconds: Annotated[Quantity, _within(1e-9, 1e10)] | None = None
     cycles_per_bit: NonNegative | None = None
     cycles: NonNegative | None = None
-    run_ms: dict[Name, Positive] | None = None
+    run_ms: Annotated[dict[Name, Positive], BeforeValidator(_few_names)] | None = None
     run_scale: Positive = ONE
     runs_on: Names | None = None
     work_noise: Annotated[float, Field(strict=True, ge=1, le=1000)] = 1.0
@@ -223,9 +229,9 @@ class ScenarioSpec(Settings):
     load_age_known: StrictBool = True
     late_tasks: Annotated[Literal["stop", "run"], _one_of("stop", "run")] | None = None
     query_round_trip_ms: Annotated[float, Field(strict=True, ge=0, le=1e7)] = 0.0
-    devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1)]
-    edges: tuple[EdgeGroup, ...] = ()
-    tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS)]
+    devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1, max_length=MAX_DEVICES, fail_fast=True)]
+    edges: Annotated[tuple[EdgeGroup, ...], Field(max_length=MAX_DEVICES, fail_fast=True)] = ()
+    tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS, fail_fast=True)]
 
     @property
     def late_tasks_run(self) -> bool:

@@ -7,6 +7,14 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from edgepick_policy.errors import suggestion
 
 
+def shown(value: object) -> str:
+    """The start of a value, for a message."""
+    try:
+        return f"{value!r:.60}"
+    except (ValueError, RecursionError):  # thousands of digits, or of brackets
+        return "a value too large to show"
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     place: ClassVar[str] = ""  # where the table's keys go, told to a user who puts one elsewhere
@@ -18,7 +26,7 @@ class Settings(BaseModel):
         if isinstance(table, dict):
             for key in table:
                 if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}: {cls._advice(key)}")
+                    raise ValueError(f"unknown key {shown(key)}: {cls._advice(str(key))}")
         return table
 
     @classmethod

@@ -1,5 +1,6 @@
 """Plays a rule that a user wrote in plain Python, and finds one by its name."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib import import_module, invalidate_caches
@@ -75,6 +76,11 @@ def load_rule(source: str, attribute: str) -> OwnRule:
     return rule
 
 
+def rule_file(source: str) -> Path | None:
+    file = source if source.endswith(".py") else getattr(_import(source), "__file__", None)
+    return Path(file) if file else None
+
+
 def _search(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
@@ -96,7 +102,7 @@ def _import(name: str) -> ModuleType:
 def _run_file(path: Path) -> ModuleType:
     # Named by its whole path, so that it takes no other module's place.
     spec = spec_from_file_location(str(path.resolve().with_suffix("")).replace(".", "_"), path)
-    if not (path.is_file() and spec and spec.loader):
+    if not (os.path.isfile(path) and spec and spec.loader):
         raise UserError(f"there is no file {path}")
     _search(path.resolve().parent)
     module = sys.modules[spec.name] = module_from_spec(spec)

@@ -32,7 +32,7 @@ def _run_on_worker(function: JobFunction, job: Job, code: str, files: list[tuple
         copy = copies[path] = Path(get_worker().local_directory, "edgepick", digest, Path(path).name)
         if not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(copy) as draft:
+            with replacing(copy, private=True) as draft:
                 draft.write_bytes(contents)
     token = _copies.set(copies)
     try:

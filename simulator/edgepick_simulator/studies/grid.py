@@ -8,11 +8,12 @@ from itertools import product
 from typing import Any
 
 from edgepick_policy.errors import UserError
+from edgepick_simulator.scenario.bounded_toml import parse_toml
 from edgepick_simulator.scenario.changes import parse_change
 
 MAX_POINTS = 1000
 
-_NUMBER = r"\s*([-+]?(?:\d{1,30}(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*"
+_NUMBER = r"\s*([-+]?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?::{_NUMBER})?")
 _FORMS = "a list such as edges.count=1,2,4, or a range such as devices.count=10..50:10 (FIRST..LAST:STEP)"
 
@@ -24,8 +25,9 @@ def parse_axis(text: str) -> tuple[str, list[Any]]:
         return key, _range(text, *match.groups("1"))
     if not (key and values) or re.fullmatch(r"[\d.\s]+(:|\.\.|-)[-\d.:,\s]*", values):
         raise UserError(f"--vary takes {_FORMS}, and not {text!r}")
-    _, listed = parse_change(f"{key}=[{values}]")
-    if not isinstance(listed, list):  # bare words
+    try:
+        listed = parse_toml(f"values = [{values}]")["values"]
+    except ValueError:  # bare words
         listed = [parse_change(f"{key}={word}")[1] for word in values.split(",") if word.strip()]
     if not listed:
         raise UserError(f"--vary takes {_FORMS}, and not {text!r}")
@@ -56,7 +58,7 @@ def grid(texts: Iterable[str]) -> list[dict[str, Any]]:
         if key in axes:
             raise UserError(f"{key} is varied twice: give all its values in one list")
         axes[key] = values
+        _check_size(math.prod(map(len, axes.values())))
     if not axes:
         raise UserError(f"say what to vary with --vary: {_FORMS}")
-    _check_size(math.prod(map(len, axes.values())))
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]

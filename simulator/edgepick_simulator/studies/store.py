@@ -78,7 +78,7 @@ class Store:
         return text
 
     def write(self, key: str, text: str) -> None:
-        with replacing(self._folder / f"{key}.json") as draft:
+        with replacing(self._folder / f"{key}.json", private=True) as draft:  # it may name devices
             draft.write_text(text, encoding="utf-8")
 
     def forget(self, keys: Iterable[str]) -> None:

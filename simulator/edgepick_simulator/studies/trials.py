@@ -1,17 +1,16 @@
 """A trial: one policy on the episodes of one scenario, as a job that any worker can play."""
 
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.policy import DEFAULT_POLICY_FILE, Policy, load_policy
+from edgepick_policy.policy import Policy, load_policy
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.rivals.catalogue import RIVALS
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
-from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, evaluate
-from edgepick_simulator.scoring.runners import names_own_rule, runner_named
+from edgepick_simulator.scoring.evaluation import BOUND, evaluate
+from edgepick_simulator.scoring.runners import names_own_rule, policy_file, runner_named
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.cluster import local_copy
 from edgepick_simulator.studies.store import Job
@@ -30,13 +29,8 @@ def scenario_source(scenario: Scenario, changes: Mapping[str, Any]) -> dict[str,
 def policy_source(name: str) -> dict[str, Any]:
     """What a worker needs to load a policy. A wrong name is refused here."""
     runner_named(name)
-    file = None
-    if names_own_rule(name):
-        module = name.rpartition(":")[0]
-        file = module if module.endswith(".py") else getattr(sys.modules[module], "__file__", None)
-    elif name not in (BOUND, *BASELINES):
-        file = str(DEFAULT_POLICY_FILE) if name == "default" else name
-    return {"name": name, "file": file and str(Path(file).absolute())}
+    file = policy_file(name)
+    return {"name": name, "file": file and str(file.absolute())}
 
 
 def compiled_policy(name: str) -> Policy | None:

@@ -1,21 +1,30 @@
 """Each file format as rows of text that DuckDB can select from."""
 
 import csv
-import gzip
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
-from typing import TextIO
 from unicodedata import normalize
 
 from duckdb import DuckDBPyConnection
 
 from edgepick_policy.errors import UserError
+from edgepick_simulator.traces.text import (
+    MAX_COLUMNS,
+    MAX_LINE,
+    check_columns,
+    check_expansion,
+    check_rows,
+    copy_lines,
+    first_lines,
+)
 
-MAX_ROWS = 20_000_000
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
 HEADER_LINES = 100  # how far down the names of the columns are looked for
 SEPARATORS = ";\t|,"  # the comma is last, so that a lone column of "1,5" is not split
 # DuckDB drops the rest of a file after a quote that is never closed. This last row makes that an error.
@@ -64,63 +73,45 @@ def fold(name: str) -> str:
     return normalize("NFC", name.strip()).casefold()
 
 
-def _open_text(path: Path) -> TextIO:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return path.open(encoding="utf-8-sig")
-
-
-def _copy_lines(path: Path, skip: int, copy: Path) -> None:
-    """Give DuckDB plain text with one kind of line end, and stop early if there is too much of it."""
-    lines = 0
-    with _open_text(path) as text, copy.open("w", encoding="utf-8") as out:
-        for _ in range(skip):
-            text.readline()
-        while block := text.read(1 << 20):
-            lines += block.count("\n")
-            _check_length(path, lines + (not block.endswith("\n")))
-            out.write(block)
-
-
-def _check_length(path: Path, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise UserError(f"{path}: a trace may have at most {MAX_ROWS:,} rows: split the file")
-
-
 def _parquet(database: DuckDBPyConnection, path: Path, link: Path) -> Source:
     parameters: dict[str, object] = {"path": str(link)}
     scan = "read_parquet($path, hive_partitioning = false)"
-    _check_length(path, database.execute(f"SELECT count(*) FROM {scan}", parameters).fetchall()[0][0])
+    check_rows(path, database.execute(f"SELECT count(*) FROM {scan}", parameters).fetchall()[0][0])
     names = [column[0] for column in database.execute(f"FROM {scan} LIMIT 0", parameters).description]
+    check_columns(path, len(names))
+    unpacked = "SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata($path)"
+    check_expansion(path, database.execute(unpacked, parameters).fetchall()[0][0], path.stat().st_size)
     return Source(names, _numbered(scan, len(names)), parameters, lambda row: f"row {row + 1}")
 
 
 def _json_lines(path: Path, copy: Path) -> Source:
     def lines() -> Iterator[tuple[int, str]]:
-        with _open_text(path) as text:
+        with copy.open(encoding="utf-8") as text:
             yield from ((number, line) for number, line in enumerate(text, 1) if line.strip())
 
-    def keys_in(count: int | None) -> dict[str, str]:
-        keys: dict[str, str] = {}
-        for number, line in islice(lines(), count):
-            try:
-                keys |= dict.fromkeys(json.loads(line).keys(), "VARCHAR")
-            except (ValueError, AttributeError):
-                problem = "is not a JSON object: write one on each line"
-                raise UserError(f"{path}, line {number}: {line.strip()[:60]!r} {problem}") from None
-        return keys
+    def keys_of(number: int, line: str) -> dict[str, str]:
+        try:
+            return dict.fromkeys(json.loads(line, parse_int=str).keys(), "VARCHAR")
+        except RecursionError:
+            problem = "is nested too deeply"
+        except (ValueError, AttributeError):
+            problem = "is not a JSON object: write one on each line"
+        raise UserError(f"{path}, line {number}: {line.strip()[:60]!r} {problem}")
 
-    keys = keys_in(HEADER_LINES)
+    copy_lines(path, 0, copy)
+    keys: dict[str, str] = {}
+    for numbered in islice(lines(), HEADER_LINES):
+        keys |= keys_of(*numbered)
+        check_columns(path, len(keys))
     if not keys:
         raise UserError(f"{path}: the file is empty")
-    _copy_lines(path, 0, copy)
     scan = "read_json($path, format = 'newline_delimited', columns = $columns, hive_partitioning = false)"
     return Source(
         names=list(keys),
         rows=_numbered(scan, len(keys)),
         parameters={"path": str(copy), "columns": keys},
         place=lambda row: f"line {next(islice(lines(), row, None))[0]}",
-        raise_fault=lambda: keys_in(None),
+        raise_fault=lambda: deque(starmap(keys_of, lines()), 0),
     )
 
 
@@ -130,13 +121,13 @@ def _numbered(scan: str, width: int) -> str:
 
 def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
     # DuckDB's own sniffer is not used: it takes early rows that look odd for a title, and drops them.
-    with _open_text(path) as text:
-        head = list(islice(text, HEADER_LINES))
+    head = first_lines(path, HEADER_LINES)
     if not any(line.strip() for line in head):
         raise UserError(f"{path}: the file is empty, or has no header in its first {HEADER_LINES} lines")
     header, separator = _find_header(head, wanted)
     rows = [_split(line, separator) for line in head]
     names = rows[header]
+    check_columns(path, len(names))
     if wanted:
         _refuse_rows_above(path, rows[:header], names, wanted[0])
     width = _width(names, next((row for row in rows[header + 1 :] if any(row)), names))
@@ -146,17 +137,20 @@ def _delimited(path: Path, wanted: Sequence[str], copy: Path) -> Source:
 
 def _separated(path: Path, names: list[str], skip: int, separator: str, copy: Path) -> Source:
     width = len(names)
-    _copy_lines(path, skip, copy)
+    copy_lines(path, skip, copy)
     with copy.open("a", encoding="utf-8") as out:
         out.write(f"\n{LAST_ROW}\n")
 
+    def rows() -> Iterator[tuple[int, list[str] | None]]:
+        return _rows(path, copy, skip, separator)
+
     def place(row: int) -> str:
-        return f"line {skip + next(islice(_rows(copy, separator), row, None))[0]}"
+        return f"line {next(islice(rows(), row, None))[0]}"
 
     def raise_fault() -> None:
-        for line, values in _rows(copy, separator):
+        for line, values in rows():
             if values is None or (len(values) > width and any(values)):
-                raise UserError(f"{path}, line {skip + line}: {RAGGED}")
+                raise UserError(f"{path}, line {line}: {RAGGED}")
 
     # Missing values are null and empty ones are not, and a spare column catches a value too many.
     columns = [f"c{i}" for i in range(width + 1)]
@@ -177,7 +171,7 @@ def _separated(path: Path, names: list[str], skip: int, separator: str, copy: Pa
 def _split_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
     """A value in quotes may go on over several lines."""
     return (
-        [cell.strip() for cell in row]
+        [cell.strip() for cell in row[: MAX_COLUMNS + 1]]
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
     )
 
@@ -222,12 +216,22 @@ def _width(names: list[str], first_row: list[str]) -> int:
     return len(names) if any(names[shared:] + first_row[shared:]) else len(first_row)
 
 
-def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str] | None]]:
+def _rows(path: Path, copy: Path, skip: int, separator: str) -> Iterator[tuple[int, list[str] | None]]:
     """For messages: the line where each row starts, and its values, or None if its quotes are broken."""
-    with path.open(encoding="utf-8") as text:
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    length = 0
+
+    def measured(text: str) -> str:
+        """Quotes let a row go on over any number of lines."""
+        nonlocal length
+        length += len(text)
+        if length > MAX_LINE + 1:
+            raise csv.Error
+        return text
+
+    with copy.open(encoding="utf-8") as text:
+        reader = csv.reader(map(measured, text), delimiter=separator, skipinitialspace=True, strict=True)
         while True:
-            line = reader.line_num + 1
+            line, length = skip + reader.line_num + 1, 0
             try:
                 if values := next(reader):
                     yield line, values

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from edgepick_policy.errors import UserError
 from edgepick_simulator.traces.table import Table
 
+LARGEST_VALUE = 1e30  # as in a query, so that products stay finite
+
 
 def read_quantities(table: Table, key: str, factor: float, decimal: str | None) -> NDArray[np.float64]:
     number = f"TRY_CAST({plain_number(key, decimal)} AS DOUBLE)"
     values = table.array(f"SELECT coalesce({number}, 'NaN') FROM cells")
     with np.errstate(over="ignore", invalid="ignore"):
         values *= factor
-    sound = np.isfinite(values) & (values >= 0)
+    sound = (values >= 0) & (values <= LARGEST_VALUE)
     if not sound.all():
         raise number_mistake(table, key, int(sound.argmin()), decimal)
     return values

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_simulator.traces.formats import RAGGED, Source, fold, open_source
 
+MAX_VALUE_BYTES = 1000  # in a column that is used
+
 
 @dataclass(frozen=True)
 class Table:
@@ -65,7 +67,7 @@ def open_table(
 def first_rows(path: Path, count: int) -> list[tuple[str, list[str]]]:
     """Each column's name and first values, from a file whose columns are not known yet."""
     with _opened(path, [], True, "") as (database, source), _naming_faults(path, source):
-        cells = ", ".join(map(_text, range(len(source.names))))
+        cells = ", ".join(f"left({_text(i)}, 100)" for i in range(len(source.names)))
         query = f"SELECT {cells} FROM {source.rows} WHERE NOT ({source.is_empty}) LIMIT {count}"
         rows = database.execute(query, source.parameters).fetchall()
     if not rows:
@@ -81,6 +83,8 @@ def _opened(
         with _naming_faults(path, None):
             if not path.exists():
                 raise UserError(f"{path}: no such file{hint}")
+            if not path.is_file():
+                raise UserError(f"{path}: cannot read the trace: it is not a regular file")
             source = open_source(database, path, wanted, Path(scratch), has_header)
         yield database, source
 
@@ -120,13 +124,27 @@ def _text(column: int) -> str:
 
 def _load(table: Table) -> None:
     source = table.source
-    cells = (f"{_text(_index(table, key))} AS {key}" for key in table.columns)
-    table.database.execute(
-        f"""CREATE TABLE cells AS SELECT file_row, {source.is_ragged} AS ragged, {", ".join(cells)}
-            FROM (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows})
-            WHERE NOT ({source.is_empty})""",
-        source.parameters,
+    columns = {key: _index(table, key) for key in table.columns}
+    # The load itself must stop at a long value: Parquet can repeat one in millions of rows at no cost.
+    cells = (
+        f"""CASE WHEN strlen(c{i}::VARCHAR) > {MAX_VALUE_BYTES} THEN error('long {key} in ' || file_row)
+            ELSE {_text(i)} END AS {key}"""
+        for key, i in columns.items()
     )
+    try:
+        table.database.execute(
+            f"""CREATE TABLE cells AS SELECT file_row, {source.is_ragged} AS ragged, {", ".join(cells)}
+                FROM (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows})
+                WHERE NOT ({source.is_empty})""",
+            source.parameters,
+        )
+    except duckdb.InvalidInputException as error:
+        if not (long := re.fullmatch(r"Invalid Input Error: long (\w+) in (\d+)", str(error))):
+            raise
+        raise UserError(
+            f"{table.path}, {source.place(int(long[2]))}, column {table.columns[long[1]]!r} "
+            f"({table.key}.{long[1]}): a value may have at most {MAX_VALUE_BYTES:,} bytes"
+        ) from None
     if table.first("true") is None:
         raise UserError(f"{table.path}: the trace has no rows")
     if (row := table.first("ragged")) is not None:

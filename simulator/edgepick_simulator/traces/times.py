@@ -67,6 +67,8 @@ def _read_date_times(table: Table, time: TimeColumn) -> None:
         raise table.mistake("time", row, problem)
     if not time.format and not time.timezone:
         _refuse_missing_zones(table)
+    if time.timezone and "%z" not in (time.format or "").lower():
+        _refuse_repeated_hour(table)
 
 
 def _set_timezone(table: Table, name: str) -> None:
@@ -107,6 +109,21 @@ def _nanoseconds(text: str) -> str:
     tidy = rf"regexp_replace(replace({text}, ',', '.'), ' ([-+]\d\d:?\d\d|Z)$', '\1')"
     instant = f"coalesce(TRY_CAST({text} AS TIMESTAMPTZ), TRY_CAST({tidy} AS TIMESTAMPTZ))"
     return f"CASE WHEN {year_leads} THEN epoch_us({instant})::HUGEINT * 1000 + {beyond} END"
+
+
+def _refuse_repeated_hour(table: Table) -> None:
+    """When clocks go back, DuckDB takes the later of the two instants, which would join two hours in one."""
+
+    def clock(minute: str) -> str:
+        return f"to_timestamp(({minute}) * 60)::TIMESTAMP"
+
+    minute = "floor(instant::DOUBLE / 6e10)"
+    repeated = f"""SELECT minute FROM (SELECT DISTINCT {minute} AS minute FROM instants)
+        WHERE {clock("minute")} IN ({clock("minute - 60")}, {clock("minute - 30")})"""
+    rows = f"SELECT rowid FROM instants WHERE {minute} IN ({repeated})"
+    if (row := table.first(f"rowid IN ({rows}) AND NOT regexp_matches(time, '{_ZONED}')")) is not None:
+        problem = "came twice, as the clocks went back: add its offset, such as +01:00, or remove that hour"
+        raise table.mistake("time", row, problem)
 
 
 def _refuse_missing_zones(table: Table) -> None:

@@ -1,11 +1,11 @@
 """Says what each figure shows, and writes it as a PNG and a CSV."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from edgepick_policy.files import replacing
-from edgepick_training.paper.design import Point
+from edgepick_policy.files import FileKind, replacing, starts_with
+from edgepick_training.paper.design import Design, Point
 from edgepick_training.paper.drawing import Panel, draw
 from edgepick_training.paper.experiments import (
     Findings,
@@ -27,6 +27,23 @@ SCORE_PANELS = (
     Panel("drop_rate", "Dropped", "%", 100),
     Panel("cost_above_bound_seconds", "Mean cost above the bound", "ms", 1e3, without=("local", "edge")),
 )
+_TABLE = FileKind(
+    "a table from reproduce",
+    starts_with(rb"(\w+,measure,policy,rule,mean,margin|algorithm,gamma,sigma,epsilon),[^\r\n]*\n"),
+)
+_PICTURE = FileKind(
+    "a figure from reproduce, beside its table",
+    lambda path: starts_with(rb"\x89PNG.*Matplotlib")(path) and _TABLE.recognises(path.with_suffix(".csv")),
+)
+
+
+def outputs(design: Design, out: Path) -> Iterator[tuple[Path, FileKind]]:
+    """All that `write_figures` will write."""
+    for name in ("3", *(["3-untuned"] if untuned_learners(design) else []), "4", "5", "6"):
+        yield out / f"figure-{name}.png", _PICTURE
+        yield out / f"figure-{name}.csv", _TABLE
+    yield out / "summary.csv", _TABLE
+    yield out / "tuning.csv", _TABLE
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> Path:

@@ -1,6 +1,6 @@
 """`--report FILE.html`: one page that needs no network, no scripts and no extras.
 
-Check the path with `inputs.check_output` before the work starts. Then, for a sweep or a plan::
+Check the path as a `REPORT`, with `check_outputs`, before the work starts. Then, for a sweep or a plan::
 
     # Anywhere, such as in a worker process. Both `results` and `details` are plain JSON.
     recorder = Recorder()
@@ -18,8 +18,8 @@ Check the path with `inputs.check_output` before the work starts. Then, for a sw
 Results and details are by policy, so those of separate runs can be joined with `+` and `|`.
 """
 
-from edgepick_cli.output.report.pages import write_comparison_report, write_study_report
+from edgepick_cli.output.report.pages import REPORT, write_comparison_report, write_study_report
 from edgepick_cli.output.report.recorder import Recorder
 from edgepick_cli.output.report.study import Limit, Point
 
-__all__ = ["Limit", "Point", "Recorder", "write_comparison_report", "write_study_report"]
+__all__ = ["REPORT", "Limit", "Point", "Recorder", "write_comparison_report", "write_study_report"]

@@ -13,9 +13,10 @@ from edgepick_cli.output.report import axes, charts, standings
 from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
 from edgepick_cli.output.report.standings import Result
 from edgepick_cli.output.report.study import Limit, Point, study_charts
-from edgepick_policy.files import replacing
+from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_simulator.scoring.evaluation import BASELINES, BOUND
 
+REPORT = FileKind("a report from edgepick", starts_with("<!doctype html>.* · edgepick</title>".encode()))
 # What a study's page holds at most. It says when it leaves something out.
 MOST_CHART_GROUPS, MOST_DETAILED_POINTS, MOST_LISTED_POINTS = 24, 12, 200
 
