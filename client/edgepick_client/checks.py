@@ -1,8 +1,8 @@
 """The service's limits, checked here too so that a mistake raises even while the service is down."""
 
+from edgepick.v1.limits import MAX_ID_LENGTH
 from edgepick_client.errors import InvalidQuery
 
-MAX_ID_LENGTH = 256  # characters
 MAX_EDGES = 256  # in one query
 # Narrower than the service's range, so that rates worked out from these numbers stay inside it.
 SMALLEST, LARGEST = 1e-9, 1e18

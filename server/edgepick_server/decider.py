@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgepick.serving.tokens import DEVICE
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, bound_to_types
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
 from edgepick_server.answers import Context, answer_queries
-from edgepick_server.auth.access import DEVICE, Caller, check_access
+from edgepick_server.auth.access import Caller, check_access
 from edgepick_server.codec.fields import check_length
 from edgepick_server.codec.parse_buffer import OUTSIZED, edge_ids_of, empty_buffer
 from edgepick_server.codec.requests import problem_of

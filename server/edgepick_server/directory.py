@@ -4,12 +4,13 @@ from math import isnan
 
 import numpy as np
 
+from edgepick.serving.tokens import DEVICE
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, bound_to_types, entry_point, record
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.jit.table import NO_ROW, find_row
 from edgepick_policy.query import MAX_EDGES
-from edgepick_server.auth.access import DEVICE, Caller, check_access
+from edgepick_server.auth.access import Caller, check_access
 from edgepick_server.codec.fields import any_id, check_ids, required_id
 from edgepick_server.learning.blaming import find_health
 from edgepick_server.learning.knowledge import EDGE_TIME, WHOLE_SITE, estimate_key

@@ -4,10 +4,11 @@ from math import inf, nan
 
 import numpy as np
 
+from edgepick.serving.tokens import DEVICE, EDGE
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import bound_to_types
 from edgepick_policy.jit.draws import id_key
-from edgepick_server.auth.access import DEVICE, EDGE, Caller, check_access
+from edgepick_server.auth.access import Caller, check_access
 from edgepick_server.codec.feedback_checks import check_load_report, check_outcome
 from edgepick_server.codec.fields import any_id, check_length
 from edgepick_server.learning.knowledge import ON_DEVICE

@@ -1,6 +1,7 @@
 """Every limit that the service puts on its clients. The manual states them to users."""
 
-MAX_ID_LENGTH = 256
+from edgepick.v1.limits import MAX_ID_LENGTH as MAX_ID_LENGTH
+
 MAX_HISTORY = 10_000
 MAX_BATCH = 1024
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024

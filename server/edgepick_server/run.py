@@ -3,34 +3,21 @@
 import asyncio
 import gc
 import logging
-import resource
 import signal
 import sys
-from contextlib import suppress
 
 import uvloop
 
+from edgepick.serving.process import prepare_process
 from edgepick_server.server import Server, Settings
-from edgepick_server.telemetry.stderr import unblock_stderr
 
 logger = logging.getLogger("edgepick_server")
 
 
 def run(settings: Settings, stop_with_stdin: bool = False) -> None:
-    """Serves until SIGTERM or SIGINT, and then drains. Raises UserError if it cannot start."""
-    unblock_stderr()
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    _allow_more_connections()
+    """Serves until SIGTERM or SIGINT, and then drains. Raises UserError or BadSetting if it cannot start."""
+    prepare_process(logger)
     uvloop.run(_serve(settings, stop_with_stdin))
-
-
-def _allow_more_connections() -> None:
-    """Each takes a file descriptor, and the usual soft limit is 1,024."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):  # macOS states a hard limit that it does not grant
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 async def _serve(settings: Settings, stop_with_stdin: bool) -> None:

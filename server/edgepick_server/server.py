@@ -6,14 +6,14 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
+from edgepick.serving.addresses import Address, cannot_listen
+from edgepick.serving.file_watch import Watched
+from edgepick.serving.security import Security
 from edgepick_policy.policy import Policy, load_policy
 from edgepick_policy.rules.catalogue import RULES
-from edgepick_server.addresses import Address, cannot_listen
-from edgepick_server.auth.credentials import Security
 from edgepick_server.decider import Decider
 from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
-from edgepick_server.file_watch import Watched
 from edgepick_server.rpc.load_shedding import LoadShedder
 from edgepick_server.rpc.service import Service
 from edgepick_server.rpc.streams import StreamLimit

@@ -13,9 +13,9 @@ import grpc
 import pytest
 
 from certificates import Certificates
+from edgepick.serving.addresses import Address
+from edgepick.serving.security import Security
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
-from edgepick_server.addresses import Address
-from edgepick_server.auth.credentials import Security
 from edgepick_server.server import Server, Settings
 from edgepick_server.telemetry import monitoring
 from servers import ANY_PORT, HANG_SECONDS, SERVE, RunningServer, make_request, running_server, wait_until
@@ -64,7 +64,7 @@ def test_a_full_stderr_holds_up_no_decision_and_no_shutdown(tmp_path):
 def test_no_kind_of_write_waits_for_a_stderr_that_is_never_read(ending, status):
     program = f"""
 import ctypes, logging, sys
-from edgepick_server.telemetry.stderr import unblock_stderr
+from edgepick.serving.process import unblock_stderr
 unblock_stderr()
 for _ in range(500):
     ctypes.PyDLL(None).write(2, b"c" * 999, 999)  # as gRPC's core may, with the GIL held

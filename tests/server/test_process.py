@@ -11,10 +11,11 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from edgepick.serving.addresses import Address, check_bindable, parse_address
+from edgepick.serving.errors import BadSetting
 from edgepick_cli.local_server import local_server
 from edgepick_policy.errors import UserError
 from edgepick_policy.policy import load_policy
-from edgepick_server.addresses import Address, check_bindable, parse_address
 from servers import ANY_PORT, HANG_SECONDS, SERVE, make_request, running_server
 
 
@@ -60,7 +61,7 @@ def test_a_bad_policy_file_reaches_the_parent_as_the_childs_one_message(tmp_path
 
 @pytest.mark.parametrize("text", ["", "50051", ":50051", "localhost", "localhost:x", "a:65536", "::1:80"])
 def test_an_address_needs_a_host_and_a_port(text):
-    with pytest.raises(UserError, match="--listen must be HOST:PORT"):
+    with pytest.raises(BadSetting, match="--listen must be HOST:PORT"):
         parse_address(text, "--listen")
 
 

@@ -7,8 +7,8 @@ import grpc
 import pytest
 
 from certificates import Certificates, self_signed
+from edgepick.serving.file_watch import Watched
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
-from edgepick_server.file_watch import Watched
 from servers import HANG_SECONDS, make_request, running_server, wait_until
 
 OLD, NEW, KEPT = (f"secret-{name}-0123456789" for name in ("old", "new", "kept"))

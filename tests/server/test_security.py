@@ -7,13 +7,13 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from certificates import UNUSABLE_KEYS, USABLE_KEYS, Certificates, self_signed
+from edgepick.serving.addresses import Address
+from edgepick.serving.errors import BadSetting
+from edgepick.serving.security import Security
+from edgepick.serving.tokens import digest, parse_tokens
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
-from edgepick_policy.errors import UserError
-from edgepick_server.addresses import Address
-from edgepick_server.auth.credentials import Security
-from edgepick_server.auth.tokens import digest, parse_tokens
 from edgepick_server.server import Server, Settings
 from servers import make_request
 
@@ -169,14 +169,14 @@ def test_a_server_for_an_open_address_is_refused_before_it_can_be_started():
         max_streams=1,
         quiet_seconds=1,
     )
-    with pytest.raises(UserError, match=r"beyond loopback.*--allow-unauthenticated"):
+    with pytest.raises(BadSetting, match=r"beyond loopback.*--allow-unauthenticated"):
         Server(settings)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0", BEYOND_LOOPBACK])
 def test_beyond_loopback_takes_tls_with_a_credential_or_an_explicit_waiver(host, tls, token_file):
     for weak in (security(), security(tls.cert, tls.key), security(token_file=token_file)):
-        with pytest.raises(UserError, match="beyond loopback"):
+        with pytest.raises(BadSetting, match="beyond loopback"):
             weak.check_listen(host)
     security(tls.cert, tls.key, token_file=token_file).check_listen(host)
     security(tls.cert, tls.key, tls.ca).check_listen(host)
@@ -207,14 +207,14 @@ def test_a_bad_tls_file_is_named_and_not_shown(tls, tmp_path):
         ((tls.cert, locked), "locked.key has a passphrase"),
         ((tls.cert, tls.key, tls.key), "--tls-client-ca .*server.key is not a PEM certificate"),
     ]:
-        with pytest.raises(UserError, match=message) as refusal:
+        with pytest.raises(BadSetting, match=message) as refusal:
             security(*files)
         assert "BEGIN" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("kind", UNUSABLE_KEYS)
 def test_a_key_that_grpc_cannot_use_is_refused_by_its_file_and_kind(tmp_path, kind):
-    with pytest.raises(UserError, match=f"--tls-cert .*own.pem has .*{kind}.* which gRPC cannot use"):
+    with pytest.raises(BadSetting, match=f"--tls-cert .*own.pem has .*{kind}.* which gRPC cannot use"):
         security(*self_signed(tmp_path, kind))
 
 
@@ -233,12 +233,12 @@ def test_a_certificate_that_has_expired_is_refused(tls, tmp_path):
     began, ended = datetime(2001, 1, 1, tzinfo=UTC), datetime(2002, 3, 4, tzinfo=UTC)
     old, path = tls.authority.issue_cert("localhost", not_before=began, not_after=ended), tmp_path / "old.pem"
     old.private_key_and_cert_chain_pem.write_to_path(path)
-    with pytest.raises(UserError, match=r"old\.pem expired at 2002-03-04"):
+    with pytest.raises(BadSetting, match=r"old\.pem expired at 2002-03-04"):
         security(path, path)
 
 
 def test_a_file_without_end_is_refused():
-    with pytest.raises(UserError, match="larger than 16 MiB"):
+    with pytest.raises(BadSetting, match="larger than 16 MiB"):
         security(token_file="/dev/zero")
 
 
@@ -273,11 +273,11 @@ def test_a_token_file_may_be_written_by_hand(tmp_path):
     ],
 )
 def test_a_mistake_in_the_token_file_names_the_line_and_does_not_quote_it(line, problem):
-    with pytest.raises(UserError, match=f"tokens.txt, line 2: .*{problem}") as refusal:
+    with pytest.raises(BadSetting, match=f"tokens.txt, line 2: .*{problem}") as refusal:
         parse_tokens(f"device north {DEVICE}\n{line}\n", "tokens.txt")
     assert "secret" not in str(refusal.value)
 
 
 def test_a_token_file_with_no_tokens_does_not_leave_the_server_open():
-    with pytest.raises(UserError, match="has no tokens"):
+    with pytest.raises(BadSetting, match="has no tokens"):
         parse_tokens("# none yet\n", "tokens.txt")

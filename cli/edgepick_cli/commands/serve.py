@@ -64,8 +64,9 @@ def serve(
     if sys.platform == "win32":
         raise UserError("the server does not run on Windows: use WSL or a container, and give its --target")
 
-    from edgepick_server.addresses import parse_address
-    from edgepick_server.auth.credentials import Security
+    from edgepick.serving.addresses import parse_address
+    from edgepick.serving.errors import BadSetting
+    from edgepick.serving.security import Security
     from edgepick_server.limits import MAX_STREAMS, QUIET_SECONDS
     from edgepick_server.run import run
     from edgepick_server.server import Settings
@@ -73,18 +74,23 @@ def serve(
     if not 0 < decision_log_max_mb < float("inf"):
         raise UserError(f"--decision-log-max-mb must be a number above 0, but is {decision_log_max_mb:g}")
     _refuse_a_rival(policy)
-    settings = Settings(
-        policy=policy,
-        policy_poll_seconds=policy_poll_seconds,
-        listen=parse_address(listen, "--listen"),
-        metrics_listen=parse_address(metrics_listen, "--metrics-listen"),
-        security=Security.from_options(tls_cert, tls_key, tls_client_ca, token_file, allow_unauthenticated),
-        decision_log=decision_log,
-        decision_log_max_bytes=int(decision_log_max_mb * _BYTES_PER_MB),
-        max_streams=max_streams or MAX_STREAMS,
-        quiet_seconds=quiet_seconds or QUIET_SECONDS,
-    )
-    run(settings, stop_with_stdin)
+    try:
+        settings = Settings(
+            policy=policy,
+            policy_poll_seconds=policy_poll_seconds,
+            listen=parse_address(listen, "--listen"),
+            metrics_listen=parse_address(metrics_listen, "--metrics-listen"),
+            security=Security.from_options(
+                tls_cert, tls_key, tls_client_ca, token_file, allow_unauthenticated
+            ),
+            decision_log=decision_log,
+            decision_log_max_bytes=int(decision_log_max_mb * _BYTES_PER_MB),
+            max_streams=max_streams or MAX_STREAMS,
+            quiet_seconds=quiet_seconds or QUIET_SECONDS,
+        )
+        run(settings, stop_with_stdin)
+    except BadSetting as error:
+        raise UserError(str(error)) from None
 
 
 def _refuse_a_rival(policy: str) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
-from edgepick.credential_files import BadFile, File, fingerprint, read_certificates, read_identity
+from edgepick.serving.credential_files import File, fingerprint, read_certificates, read_identity
+from edgepick.serving.errors import BadSetting
 from edgepick_client.errors import CredentialError
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class _Renewed(Generic[T]):
             if now != self._seen and None not in now:
                 try:
                     value = self._read()
-                except (BadFile, CredentialError) as error:
+                except (BadSetting, CredentialError) as error:
                     if now != self._refused:
                         _log.warning("keeping the old credentials: %s", error)
                     self._refused = now
@@ -76,9 +77,9 @@ class CredentialFiles:
         try:
             self.tls = _Renewed(lambda: _read_tls(credentials), *pems).get
             self.token = _Renewed(lambda: _read_token(credentials), credentials.token_file).get
-        except BadFile as error:
+        except BadSetting as error:
             raise CredentialError(str(error)) from None
-        if self.token() and not (self.tls() or credentials.allow_cleartext_token or _is_loopback(target)):
+        if self.token() and not (self.tls() or credentials.allow_cleartext_token or is_loopback(target)):
             raise CredentialError(f"a token would go to {target} in the clear: turn TLS on")
 
 
@@ -108,7 +109,7 @@ def _read_tls(credentials: Credentials) -> TlsFiles | None:
     return TlsFiles(read_certificates(File("the CA file", ca, True)) if ca else None, private_key, chain)
 
 
-def _is_loopback(target: str) -> bool:
+def is_loopback(target: str) -> bool:
     if target.startswith(("unix:", "unix-abstract:")):
         return True
     host = target.rpartition(":")[0].strip("[]")

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from edgepick_server.auth.credentials import Headers, Security, Token
-from edgepick_server.auth.tokens import Grant
+from edgepick.serving.security import Security
+from edgepick.serving.tokens import Grant
+from edgepick_server.auth.credentials import Headers, Token, authenticate
 from edgepick_server.refusals import BadRequest, Forbidden
 
-DEVICE, EDGE = "device", "edge"
 SITE_HEADER = "edgepick-site"
 
 
@@ -25,7 +25,7 @@ def identify(headers: Headers, security: Security) -> Caller:
             if site_id is not None:  # a proxy might have routed by either
                 raise BadRequest("site_id", f"the {SITE_HEADER} header is given twice")
             site_id = unquote(value)
-    token = security.authenticate(headers)
+    token = authenticate(security, headers)
     return Caller(token.grant() if token else None, site_id, token)
 
 

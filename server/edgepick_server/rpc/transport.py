@@ -8,10 +8,10 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from edgepick_server.addresses import Address, check_bindable
+from edgepick.serving.addresses import Address, check_bindable
+from edgepick.serving.file_watch import Watched
+from edgepick.serving.security import Security, Tls
 from edgepick_server.auth.access import identify
-from edgepick_server.auth.credentials import Security, Tls
-from edgepick_server.file_watch import Watched
 from edgepick_server.limits import (
     FULL_PENDING_CALLS,
     MAX_CONNECTION_CALLS,

@@ -11,7 +11,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
-from edgepick_server.addresses import Address
+from edgepick.serving.addresses import Address
 
 STALL_SECONDS = 5.0  # far longer than a turn of an overloaded loop takes
 _BEATS_PER_STALL = 10

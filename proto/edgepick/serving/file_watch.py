@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from edgepick.credential_files import fingerprint
-from edgepick_policy.errors import UserError
+from edgepick.serving.credential_files import fingerprint
+from edgepick.serving.errors import BadSetting
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class Watched(Generic[T]):
     def _load_if_still(self, seen: list[object]) -> T | None:
         """None if a file changed while it was read."""
         if None in seen:  # to read a pipe might take for ever
-            raise UserError(f"{self._paths[seen.index(None)]} is missing, or is not a regular file")
+            raise BadSetting(f"{self._paths[seen.index(None)]} is missing, or is not a regular file")
         value = self._load()
         return value if self._fingerprints() == seen else None
 

@@ -5,10 +5,10 @@ from hashlib import sha256
 from itertools import takewhile
 from typing import NamedTuple
 
-from edgepick_policy.errors import UserError
-from edgepick_server.limits import MAX_ID_LENGTH
+from edgepick.serving.errors import BadSetting
+from edgepick.v1.limits import MAX_ID_LENGTH
 
-ROLES = ("device", "edge")
+ROLES = DEVICE, EDGE = "device", "edge"
 MIN_TOKEN_LENGTH = 16  # 64 random bits in hex: too many to guess over a network
 _WORD = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 _BEARER_TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]+")  # RFC 6750's alphabet
@@ -44,10 +44,10 @@ def parse_tokens(text: str, source: str) -> Grants:
             if earlier := grants.get(digest(token)):
                 raise ValueError(f"repeats {earlier.name}: give each line a token of its own")
         except ValueError as error:
-            raise UserError(f"{source}, line {number}: {error}") from None
+            raise BadSetting(f"{source}, line {number}: {error}") from None
         grants[digest(token)] = Grant(f"the token on line {number}", role, site_id)
     if not grants:
-        raise UserError(f"{source} has no tokens: write ROLE SITE TOKEN on a line for each")
+        raise BadSetting(f"{source} has no tokens: write ROLE SITE TOKEN on a line for each")
     return grants
 
 

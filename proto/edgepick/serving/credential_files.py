@@ -13,6 +13,8 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple, NoReturn
 
+from edgepick.serving.errors import BadSetting
+
 MAX_FILE_BYTES = 16 << 20
 
 # The object identifiers of a public key's algorithm and curve, in DER.
@@ -25,10 +27,6 @@ _KEY_NAMES = {
     "2a864886f70d01010a": "an RSA-PSS key",
 }
 _CERTIFICATE = re.compile(rb"-----BEGIN (?:X509 )?CERTIFICATE-----([^-]*)")
-
-
-class BadFile(Exception):
-    """Its message names the file and the cause."""
 
 
 class File(NamedTuple):
@@ -44,11 +42,11 @@ class File(NamedTuple):
             with open(self.path, "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
-            raise BadFile(
+            raise BadSetting(
                 f"cannot read {self.role if self.may_be_secret else self}: {error.strerror}"
             ) from None
         if len(data) > MAX_FILE_BYTES:
-            raise BadFile(f"{self} is larger than {MAX_FILE_BYTES >> 20} MiB")
+            raise BadSetting(f"{self} is larger than {MAX_FILE_BYTES >> 20} MiB")
         return data
 
 
@@ -73,7 +71,7 @@ def read_certificates(file: File) -> bytes:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(cadata=pem)
     except (ssl.SSLError, ValueError):
-        raise BadFile(f"{file} is not a PEM certificate") from None
+        raise BadSetting(f"{file} is not a PEM certificate") from None
     return pem.encode()
 
 
@@ -82,20 +80,20 @@ def read_identity(cert: File, key: File) -> Identity:
     try:
         expires_at, algorithm, curve = _describe(chain)
     except (IndexError, ValueError):
-        raise BadFile(f"{cert} is not a well-formed certificate") from None
+        raise BadSetting(f"{cert} is not a well-formed certificate") from None
     if (algorithm, curve) not in _USABLE_KEYS:
         kind = _KEY_NAMES.get(algorithm) or _KEY_NAMES.get(curve, "a kind of key")
-        raise BadFile(f"{cert} has {kind}, which gRPC cannot use: use P-256, P-384 or RSA")
+        raise BadSetting(f"{cert} has {kind}, which gRPC cannot use: use P-256, P-384 or RSA")
 
     def refuse_passphrase() -> NoReturn:
-        raise BadFile(f"{key} has a passphrase: remove it with `openssl pkey`")
+        raise BadSetting(f"{key} has a passphrase: remove it with `openssl pkey`")
 
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert.path, key.path, refuse_passphrase)
     except OSError as error:
         if getattr(error, "reason", None) == "EE_KEY_TOO_SMALL":
-            raise BadFile(f"{cert} has a key that is too short to be safe") from None
-        raise BadFile(f"{key} is not the PEM private key of {cert}") from None
+            raise BadSetting(f"{cert} has a key that is too short to be safe") from None
+        raise BadSetting(f"{key} is not the PEM private key of {cert}") from None
     return Identity(chain, private_key.removeprefix(BOM_UTF8), expires_at)
 
 

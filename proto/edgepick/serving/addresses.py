@@ -5,7 +5,7 @@ import re
 import socket
 from typing import NamedTuple
 
-from edgepick_policy.errors import UserError
+from edgepick.serving.errors import BadSetting
 
 _MAX_PORT = 65535
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^\[\]:]+)):(?P<port>[0-9]{1,5})")
@@ -22,7 +22,7 @@ class Address(NamedTuple):
 def parse_address(text: str, option: str) -> Address:
     match = _HOST_AND_PORT.fullmatch(text)
     if match is None or int(match["port"]) > _MAX_PORT:
-        raise UserError(f"{option} must be HOST:PORT, such as 127.0.0.1:8000 or [::1]:8000, but is {text!r}")
+        raise BadSetting(f"{option} must be HOST:PORT, such as 127.0.0.1:8000 or [::1]:8000, but is {text!r}")
     return Address(match["ipv6"] or match["host"], int(match["port"]))
 
 
@@ -47,6 +47,6 @@ def check_bindable(address: Address) -> None:
         raise failures[0]
 
 
-def cannot_listen(address: Address, option: str, error: Exception) -> UserError:
+def cannot_listen(address: Address, option: str, error: Exception) -> BadSetting:
     reason = error.strerror if isinstance(error, OSError) else str(error)
-    return UserError(f"cannot listen on {address}: {reason}. Choose another address with {option}.")
+    return BadSetting(f"cannot listen on {address}: {reason}. Choose another address with {option}.")

@@ -1,7 +1,8 @@
-"""Keeps a standard error that nobody reads from blocking the process."""
+"""Readies a process to serve: its log never blocks it, and it can have many connections."""
 
 import atexit
 import io
+import logging
 import os
 import select
 import sys
@@ -11,6 +12,24 @@ from threading import Thread
 _STDERR = 2
 _CHUNK_BYTES = 1 << 16
 _EXIT_SECONDS = 1.0
+
+
+def prepare_process(logger: logging.Logger) -> None:
+    if sys.platform != "win32":
+        unblock_stderr()
+        _allow_more_connections()
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _allow_more_connections() -> None:
+    """Each takes a file descriptor, and the usual soft limit is 1,024."""
+    import resource  # which Windows lacks
+
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS states a hard limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def unblock_stderr() -> None:
