@@ -3,10 +3,10 @@
 import gc
 import os
 import sys
-from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
+from edgepick_cli.bundled_sdk import prefer_bundled_sdk
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_cli.commands.check import check
 from edgepick_cli.commands.compare import evaluate, replay
@@ -52,8 +52,7 @@ app.command(precompile, name="compile", sort_key=10)
 
 
 def main() -> None:
-    # The commands use the SDK that they were built with, whatever version of edgepick-client is installed.
-    sys.path.insert(0, str(Path(__file__).with_name("bundled")))
+    prefer_bundled_sdk()
     # Nothing here multiplies large matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a terminal may lack ± and µ

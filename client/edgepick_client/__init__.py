@@ -2,7 +2,15 @@
 
 from edgepick_client.device.device import AsyncDevice, Device
 from edgepick_client.edge.reporter import Reporter
-from edgepick_client.errors import CredentialError, DeadlinePassed, EdgepickError, InvalidQuery, NoPlacement
+from edgepick_client.errors import (
+    CredentialError,
+    DeadlinePassed,
+    EdgepickError,
+    InvalidQuery,
+    InvalidTask,
+    NoPlacement,
+    PartlyDelivered,
+)
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Decision, Edge, Result, Task, Timed
@@ -17,7 +25,9 @@ __all__ = [
     "Edge",
     "EdgepickError",
     "InvalidQuery",
+    "InvalidTask",
     "NoPlacement",
+    "PartlyDelivered",
     "Reporter",
     "Result",
     "Task",

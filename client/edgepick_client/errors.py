@@ -26,3 +26,11 @@ class DeadlinePassed(EdgepickError):
     def __init__(self, *args: object, reason: str = "skipped") -> None:
         super().__init__(*args)
         self.reason = reason
+
+
+class InvalidTask(EdgepickError):
+    """Your function raises it where the task is at fault. It is not tried again, and no place is blamed."""
+
+
+class PartlyDelivered(EdgepickError):
+    """Your function raises it for a failure after some of the result was used. It is not tried again."""

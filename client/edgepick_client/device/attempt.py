@@ -14,7 +14,7 @@ from edgepick_client.device.fallback import choose, list_options
 from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.device.queues import Entry
 from edgepick_client.device.request import describe
-from edgepick_client.errors import DeadlinePassed, EdgepickError, NoPlacement
+from edgepick_client.errors import DeadlinePassed, EdgepickError, InvalidTask, NoPlacement
 from edgepick_client.transport.interface import Answer
 from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Decision, Fallback, Task, Timed
@@ -169,12 +169,16 @@ class Attempt:
         device, entry, outcome = self._device, self._entry, self._outcome(now)
         outcome.failed, outcome.retried = True, retried
         outcome.skipped, outcome.cancelled = self.is_skip(error), not isinstance(error, Exception)
+        outcome.invalid = isinstance(error, InvalidTask)
+        is_fault = not (
+            outcome.skipped or outcome.invalid or (outcome.cancelled and not self._is_overdue(now))
+        )
         with device._lock:
             device._queues.remove(entry)
             if outcome.skipped and self.edge_id:  # so its wait would have left too little time to run
                 wait = max(now, self.due_at - entry.option.run_seconds) - entry.placed_at
                 device._seen.waited(self.edge_id, wait, now)
-            elif not outcome.skipped and (not outcome.cancelled or self._is_overdue(now)):
+            elif is_fault:
                 device._seen.failed(self._task, self.edge_id, now - entry.placed_at, now)
         device._connection.report(outcome, urgent=True)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from time import monotonic
 
 from typing_extensions import Self
 
@@ -11,6 +12,8 @@ from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.job import Job
 from edgepick_client.transport.task_context import offering
 from edgepick_client.values import Decision, Result, Task, Timed, Value
+
+_LIST_SECONDS, _LIST_POLL_SECONDS = 0.7, 0.02  # longer than the shortest gap between lists
 
 
 class Device(DeviceCore):
@@ -86,6 +89,14 @@ class AsyncDevice(DeviceCore):
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
         return await self._place(Attempt.for_decision(self, task, runs_locally))
+
+    async def edge_ids(self) -> list[str]:
+        """The edges in reach, in any order. If it knows of none, it waits a moment for the service's list."""
+        give_up_at = monotonic() + _LIST_SECONDS
+        while not (edge_ids := self._directory.present_edges()) and monotonic() < give_up_at:
+            self._connection.wake()
+            await asyncio.sleep(_LIST_POLL_SECONDS)
+        return self._random.sample(edge_ids, len(edge_ids)) or [*self._directory.listings]
 
     async def close(self) -> None:
         """Sends the last outcomes, and disconnects."""

@@ -63,6 +63,15 @@ class Directory:
     def address(self, edge_id: str) -> str:
         return self._addresses.get(edge_id, "")
 
+    def present_edges(self) -> list[str]:
+        """It counts as a use, so the list is kept up to date. An empty one is asked for again soon."""
+        present = [edge_id for edge_id, listing in self.listings.items() if not listing.is_absent]
+        with self._lock:
+            self._uses += 1
+            if not present:
+                self._gap_seconds = _SHORTEST_GAP_SECONDS
+        return present
+
     def note_task(self, kind: str, edge_id: str, address: str) -> bool:
         """Whether the task shows that the list is out of date. `edge_id` is empty unless it has an edge."""
         with self._lock:

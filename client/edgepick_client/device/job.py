@@ -8,7 +8,7 @@ from edgepick_client.device.attempt import Attempt
 from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.fallback import local_option
 from edgepick_client.device.option import LOCAL, Option
-from edgepick_client.errors import DeadlinePassed, NoPlacement
+from edgepick_client.errors import DeadlinePassed, InvalidTask, NoPlacement, PartlyDelivered
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
 _MOST_DECISIONS = 3  # so that a task that fails everywhere does not visit every edge
@@ -41,7 +41,7 @@ class Job:
             if is_refused and attempt.number:
                 self._raise_instead_of(error)
             return False
-        if not isinstance(error, Exception):
+        if not isinstance(error, Exception) or isinstance(error, (InvalidTask, PartlyDelivered)):
             attempt.raised(error, now, retried=False)
             return False
         self._note_failure(error)

@@ -42,6 +42,7 @@ class Reporter:
         cpu_hz: float | None = None,
         address: str = "",
         kinds: Iterable[str] = (),
+        ready: bool = True,
     ) -> None:
         """`cpu_hz` is one worker's speed, for queries that leave it out.
 
@@ -62,7 +63,7 @@ class Reporter:
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
         self._workers = Workers(workers)
-        self._closing = Event()
+        self._is_ready, self._closing = ready, Event()
         self._thread = Thread(target=self._report, args=[period_seconds], name="edgepick-load", daemon=True)
         self._thread.start()
 
@@ -96,6 +97,10 @@ class Reporter:
         """As `wrap`, but each value comes in a Timed, whose two numbers are worth sending to the device."""
         return self._wrap(handler, context, lambda timed: timed)
 
+    def set_ready(self, is_ready: bool) -> None:
+        """An edge that is not ready, as while its model loads, is reported as draining."""
+        self._is_ready = is_ready
+
     def close(self) -> None:
         """Tells the service that the edge is draining. Wrapped handlers go on working."""
         self._closing.set()
@@ -128,7 +133,7 @@ class Reporter:
     def _report(self, period_seconds: float) -> None:
         due = monotonic()
         while not self._closing.wait(due - monotonic()):
-            self._send(draining=False)
+            self._send(draining=not self._is_ready)
             due = max(due + period_seconds, monotonic())
         self._send(draining=True)
         self._sender.close()

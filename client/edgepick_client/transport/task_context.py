@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import quote, unquote
 
 from edgepick_client.checks import LARGEST, SMALLEST, check_id, check_number
@@ -13,6 +13,7 @@ from edgepick_client.errors import InvalidQuery
 _DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP = (
     f"Edgepick-{name}" for name in ("Deadline-Ms", "Kind", "Importance", "Work", "May-Drop")
 )
+_NAMES = {name.lower(): name for name in (_DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP)}
 _current: ContextVar[Callable[[], "TaskContext"]] = ContextVar("edgepick_task")
 
 
@@ -58,20 +59,29 @@ class TaskContext:
     @staticmethod
     def from_headers(headers: Headers) -> "TaskContext | None":
         """None if they give no deadline. Raises InvalidQuery for a bad value."""
-        values = {name.title(): value.strip() for name, value in headers.items()}
-        if _DEADLINE not in values:
-            return None
-        may_drop, kind = values.get(_MAY_DROP, "false").lower(), unquote(values.get(_KIND, ""))
-        if may_drop not in ("true", "false"):
-            raise InvalidQuery(f"{_MAY_DROP}: must be true or false, but is {may_drop!r:.40}")
-        check_id(_KIND, kind)
-        return TaskContext(
-            _number(_DEADLINE, values[_DEADLINE], 0, LARGEST * 1e3) / 1e3,
-            kind=kind,
-            importance=_number(_IMPORTANCE, values.get(_IMPORTANCE, "1")),
-            work=_number(_WORK, values.get(_WORK, "1")),
-            may_drop=may_drop == "true",
-        )
+        stated = stated_in(headers)
+        return TaskContext(**stated) if "seconds_left" in stated else None
+
+
+def stated_in(headers: Headers) -> dict[str, Any]:
+    """The fields of a TaskContext that they give. Raises InvalidQuery for a bad value."""
+    stated: dict[str, Any] = {}
+    for spelling, text in headers.items():
+        if (name := _NAMES.get(spelling.lower())) is None:
+            continue
+        value = text.strip()
+        if name == _DEADLINE:
+            stated["seconds_left"] = read_number(name, value, 0, LARGEST * 1e3) / 1e3
+        elif name == _KIND:
+            stated["kind"] = unquote(value.encode(errors="replace"))
+            check_id(name, stated["kind"])
+        elif name == _MAY_DROP:
+            if value.lower() not in ("true", "false"):
+                raise InvalidQuery(f"{name}: must be true or false, but is {value!r:.40}")
+            stated["may_drop"] = value.lower() == "true"
+        else:
+            stated["work" if name == _WORK else "importance"] = read_number(name, value)
+    return stated
 
 
 @contextmanager
@@ -84,7 +94,7 @@ def offering(make: Callable[[], TaskContext]) -> Iterator[None]:
         _current.reset(token)
 
 
-def _number(name: str, text: str, least: float = SMALLEST, most: float = LARGEST) -> float:
+def read_number(name: str, text: str, least: float = SMALLEST, most: float = LARGEST) -> float:
     try:
         value = float(text)
     except ValueError:

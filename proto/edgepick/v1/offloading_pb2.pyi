@@ -785,6 +785,7 @@ class Outcome(_message.Message):
     AGE_SECONDS_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     DEVICE_MODEL_FIELD_NUMBER: _builtins.int
+    INVALID_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -821,6 +822,10 @@ class Outcome(_message.Message):
     """Seconds from the task's end until this was sent. An old failure says nothing of an edge now. Absent: 0."""
     device_model: _builtins.str
     """As Device.model, with `task`."""
+    invalid: _builtins.bool
+    """With failed: the task itself was at fault, or its result was no longer wanted. It is no missed deadline,
+    and says nothing of its place.
+    """
     @_builtins.property
     def task(self) -> Global___Task:
         """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
@@ -848,10 +853,11 @@ class Outcome(_message.Message):
         age_seconds: _builtins.float = ...,
         task: Global___Task | None = ...,
         device_model: _builtins.str = ...,
+        invalid: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
