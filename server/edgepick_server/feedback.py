@@ -102,6 +102,7 @@ class Feedback:
             not _gave_result(outcome),
             outcome.skipped,
             outcome.cancelled,
+            outcome.invalid,
             outcome.delay_seconds,
             outcome.deadline_seconds,
             outcome.age_seconds,
@@ -113,6 +114,9 @@ class Feedback:
 
     def _count(self, outcome: pb.Outcome, has_decision: bool, deadline: float, expected: float) -> None:
         metrics, delay, gave_result = self._metrics, outcome.delay_seconds, _gave_result(outcome)
+        if outcome.invalid:
+            metrics.invalid_tasks += 1
+            return
         if outcome.retried and not gave_result:
             metrics.second_tries += 1
             return

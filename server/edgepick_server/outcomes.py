@@ -39,6 +39,7 @@ OUTCOME = record(
     failed=bool,
     skipped=bool,
     cancelled=bool,
+    invalid=bool,
     delay_seconds=float,
     deadline_seconds=float,
     age_seconds=float,
@@ -151,7 +152,9 @@ def take_outcome(site: OpenSite, ballot: Record, outcome: Record, now: float) ->
             close_decision(site, ballot, outcome, decision, now)
     else:
         outcome.is_new = is_first_without_decision(site.decisions, outcome, now)
-    if not (outcome.is_new and outcome.has_task and outcome.placement in (Place.LOCAL, Place.EDGE)):
+    if outcome.invalid or not (
+        outcome.is_new and outcome.has_task and outcome.placement in (Place.LOCAL, Place.EDGE)
+    ):
         return
     learn_from(site.knowledge, ballot, outcome, asked_at, now)
     row = find_row(site.reports.rows, outcome.place_key)

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from edgepick.v1 import offloading_pb2 as pb
 from servers import InProcess, make_edge, make_request, outcome_of, report
 from virtual_site import LOCAL, Machine, VirtualSite, count_at, share_at
 
@@ -48,6 +49,16 @@ def test_a_cancellation_counts_only_if_the_task_was_overdue(delay, is_ejected):
     site.edit_outcome = cancel
     site.play(3, 15, 60)
     assert (share_at(site.play(10, 15, 60), "a") < 0.1) == is_ejected
+
+
+def test_invalid_tasks_are_neither_an_edges_fault_nor_misses():
+    site = warm_site()
+    site.wait_until(site.now + 1)
+    before = sum(site.server.metrics.outcomes.values())
+    site.edit_outcome = lambda outcome: outcome.MergeFrom(pb.Outcome(failed=True, invalid=True))
+    assert share_at(site.play(10, 15, 60), "a") > 0.9
+    assert sum(site.server.metrics.outcomes.values()) == before
+    assert site.server.metrics.invalid_tasks > 100
 
 
 def test_an_edge_comes_back_gently():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import grpc
 import pytest
+from edgepick_server.auth.tokens import Grant
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from edgepick.v1 import offloading_pb2 as pb
@@ -15,7 +16,6 @@ from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.transport.grpc_errors import ErrorTranslator
 from edgepick_client.transport.interface import Cause
 from edgepick_server.auth.access import Caller
-from edgepick_server.auth.tokens import Grant
 from edgepick_server.limits import FULL_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
 from edgepick_server.rpc import load_shedding

@@ -1,4 +1,4 @@
-"""The options that both programs take. Each can also be a variable, such as EDGEPICK_TOKEN_FILE."""
+"""The options that both programs take. Each can also be a variable, such as EDGEPICK_EDGE_TOKEN_FILE."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -100,7 +100,7 @@ def run_command(name: str, command: Callable[..., Coroutine[Any, Any, None]]) ->
     app = App(
         name=name,
         default_command=command,
-        config=Env("EDGEPICK_", command=False),
+        config=Env(name.upper().replace("-", "_") + "_", command=False),
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )

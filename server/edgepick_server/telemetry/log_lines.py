@@ -105,6 +105,7 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
         failed=outcome.failed,
         skipped=outcome.skipped,
         cancelled=outcome.cancelled,
+        invalid=outcome.invalid,
         retried=outcome.retried,
         attempt=outcome.attempt,
         earlier_seconds=outcome.earlier_seconds,

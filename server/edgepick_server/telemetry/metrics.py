@@ -90,7 +90,7 @@ class Metrics(Collector):
         self.outcomes = dict.fromkeys(SOURCES, 0)
         self.missed_deadlines = dict.fromkeys(SOURCES, 0)
         self.given_up = dict.fromkeys(("decision", "queue"), 0)
-        self.refused_outcomes = self.second_tries = 0
+        self.refused_outcomes = self.second_tries = self.invalid_tasks = 0
         self.task_delay_seconds = {
             placement: Histogram(_TASK_BUCKETS)
             for placement in PLACE_LABELS
@@ -156,6 +156,7 @@ class Metrics(Collector):
             self.missed_deadlines,
         )
         yield _counters("edgepick_given_up", "Tasks reported as given up or skipped.", "by", self.given_up)
+        yield CounterMetricFamily("edgepick_invalid_tasks", "Tasks that were at fault.", self.invalid_tasks)
         yield CounterMetricFamily(
             "edgepick_second_tries", "Attempts that failed, and were decided again.", self.second_tries
         )
