@@ -58,8 +58,9 @@ def _run_hot_loops() -> None:
     simulate(episode, policy)
     play_rival(episode, RIVALS[0], 0.0)  # one loop plays them all
     bound_seconds(episode)
-    with local_server("default") as target, Replayer(target, _COMPILING_SECONDS) as replayer:
-        replayer.play(episode)
+    if sys.platform != "win32":  # where there is no server
+        with local_server("default") as target, Replayer(target, _COMPILING_SECONDS) as replayer:
+            replayer.play(episode)
     if find_spec("torch"):
         import numpy as np
 

@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import Any
 
 from edgepick_policy.errors import UserError
@@ -24,6 +26,19 @@ def _start_worker() -> None:
     os.dup2(2, 1)  # what a job prints is no part of a command's results
 
 
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Workers inherit the mask, so that only this process hears Ctrl-C, even while they start."""
+    if sys.platform == "win32":  # which has no masks
+        yield
+    else:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class Cores:
     def __init__(self) -> None:
         # Processes start only as jobs need them.
@@ -32,12 +47,8 @@ class Cores:
     def run(self, function: JobFunction, jobs: Mapping[int, Job]) -> Iterator[tuple[int, Any]]:
         """Each job's number and result, as they finish."""
         try:
-            # Workers inherit the mask, so that only this process hears Ctrl-C, even while they start.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            try:
+            with _holding_ctrl_c():
                 numbers = {self._pool.submit(function, job): number for number, job in jobs.items()}
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             for future in as_completed(numbers):
                 yield numbers.pop(future), future.result()
         except BrokenProcessPool:
