@@ -21,7 +21,7 @@ from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
 from edgepick_server.telemetry.decision_log import DecisionLog
-from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, Metrics
+from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, SHADOW, Metrics
 
 _FINDINGS = ["is_new", "has_decision", "deadline_seconds", "expected_delay_seconds"]
 _NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0), (False, False, False, 0.0, nan)
@@ -82,7 +82,8 @@ class Feedback:
             if is_new:
                 self._count(outcome, *findings)
                 if self._log:
-                    self._log.outcome(site_id, outcome)
+                    edge = None if outcome.decision_id else site.reports.shape_of(outcome.edge_id)
+                    self._log.outcome(site_id, outcome, edge)
 
     def _as_record(self, outcome: pb.Outcome) -> tuple[object, ...]:
         has, task, decision_id = outcome.HasField, outcome.task, outcome.decision_id
@@ -120,7 +121,8 @@ class Feedback:
         if outcome.retried and not gave_result:
             metrics.second_tries += 1
             return
-        source = FALLBACK if not outcome.decision_id else SERVICE if has_decision else FORGOTTEN
+        undecided = SHADOW if outcome.shadow else FALLBACK
+        source = undecided if not outcome.decision_id else SERVICE if has_decision else FORGOTTEN
         metrics.outcomes[source] += 1
         metrics.missed_deadlines[source] += not gave_result or delay > (deadline or inf)
         if outcome.placement == pb.PLACEMENT_DROP:

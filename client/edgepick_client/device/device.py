@@ -10,6 +10,7 @@ from edgepick_client.concurrency.futures import wait, wait_async
 from edgepick_client.device.attempt import Attempt
 from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.job import Job
+from edgepick_client.device.shadow import Shadow
 from edgepick_client.transport.task_context import offering
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
@@ -44,6 +45,10 @@ class Device(DeviceCore):
     def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
         return self._place(Attempt.for_decision(self, task, runs_locally))
+
+    def shadow(self, task: Task) -> Shadow:
+        """For `with`, around a task that your own balancer places. Tell it where the task ran."""
+        return Shadow(self, task)
 
     def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
@@ -89,6 +94,10 @@ class AsyncDevice(DeviceCore):
     async def decide(self, task: Task, *, runs_locally: bool = True) -> Decision:
         """Only the answer. Nothing is timed or reported, so the site learns nothing from it."""
         return await self._place(Attempt.for_decision(self, task, runs_locally))
+
+    def shadow(self, task: Task) -> Shadow:
+        """For `with`, around a task that your own balancer places. Tell it where the task ran."""
+        return Shadow(self, task)
 
     async def edge_ids(self) -> list[str]:
         """The edges in reach, in any order. If it knows of none, it waits a moment for the service's list."""

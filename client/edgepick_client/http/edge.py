@@ -2,10 +2,11 @@
 
 from http import HTTPStatus
 from time import monotonic
+from urllib.parse import quote
 
 from edgepick_client.edge.reporter import Reporter
 from edgepick_client.errors import DeadlinePassed, InvalidQuery
-from edgepick_client.http.exchange import TIMING, Exchange, Refusal, Verdict, timing_header
+from edgepick_client.http.exchange import EDGE, TIMING, Exchange, Refusal, Verdict, timing_header
 from edgepick_client.http.kinds import Kinds
 from edgepick_client.http.readiness import Readiness
 from edgepick_client.http.upstream import Upstream
@@ -20,8 +21,8 @@ class _NoMeasure(Exception):
 
 
 class Edge:
-    def __init__(self, upstream: Upstream, readiness: Readiness) -> None:
-        self.is_draining = False
+    def __init__(self, edge_id: str, upstream: Upstream, readiness: Readiness) -> None:
+        self.is_draining, self._name = False, quote(edge_id)
         self._upstream, self._readiness, self._kinds = upstream, readiness, Kinds({})
 
     def queue_with(self, reporter: Reporter) -> None:
@@ -56,7 +57,7 @@ class Edge:
         began_at = monotonic()
         reply = await exchange.forward(self._upstream, {})
         timing = timing_header(wait=began_at - arrived_at, run=monotonic() - began_at)
-        await reply.deliver({TIMING: timing})
+        await reply.deliver({TIMING: timing, EDGE: self._name})
         if reply.verdict is not Verdict.SUCCESS:
             raise _NoMeasure
         now = monotonic()

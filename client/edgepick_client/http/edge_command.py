@@ -52,7 +52,7 @@ async def run_edge(
     async with aclosing(Program(listen, options)) as program:
         paths = [health_path] if health_path else USUAL_PATHS
         readiness = Readiness(model_server, paths, program.http, program.grpc)
-        front = Edge(model_server, readiness)
+        front = Edge(edge, model_server, readiness)
         address = await program.listen(front.handle)
         url = advertise or _url_of(address, uses_tls=program.security.tls is not None)
         with Reporter(

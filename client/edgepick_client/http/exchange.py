@@ -37,6 +37,7 @@ class Reply(Protocol):
     """The next hop's answer."""
 
     verdict: Verdict
+    was_shed: bool  # with 429 or its like, which is no fault of the caller or of the server
     size_bytes: int  # so far
     is_whole: bool  # or else the rest comes while it is delivered
 

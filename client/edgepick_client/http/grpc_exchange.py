@@ -52,6 +52,7 @@ class GrpcReply:
 
     def __init__(self, exchange: "GrpcExchange", answer: Answer) -> None:
         self._exchange, self._answer, self.size_bytes = exchange, answer, len(answer.message)
+        self.was_shed = answer.code == StatusCode.RESOURCE_EXHAUSTED
         failure = Verdict.FAILURE if answer.code in _FAILURES else Verdict.CALLERS_FAULT
         self.verdict = Verdict.SUCCESS if answer.code == StatusCode.OK else failure
 

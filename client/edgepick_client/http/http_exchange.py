@@ -48,6 +48,7 @@ class HttpReply:
         self.verdict = (
             Verdict.SUCCESS if status < 300 else Verdict.CALLERS_FAULT if status < 500 else Verdict.FAILURE
         )
+        self.was_shed = status == HTTPStatus.TOO_MANY_REQUESTS
         self._body, self.size_bytes, self.is_whole = b"", 0, False
 
     async def read_if_short(self) -> None:

@@ -14,6 +14,7 @@ from edgepick_client.http.kinds import Kinds
 from edgepick_client.http.options import Options, parse_upstream
 from edgepick_client.http.program import Program
 from edgepick_client.http.proxy import Proxy
+from edgepick_client.http.shadow import ShadowProxy
 from edgepick_client.http.tasks import KindSettings, Tasks, parse_kinds
 
 
@@ -28,6 +29,7 @@ async def run_proxy(
     may_drop: bool = False,
     kind: list[str] | None = None,
     route: list[str] | None = None,
+    shadow: list[str] | None = None,
     options: Options | None = None,
 ) -> None:
     """Take an application's requests, and pass each to this device's model server or to an edge.
@@ -53,10 +55,13 @@ async def run_proxy(
         this device, and `once` forbids a second try. Repeat it for each kind.
     route
         PATH=KIND makes the requests under that path tasks of that kind. Repeat it for each path.
+    shadow
+        The URL of your own balancer. Every request then goes there, and edgepick only watches.
     """
     options, usual = options or Options(), KindSettings(deadline_ms / 1e3, may_drop=may_drop)
     tasks = Tasks(Kinds(dict(map(_parse_route, route or ()))), parse_kinds(kind or (), usual), usual)
     model_server = parse_upstream(local, "--local") if local else None
+    balancer = parse_upstream(shadow, "--shadow") if shadow else None
     async with (
         aclosing(Program(listen, options)) as program,
         AsyncDevice(
@@ -68,7 +73,11 @@ async def run_proxy(
             model=model,
         ) as this_device,
     ):
-        proxy = Proxy(this_device, model_server, tasks, EdgeCalls(program.http, program.dialing))
+        proxy = (
+            ShadowProxy(this_device, balancer, tasks)
+            if balancer
+            else Proxy(this_device, model_server, tasks, EdgeCalls(program.http, program.dialing))
+        )
         await program.serve(f"Device {device} is listening on {await program.listen(proxy.handle)}")
 
 

@@ -27,6 +27,14 @@ class Reason(IntEnum):
     IN_THE_WAY = 4  # it would be late there, and would hold up other tasks
     OUTCLASSED = 5  # its forecast is far worse than another option's
     CROWDED_OUT = 6  # it could be in time, but other tasks gain more from the same time
+    # The rest are the service's, for taking a place out of reach before the policy sees it.
+    DRAINING = 7
+    SILENT = 8
+    OTHER_KINDS = 9
+    EJECTED = 10
+    FAILING_FOR_DEVICE = 11
+    LOSING_TASKS = 12
+    UNPROVEN = 13
 
 
 NO_EDGE = -1

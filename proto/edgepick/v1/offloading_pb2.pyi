@@ -62,7 +62,7 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     REASON_CANNOT_RUN: _Reason.ValueType  # 1
     """The device cannot run this task."""
     REASON_OUT_OF_REACH: _Reason.ValueType  # 2
-    """No edge is in reach."""
+    """No edge is in reach, or the query says that this one is not."""
     REASON_TOO_LATE: _Reason.ValueType  # 3
     """It would be late."""
     REASON_IN_THE_WAY: _Reason.ValueType  # 4
@@ -71,6 +71,20 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """Another option is far better."""
     REASON_CROWDED_OUT: _Reason.ValueType  # 6
     """It could be in time, but other tasks gain more from the same time on the edges or the device."""
+    REASON_DRAINING: _Reason.ValueType  # 7
+    """The edge is draining, or is not ready."""
+    REASON_SILENT: _Reason.ValueType  # 8
+    """The edge has stopped reporting."""
+    REASON_OTHER_KINDS: _Reason.ValueType  # 9
+    """The edge does not take this kind of task."""
+    REASON_EJECTED: _Reason.ValueType  # 10
+    """Tasks of this kind have been failing there, for several of the site's devices."""
+    REASON_FAILING_FOR_DEVICE: _Reason.ValueType  # 11
+    """They have been failing there for this device."""
+    REASON_LOSING_TASKS: _Reason.ValueType  # 12
+    """The edge reports, but the tasks that are sent to it do not arrive."""
+    REASON_UNPROVEN: _Reason.ValueType  # 13
+    """The edge has never reported or finished a task, and others do report."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a task, or one of its options, was ruled out."""
@@ -80,7 +94,7 @@ REASON_UNSPECIFIED: Reason.ValueType  # 0
 REASON_CANNOT_RUN: Reason.ValueType  # 1
 """The device cannot run this task."""
 REASON_OUT_OF_REACH: Reason.ValueType  # 2
-"""No edge is in reach."""
+"""No edge is in reach, or the query says that this one is not."""
 REASON_TOO_LATE: Reason.ValueType  # 3
 """It would be late."""
 REASON_IN_THE_WAY: Reason.ValueType  # 4
@@ -89,6 +103,20 @@ REASON_OUTCLASSED: Reason.ValueType  # 5
 """Another option is far better."""
 REASON_CROWDED_OUT: Reason.ValueType  # 6
 """It could be in time, but other tasks gain more from the same time on the edges or the device."""
+REASON_DRAINING: Reason.ValueType  # 7
+"""The edge is draining, or is not ready."""
+REASON_SILENT: Reason.ValueType  # 8
+"""The edge has stopped reporting."""
+REASON_OTHER_KINDS: Reason.ValueType  # 9
+"""The edge does not take this kind of task."""
+REASON_EJECTED: Reason.ValueType  # 10
+"""Tasks of this kind have been failing there, for several of the site's devices."""
+REASON_FAILING_FOR_DEVICE: Reason.ValueType  # 11
+"""They have been failing there for this device."""
+REASON_LOSING_TASKS: Reason.ValueType  # 12
+"""The edge reports, but the tasks that are sent to it do not arrive."""
+REASON_UNPROVEN: Reason.ValueType  # 13
+"""The edge has never reported or finished a task, and others do report."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Placement:
@@ -141,6 +169,7 @@ class DecideRequest(_message.Message):
     SITE_EDGES_FIELD_NUMBER: _builtins.int
     NO_OUTCOME_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """The group of edges and devices that share one ledger. May be empty, which is a site like any other."""
     device_id: _builtins.str
@@ -165,6 +194,8 @@ class DecideRequest(_message.Message):
     """How many times the task has been run and failed. Give the time that is left as its deadline, and rule
     out where it failed: with cannot_run, or with an uplink_bits_per_second of 0.
     """
+    explain: _builtins.bool
+    """List the options in the response. A retry gets none."""
     @_builtins.property
     def task(self) -> Global___Task:
         """What is to be run. Required."""
@@ -196,10 +227,11 @@ class DecideRequest(_message.Message):
         site_edges: _builtins.bool = ...,
         no_outcome: _builtins.bool = ...,
         attempt: _builtins.int = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "device", b"device", "load_period_seconds", b"load_period_seconds", "simulation", b"simulation", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "attempt", b"attempt", "device", b"device", "device_id", b"device_id", "edges", b"edges", "learned_times", b"learned_times", "load_period_seconds", b"load_period_seconds", "no_outcome", b"no_outcome", "simulation", b"simulation", "site_edges", b"site_edges", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "attempt", b"attempt", "device", b"device", "device_id", b"device_id", "edges", b"edges", "explain", b"explain", "learned_times", b"learned_times", "load_period_seconds", b"load_period_seconds", "no_outcome", b"no_outcome", "simulation", b"simulation", "site_edges", b"site_edges", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__load_period_seconds: _TypeAlias = _typing.Literal["load_period_seconds"]  # noqa: Y015
     _WhichOneofArgType__load_period_seconds: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds"]  # noqa: Y015
@@ -452,6 +484,7 @@ class DecideResponse(_message.Message):
     RUN_SECONDS_FIELD_NUMBER: _builtins.int
     NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
     UPLOAD_SECONDS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """Where to run the task."""
     edge_id: _builtins.str
@@ -482,6 +515,10 @@ class DecideResponse(_message.Message):
     """on the network, there and back,"""
     upload_seconds: _builtins.float
     """and, of those, on its upload."""
+    @_builtins.property
+    def options(self) -> _containers.RepeatedCompositeFieldContainer[Global___Option]:
+        """With `explain`: the device, every edge, and then giving the task up, if that was possible."""
+
     def __init__(
         self,
         *,
@@ -498,14 +535,68 @@ class DecideResponse(_message.Message):
         run_seconds: _builtins.float = ...,
         network_seconds: _builtins.float = ...,
         upload_seconds: _builtins.float = ...,
+        options: _abc.Iterable[Global___Option] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "options", b"options", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DecideResponse: _TypeAlias = DecideResponse  # noqa: Y015
+
+@_typing.final
+class Option(_message.Message):
+    """One thing that could have been done with a task. A figure is absent where the policy did not work it out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLACEMENT_FIELD_NUMBER: _builtins.int
+    EDGE_ID_FIELD_NUMBER: _builtins.int
+    RULED_OUT_FIELD_NUMBER: _builtins.int
+    DELAY_SECONDS_FIELD_NUMBER: _builtins.int
+    COST_TO_OTHERS_SECONDS_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    placement: Global___Placement.ValueType
+    """PLACEMENT_LOCAL, PLACEMENT_EDGE, or PLACEMENT_DROP for giving the task up or setting it aside."""
+    edge_id: _builtins.str
+    """With PLACEMENT_EDGE."""
+    ruled_out: Global___Reason.ValueType
+    """Why it was ruled out, if it was."""
+    delay_seconds: _builtins.float
+    """The forecast seconds until the device has the result. On a trial it is what the service hoped for."""
+    cost_to_others_seconds: _builtins.float
+    """What it would add to the cost of other tasks, booked or still to come, over this task's importance."""
+    value: _builtins.float
+    """The policy's score. Of the options that were not ruled out, the highest was chosen."""
+    def __init__(
+        self,
+        *,
+        placement: Global___Placement.ValueType = ...,
+        edge_id: _builtins.str = ...,
+        ruled_out: Global___Reason.ValueType = ...,
+        delay_seconds: _builtins.float | None = ...,
+        cost_to_others_seconds: _builtins.float | None = ...,
+        value: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "edge_id", b"edge_id", "placement", b"placement", "ruled_out", b"ruled_out", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost_to_others_seconds: _TypeAlias = _typing.Literal["cost_to_others_seconds"]  # noqa: Y015
+    _WhichOneofArgType__cost_to_others_seconds: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__delay_seconds: _TypeAlias = _typing.Literal["delay_seconds"]  # noqa: Y015
+    _WhichOneofArgType__delay_seconds: _TypeAlias = _typing.Literal["_delay_seconds", b"_delay_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_to_others_seconds) -> _WhichOneofReturnType__cost_to_others_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__delay_seconds) -> _WhichOneofReturnType__delay_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___Option: _TypeAlias = Option  # noqa: Y015
 
 @_typing.final
 class BatchDecideRequest(_message.Message):
@@ -786,6 +877,7 @@ class Outcome(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     DEVICE_MODEL_FIELD_NUMBER: _builtins.int
     INVALID_FIELD_NUMBER: _builtins.int
+    SHADOW_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -826,6 +918,8 @@ class Outcome(_message.Message):
     """With failed: the task itself was at fault, or its result was no longer wanted. It is no missed deadline,
     and says nothing of its place.
     """
+    shadow: _builtins.bool
+    """The application's own balancer placed the task, and the service was not asked. Give `task` in full."""
     @_builtins.property
     def task(self) -> Global___Task:
         """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
@@ -854,10 +948,11 @@ class Outcome(_message.Message):
         task: Global___Task | None = ...,
         device_model: _builtins.str = ...,
         invalid: _builtins.bool = ...,
+        shadow: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "shadow", b"shadow", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
@@ -1053,3 +1148,291 @@ class KindOnEdge(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds_per_cycle) -> _WhichOneofReturnType__seconds_per_cycle | None: ...
 
 Global___KindOnEdge: _TypeAlias = KindOnEdge  # noqa: Y015
+
+@_typing.final
+class GetStatusRequest(_message.Message):
+    """Asks how sites are faring."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """Absent: the caller's own site, or with no token the 64 busiest."""
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_site_id", b"_site_id", "site_id", b"site_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_site_id", b"_site_id", "site_id", b"site_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__site_id: _TypeAlias = _typing.Literal["site_id"]  # noqa: Y015
+    _WhichOneofArgType__site_id: _TypeAlias = _typing.Literal["_site_id", b"_site_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__site_id) -> _WhichOneofReturnType__site_id | None: ...
+
+Global___GetStatusRequest: _TypeAlias = GetStatusRequest  # noqa: Y015
+
+@_typing.final
+class GetStatusResponse(_message.Message):
+    """How sites are faring."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITES_FIELD_NUMBER: _builtins.int
+    POLICY_VERSION_FIELD_NUMBER: _builtins.int
+    policy_version: _builtins.str
+    """The version of the policy that is being served."""
+    @_builtins.property
+    def sites(self) -> _containers.RepeatedCompositeFieldContainer[Global___SiteStatus]:
+        """The busiest first."""
+
+    def __init__(
+        self,
+        *,
+        sites: _abc.Iterable[Global___SiteStatus] | None = ...,
+        policy_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy_version", b"policy_version", "sites", b"sites"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class SiteStatus(_message.Message):
+    """One site's edges now, and the outcomes that its devices reported in the last `window_seconds`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITE_ID_FIELD_NUMBER: _builtins.int
+    WINDOW_SECONDS_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    LOCAL_TASKS_FIELD_NUMBER: _builtins.int
+    EDGES_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    WORST_DEVICES_FIELD_NUMBER: _builtins.int
+    site_id: _builtins.str
+    """May be empty."""
+    window_seconds: _builtins.float
+    """At most a minute."""
+    @_builtins.property
+    def tasks(self) -> Global___TaskCounts:
+        """All of its tasks."""
+
+    @_builtins.property
+    def local_tasks(self) -> Global___TaskCounts:
+        """Those that ran on their devices."""
+
+    @_builtins.property
+    def edges(self) -> _containers.RepeatedCompositeFieldContainer[Global___EdgeStatus]:
+        """By id. Past 64, those that do not report count as one, named "other"."""
+
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedCounts]:
+        """By name. Past 64, the rest count as one, named "other"."""
+
+    @_builtins.property
+    def worst_devices(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedCounts]:
+        """The 10 devices that missed the most deadlines, if any did."""
+
+    def __init__(
+        self,
+        *,
+        site_id: _builtins.str = ...,
+        window_seconds: _builtins.float = ...,
+        tasks: Global___TaskCounts | None = ...,
+        local_tasks: Global___TaskCounts | None = ...,
+        edges: _abc.Iterable[Global___EdgeStatus] | None = ...,
+        kinds: _abc.Iterable[Global___NamedCounts] | None = ...,
+        worst_devices: _abc.Iterable[Global___NamedCounts] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["local_tasks", b"local_tasks", "tasks", b"tasks"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "kinds", b"kinds", "local_tasks", b"local_tasks", "site_id", b"site_id", "tasks", b"tasks", "window_seconds", b"window_seconds", "worst_devices", b"worst_devices"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SiteStatus: _TypeAlias = SiteStatus  # noqa: Y015
+
+@_typing.final
+class EdgeStatus(_message.Message):
+    """One edge of a site."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SecondsPerCycleEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    EDGE_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    TROUBLE_FIELD_NUMBER: _builtins.int
+    EJECTED_KINDS_FIELD_NUMBER: _builtins.int
+    REPORT_AGE_SECONDS_FIELD_NUMBER: _builtins.int
+    LOAD_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
+    BUSY_SHARE_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    SECONDS_PER_CYCLE_FIELD_NUMBER: _builtins.int
+    edge_id: _builtins.str
+    """Its name."""
+    address: _builtins.str
+    """As it reports."""
+    trouble: Global___Reason.ValueType
+    """Why it gets no tasks, or unspecified if it is well. With REASON_EJECTED, only `ejected_kinds` get none."""
+    report_age_seconds: _builtins.float
+    """Seconds since it last reported. This and the next three are absent if it never has."""
+    load: _builtins.float
+    """As it last reported."""
+    workers: _builtins.float
+    """As it last reported."""
+    busy_share: _builtins.float
+    """The share of its workers that had a task, over its last 100 reports."""
+    @_builtins.property
+    def ejected_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds that have been failing there."""
+
+    @_builtins.property
+    def tasks(self) -> Global___TaskCounts:
+        """The tasks that were sent to it."""
+
+    @_builtins.property
+    def seconds_per_cycle(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The learned seconds for one cycle, by kind."""
+
+    def __init__(
+        self,
+        *,
+        edge_id: _builtins.str = ...,
+        address: _builtins.str = ...,
+        trouble: Global___Reason.ValueType = ...,
+        ejected_kinds: _abc.Iterable[_builtins.str] | None = ...,
+        report_age_seconds: _builtins.float | None = ...,
+        load: _builtins.float | None = ...,
+        workers: _builtins.float | None = ...,
+        busy_share: _builtins.float | None = ...,
+        tasks: Global___TaskCounts | None = ...,
+        seconds_per_cycle: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy_share", b"_busy_share", "_load", b"_load", "_report_age_seconds", b"_report_age_seconds", "_workers", b"_workers", "busy_share", b"busy_share", "load", b"load", "report_age_seconds", b"report_age_seconds", "tasks", b"tasks", "workers", b"workers"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy_share", b"_busy_share", "_load", b"_load", "_report_age_seconds", b"_report_age_seconds", "_workers", b"_workers", "address", b"address", "busy_share", b"busy_share", "edge_id", b"edge_id", "ejected_kinds", b"ejected_kinds", "load", b"load", "report_age_seconds", b"report_age_seconds", "seconds_per_cycle", b"seconds_per_cycle", "tasks", b"tasks", "trouble", b"trouble", "workers", b"workers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__busy_share: _TypeAlias = _typing.Literal["busy_share"]  # noqa: Y015
+    _WhichOneofArgType__busy_share: _TypeAlias = _typing.Literal["_busy_share", b"_busy_share"]  # noqa: Y015
+    _WhichOneofReturnType__load: _TypeAlias = _typing.Literal["load"]  # noqa: Y015
+    _WhichOneofArgType__load: _TypeAlias = _typing.Literal["_load", b"_load"]  # noqa: Y015
+    _WhichOneofReturnType__report_age_seconds: _TypeAlias = _typing.Literal["report_age_seconds"]  # noqa: Y015
+    _WhichOneofArgType__report_age_seconds: _TypeAlias = _typing.Literal["_report_age_seconds", b"_report_age_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
+    _WhichOneofArgType__workers: _TypeAlias = _typing.Literal["_workers", b"_workers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__busy_share) -> _WhichOneofReturnType__busy_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__load) -> _WhichOneofReturnType__load | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__report_age_seconds) -> _WhichOneofReturnType__report_age_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__workers) -> _WhichOneofReturnType__workers | None: ...
+
+Global___EdgeStatus: _TypeAlias = EdgeStatus  # noqa: Y015
+
+@_typing.final
+class NamedCounts(_message.Message):
+    """A kind's or a device's tasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The kind, or the device's id."""
+    @_builtins.property
+    def tasks(self) -> Global___TaskCounts:
+        """A device's have no delays."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        tasks: Global___TaskCounts | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["tasks", b"tasks"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NamedCounts: _TypeAlias = NamedCounts  # noqa: Y015
+
+@_typing.final
+class TaskCounts(_message.Message):
+    """How some tasks ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MET_FIELD_NUMBER: _builtins.int
+    LATE_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    GIVEN_UP_FIELD_NUMBER: _builtins.int
+    RETRIED_FIELD_NUMBER: _builtins.int
+    MEAN_DELAY_SECONDS_FIELD_NUMBER: _builtins.int
+    P95_DELAY_SECONDS_FIELD_NUMBER: _builtins.int
+    met: _builtins.int
+    """With a result, by their deadlines."""
+    late: _builtins.int
+    """With a result, after their deadlines."""
+    failed: _builtins.int
+    """With no result, through a failure."""
+    given_up: _builtins.int
+    """Given up, or skipped in a queue."""
+    retried: _builtins.int
+    """Attempts that failed and were followed by another. They are not among the four above."""
+    mean_delay_seconds: _builtins.float
+    """Of those with a result. Absent if there were none."""
+    p95_delay_seconds: _builtins.float
+    """The same, to within about 10%."""
+    def __init__(
+        self,
+        *,
+        met: _builtins.int = ...,
+        late: _builtins.int = ...,
+        failed: _builtins.int = ...,
+        given_up: _builtins.int = ...,
+        retried: _builtins.int = ...,
+        mean_delay_seconds: _builtins.float | None = ...,
+        p95_delay_seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_delay_seconds", b"_mean_delay_seconds", "_p95_delay_seconds", b"_p95_delay_seconds", "mean_delay_seconds", b"mean_delay_seconds", "p95_delay_seconds", b"p95_delay_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_delay_seconds", b"_mean_delay_seconds", "_p95_delay_seconds", b"_p95_delay_seconds", "failed", b"failed", "given_up", b"given_up", "late", b"late", "mean_delay_seconds", b"mean_delay_seconds", "met", b"met", "p95_delay_seconds", b"p95_delay_seconds", "retried", b"retried"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mean_delay_seconds: _TypeAlias = _typing.Literal["mean_delay_seconds"]  # noqa: Y015
+    _WhichOneofArgType__mean_delay_seconds: _TypeAlias = _typing.Literal["_mean_delay_seconds", b"_mean_delay_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__p95_delay_seconds: _TypeAlias = _typing.Literal["p95_delay_seconds"]  # noqa: Y015
+    _WhichOneofArgType__p95_delay_seconds: _TypeAlias = _typing.Literal["_p95_delay_seconds", b"_p95_delay_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_delay_seconds) -> _WhichOneofReturnType__mean_delay_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_delay_seconds) -> _WhichOneofReturnType__p95_delay_seconds | None: ...
+
+Global___TaskCounts: _TypeAlias = TaskCounts  # noqa: Y015

@@ -49,6 +49,11 @@ class OffloadingServiceStub(object):
                 request_serializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.SerializeToString,
                 response_deserializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.FromString,
                 )
+        self.GetStatus = channel.unary_unary(
+                '/edgepick.v1.OffloadingService/GetStatus',
+                request_serializer=edgepick_dot_v1_dot_offloading__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=edgepick_dot_v1_dot_offloading__pb2.GetStatusResponse.FromString,
+                )
 
 
 class OffloadingServiceServicer(object):
@@ -104,6 +109,13 @@ class OffloadingServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetStatus(self, request, context):
+        """For operators: how each site's edges, kinds and devices have fared in about the last minute.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OffloadingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -136,6 +148,11 @@ def add_OffloadingServiceServicer_to_server(servicer, server):
                     servicer.ListEdges,
                     request_deserializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.FromString,
                     response_serializer=edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=edgepick_dot_v1_dot_offloading__pb2.GetStatusRequest.FromString,
+                    response_serializer=edgepick_dot_v1_dot_offloading__pb2.GetStatusResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -251,5 +268,22 @@ class OffloadingService(object):
         return grpc.experimental.unary_unary(request, target, '/edgepick.v1.OffloadingService/ListEdges',
             edgepick_dot_v1_dot_offloading__pb2.ListEdgesRequest.SerializeToString,
             edgepick_dot_v1_dot_offloading__pb2.ListEdgesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/edgepick.v1.OffloadingService/GetStatus',
+            edgepick_dot_v1_dot_offloading__pb2.GetStatusRequest.SerializeToString,
+            edgepick_dot_v1_dot_offloading__pb2.GetStatusResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -56,6 +56,8 @@ class OffloadingServiceStub:
     """
     ListEdges: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.ListEdgesRequest, _offloading_pb2.ListEdgesResponse]
     """From a device, now and then: what it needs to go on by itself while the service is away."""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_offloading_pb2.GetStatusRequest, _offloading_pb2.GetStatusResponse]
+    """For operators: how each site's edges, kinds and devices have fared in about the last minute."""
 
 @_typing.type_check_only
 class OffloadingServiceAsyncStub(OffloadingServiceStub):
@@ -85,6 +87,8 @@ class OffloadingServiceAsyncStub(OffloadingServiceStub):
     """
     ListEdges: _aio.UnaryUnaryMultiCallable[_offloading_pb2.ListEdgesRequest, _offloading_pb2.ListEdgesResponse]  # type: ignore[assignment]
     """From a device, now and then: what it needs to go on by itself while the service is away."""
+    GetStatus: _aio.UnaryUnaryMultiCallable[_offloading_pb2.GetStatusRequest, _offloading_pb2.GetStatusResponse]  # type: ignore[assignment]
+    """For operators: how each site's edges, kinds and devices have fared in about the last minute."""
 
 class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides whether a task runs on its device or on a nearby edge.
@@ -147,5 +151,13 @@ class OffloadingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_offloading_pb2.ListEdgesResponse, _abc.Awaitable[_offloading_pb2.ListEdgesResponse]]:
         """From a device, now and then: what it needs to go on by itself while the service is away."""
+
+    @_abc_1.abstractmethod
+    def GetStatus(
+        self,
+        request: _offloading_pb2.GetStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_offloading_pb2.GetStatusResponse, _abc.Awaitable[_offloading_pb2.GetStatusResponse]]:
+        """For operators: how each site's edges, kinds and devices have fared in about the last minute."""
 
 def add_OffloadingServiceServicer_to_server(servicer: OffloadingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -47,4 +47,6 @@ def check_outcome(outcome: pb.Outcome) -> None:
         any_id(outcome.task.kind, "task.kind")
         for name in ("cycles", "size_bits", "result_bits"):
             check(Limit.AMOUNT, getattr(outcome.task, name), f"task.{name}")
+        if outcome.task.HasField("importance"):
+            check(Limit.POSITIVE, outcome.task.importance, "task.importance")
     any_id(outcome.device_model, "device_model")

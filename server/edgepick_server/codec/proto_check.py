@@ -18,7 +18,7 @@ DOUBLE, BOOL, ENUM = FieldDescriptor.TYPE_DOUBLE, FieldDescriptor.TYPE_BOOL, Fie
 STRING, MESSAGE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE
 _DECLARED_TYPES: dict[type, int] = {float: DOUBLE, bool: BOOL, Discipline: ENUM}
 _READ_BY_HAND = {
-    **dict.fromkeys(("cannot_run", "learned_times", "site_edges", "no_outcome"), (BOOL, False)),
+    **dict.fromkeys(("cannot_run", "learned_times", "site_edges", "no_outcome", "explain"), (BOOL, False)),
     "attempt": (FieldDescriptor.TYPE_UINT32, False),
     "load_history": (DOUBLE, True),
     "edges": (MESSAGE, True),

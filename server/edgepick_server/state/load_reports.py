@@ -8,7 +8,7 @@ import numpy as np
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, Record, compiled, entry_point, record
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.jit.table import NO_ROW, Index, Table, use_row
+from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
 from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY
 from edgepick_server.limits import MAX_EDGE_KINDS, MAX_ID_BYTES, MIN_SILENT_SECONDS, SILENT_PERIODS
@@ -146,6 +146,13 @@ class LoadReports:
             edge["address_length"] = _store(edge["address"], [*report.address.encode()])
             edge["kind_count"] = _store(edge["kinds"], [id_key(kind) & _KIND_BITS for kind in report.kinds])
         return True
+
+    def shape_of(self, edge_id: str) -> tuple[float, int] | None:
+        """Its workers and sharing, if it has reported."""
+        row = find_row(self._table.index, id_key(edge_id))
+        return (
+            None if row == NO_ROW else (float(self._edges["workers"][row]), int(self._edges["sharing"][row]))
+        )
 
     def names_of(self, row: int) -> tuple[str, str]:
         """The edge's id and address."""

@@ -109,9 +109,9 @@ class DecisionLog:
         reason = error.SerializeToString()
         self._put(None, len(query or b"") + len(reason), refusal_line, query, reason)
 
-    def outcome(self, site_id: str, outcome: pb.Outcome) -> None:
+    def outcome(self, site_id: str, outcome: pb.Outcome, edge: tuple[float, int] | None = None) -> None:
         report = outcome.SerializeToString()
-        self._put(site_id, len(site_id) + len(report), outcome_line, site_id, report)
+        self._put(site_id, len(site_id) + len(report), outcome_line, site_id, report, edge)
 
     def close(self) -> None:
         """Writes what is queued, but does not wait long for a disk that hangs."""

@@ -89,9 +89,27 @@ def refusal_line(time: float, request_bytes: bytes | None, error_bytes: bytes) -
     )
 
 
-def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
+def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[float, int] | None) -> bytes:
+    """`edge` is the workers and sharing that its edge reports, for a task with no decision to say them."""
     outcome = pb.Outcome.FromString(outcome_bytes)
     has = outcome.HasField
+    undecided: dict[str, Any] = {}
+    if has("task") and not outcome.decision_id:
+        task = {
+            "kind": outcome.task.kind,
+            **_task_numbers(outcome.task),
+            "deadline_seconds": outcome.deadline_seconds,
+        }
+        reported = edge and {
+            "workers": edge[0],
+            "sharing": _SHARING_LABELS[Discipline(edge[1] or Discipline.EQUAL)],
+        }
+        undecided = {
+            "shadow": outcome.shadow,
+            "task": task,
+            "device_model": outcome.device_model,
+            "edge": reported,
+        }
     return _line(
         "outcome",
         time,
@@ -113,6 +131,7 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes) -> bytes:
         deadline_seconds=outcome.deadline_seconds if has("deadline_seconds") else None,
         run_seconds=outcome.run_seconds if has("run_seconds") else None,
         network_seconds=outcome.network_seconds if has("network_seconds") else None,
+        **undecided,
     )
 
 

@@ -32,8 +32,8 @@ from edgepick_server.telemetry.decision_log import DecisionLog
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["OffloadingService"].full_name
 
-# Whose decision an outcome is of. The last is one that this server does not know, or no longer knows.
-SOURCES = SERVICE, FALLBACK, FORGOTTEN = "service", "fallback", "forgotten"
+# Whose decision an outcome is of. The third is one that this server does not know, or no longer knows.
+SOURCES = SERVICE, FALLBACK, FORGOTTEN, SHADOW = "service", "fallback", "forgotten", "shadow"
 
 # In seconds. A decision takes microseconds, where Prometheus's default buckets start at 5 ms.
 _CALL_BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0)
