@@ -1,4 +1,5 @@
 import random
+import re
 import time
 import tomllib
 from collections import defaultdict
@@ -15,7 +16,7 @@ from edgepick_policy.errors import UserError
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.query import Edge
 from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
-from edgepick_simulator.calibration import traffic
+from edgepick_simulator.calibration import gathering
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
 from servers import make_request, running_server
@@ -49,7 +50,7 @@ class Log:
         self.append(decision_line(when, request.SerializeToString(), response, edges, request.device.cpu_hz))
         if ended:
             outcome = pb.Outcome(device_id=request.device_id, **names | ended)
-            self.append(outcome_line(when, request.site_id, outcome.SerializeToString()))
+            self.append(outcome_line(when, request.site_id, outcome.SerializeToString(), None))
 
     def episode(self, site=None):
         calibrate(self.folder, out=self.out, site=site)
@@ -335,8 +336,69 @@ def test_an_empty_or_missing_log_says_so(log):
 
 
 def test_a_log_over_the_limit_is_cut_and_said(log, monkeypatch, capsys):
-    monkeypatch.setattr(traffic, "MAX_TASKS", 3)
+    monkeypatch.setattr(gathering, "MAX_TASKS", 3)
     for _ in range(5):
         log.add()
     assert len(log.episode().tasks) == 3
     assert "first 3 tasks, and left out 2" in capsys.readouterr().err
+
+
+def add_300(log, odd_at=None, speed=1e10, link=1e8, ended=None, **odd):
+    rng = random.Random(0)
+    for number in range(300):
+        work, is_odd = rng.uniform(0.5, 1.5), number == odd_at
+        stated = {"cycles": 2e8 * work, "size_bits": 5e5 * work, "deadline_seconds": 2}
+        edge = Edge("a", speed, link) if is_odd else Edge("a", 1e10, 1e8)
+        times = ran(0.02 * work, 0.002 + 0.005 * work) | ((ended or {}) if is_odd else {})
+        log.add([edge], "a", times, task=pb.Task(**stated | (odd if is_odd else {})))
+
+
+def figures(log):
+    episode = log.episode()
+    tasks, fleet = episode.tasks, episode.fleet
+    network = tasks["size_bits"].mean() / fleet.links[0, 0] + fleet.edges["round_trip_seconds"][0]
+    means = (edge_seconds(episode), local_seconds(episode), tasks["deadline_seconds"], tasks["cycles"])
+    return [len(tasks), network, *fleet.kinds["importance"], *map(np.mean, means)]
+
+
+@pytest.mark.parametrize(
+    ("odd", "said"),
+    [
+        ({"cycles": 2e11}, "stated work"),
+        ({"cycles": 2e5}, "stated work"),
+        ({"size_bits": 5e8}, "size"),
+        ({"deadline_seconds": 1.8e9}, "deadline"),
+        ({"importance": 1000}, "importance"),
+        ({"ended": {"run_seconds": 1.8e9}}, "running time"),
+        ({"ended": {"run_seconds": 20}}, "running time"),
+        ({"ended": {"network_seconds": 7}}, "network time"),
+        ({"ended": {"delay_seconds": 1.8e9}}, "delay"),
+        ({"speed": 1e13, "link": 1e5}, None),
+    ],
+    ids=str,
+)
+def test_one_odd_value_among_300_moves_nothing(tmp_path_factory, capsys, odd, said):
+    plain, spoilt = (Log(tmp_path_factory.mktemp("log")) for _ in range(2))
+    add_300(plain)
+    add_300(spoilt, odd_at=299, **odd)
+    expected = figures(plain)
+    assert "Set aside" not in capsys.readouterr().out
+    assert figures(spoilt) == pytest.approx(expected, rel=0.01)
+    assert re.findall("Set aside the (.*) of 1 task", capsys.readouterr().out) == ([said] if said else [])
+
+
+def test_a_task_that_is_really_large_is_kept(log, capsys):
+    add_300(log, odd_at=100, cycles=2e11, ended=ran(20, 0.007))
+    assert edge_seconds(log.episode())[100] == pytest.approx(20, rel=0.01)
+    assert "Set aside" not in capsys.readouterr().out
+
+
+def test_a_fallback_is_a_task_once_even_if_its_late_answer_was_logged(log):
+    log.add([Edge("a", 1e10, 1e7)], "a", task_id="late", at=0, device_id="robot", task=task())
+    for task_id, when in (("late", 0.5), ("unasked", 5.4)):
+        names = {"device_id": "robot", "task_id": task_id, "placement": pb.PLACEMENT_LOCAL}
+        outcome = pb.Outcome(task=task(), deadline_seconds=2, **names | ran(0.4))
+        log.append(outcome_line(1.8e9 + when, "", outcome.SerializeToString(), None))
+    episode = log.episode()
+    assert episode.tasks["time"] == pytest.approx([0, 5])
+    assert local_seconds(episode) == pytest.approx(0.4, rel=0.01)

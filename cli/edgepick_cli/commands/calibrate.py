@@ -18,9 +18,9 @@ def calibrate(folder: Path, /, *, out: Path, site: str | None = None) -> None:
     """
     from edgepick_cli.output.display import messages, progress_bar
     from edgepick_simulator.calibration.draft import Draft
+    from edgepick_simulator.calibration.gathering import gather
     from edgepick_simulator.calibration.log import log_files, read_log
     from edgepick_simulator.calibration.saving import check_destination, save
-    from edgepick_simulator.calibration.traffic import gather
 
     paths = log_files(folder)
     check_destination(out, paths)

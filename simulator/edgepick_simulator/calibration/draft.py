@@ -41,10 +41,13 @@ class Draft:
         traffic, delays = self._traffic, self._traffic.tasks["delay_seconds"]
         ended, in_time = np.isfinite(delays).sum(), traffic.in_time
         policies = ", ".join(quoted(version) for version, _ in traffic.policies.most_common(_IDS_SHOWN))
+        shadowed = traffic.tasks["shadow"].sum()
         lines = [
             f"Site {quoted(traffic.site_id)}: {len(delays):,} tasks in {self._seconds.max():,.1f} s. "
             f"Kinds: {len(traffic.kinds)}. Devices: {len(traffic.devices):,}. Edges: {len(traffic.edges)}. "
-            f"Policy: {policies}."
+            f"Policy: {policies or 'none'}.",
+            *([f"{shadowed:,} tasks were watched in shadow."] if shadowed else []),
+            *traffic.caveats,
         ]
         given_up = traffic.tasks["given_up"]
         if given_up.any():
@@ -52,8 +55,7 @@ class Draft:
         if not ended:
             return [*lines, "The log has no outcomes, so every time is as the queries stated it."]
         lines.append(f"{ended:,} tasks have an outcome, and {self._work.measured:,} a real running time.")
-        known = (np.isfinite(delays) | given_up).sum()
-        missed = f"{1 - in_time.sum() / known:.2%} failed or missed their deadline."
+        missed = f"{1 - in_time.sum() / traffic.known.sum():.2%} failed or missed their deadline."
         mean = (
             f" The mean delay of the rest was {delays[in_time].mean() * 1e3:.2f} ms." if in_time.any() else ""
         )

@@ -18,6 +18,8 @@ MAX_LINE_BYTES = 16 << 20  # the largest query, spelt out as JSON
 
 # The service's own limits, which keep every product and ratio finite.
 Amount = Annotated[float, Field(ge=0, le=1e30)]
+Time = Annotated[float, Field(ge=0, le=1e10)]
+Sharing = Literal["equal", "fifo", "deadline"]
 Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
 Placement: TypeAlias = Literal[*PLACE_LABELS.values()]  # type: ignore[valid-type]
 
@@ -47,14 +49,14 @@ class Edge(BaseModel):
     round_trip_seconds: Amount
     workers: Positive
     fifo: bool
-    sharing: Literal["equal", "fifo", "deadline"] | None = None
+    sharing: Sharing | None = None
     load_history: Annotated[list[float], FailFast()]
     queued_seconds: float | None
     load_age_seconds: float | None
 
 
 class Decision(BaseModel):
-    time: Annotated[float, Field(ge=0, le=1e10)]
+    time: Time
     site_id: str
     device_id: str
     task_id: str
@@ -69,9 +71,20 @@ class Decision(BaseModel):
     attempt: int = 0
 
 
+class UndecidedTask(Task):
+    deadline_seconds: Amount  # 0 if its outcome stated none
+
+
+class ReportedEdge(BaseModel):
+    workers: Positive
+    sharing: Sharing
+
+
 class Outcome(BaseModel):
     site_id: str
+    time: Time
     device_id: str
+    task_id: str
     decision_id: str
     placement: Placement
     edge_id: str
@@ -81,6 +94,13 @@ class Outcome(BaseModel):
     attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
+    invalid: bool = False
+    age_seconds: Amount = 0.0
+    # Of a task with no decision: one that the user's own balancer placed, or a device's fallback.
+    shadow: bool = False
+    task: UndecidedTask | None = None
+    device_model: str = ""
+    edge: ReportedEdge | None = None
 
 
 def log_files(folder: Path) -> list[Path]:
