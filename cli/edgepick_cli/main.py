@@ -13,6 +13,7 @@ from edgepick_cli.commands.compare import evaluate, replay
 from edgepick_cli.commands.init import init
 from edgepick_cli.commands.plan import plan
 from edgepick_cli.commands.precompile import precompile
+from edgepick_cli.commands.report import report
 from edgepick_cli.commands.report_load import report_load
 from edgepick_cli.commands.reproduce import reproduce
 from edgepick_cli.commands.serve import serve
@@ -44,6 +45,7 @@ app.command(train, sort_key=2)
 app.command(serve, sort_key=3)
 app.command(replay, sort_key=4)
 app.command(calibrate, sort_key=5)
+app.command(report, sort_key=5)
 app.command(report_load, sort_key=6)
 app.command(sweep, sort_key=7)
 app.command(plan, sort_key=8)

@@ -9,12 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgepick_cli.output.display import round_trip_note, weighting_note
 from edgepick_cli.output.kinds import worst_kind
-from edgepick_cli.output.report import axes, charts, standings
+from edgepick_cli.output.report import axes, charts, findings, standings
 from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
 from edgepick_cli.output.report.standings import Result
 from edgepick_cli.output.report.study import Limit, Point, study_charts
 from edgepick_policy.files import FileKind, replacing, starts_with
+from edgepick_simulator.calibration.traffic import Traffic
 from edgepick_simulator.scoring.evaluation import BASELINES, BOUND
+from edgepick_simulator.studies.prediction import Prediction
 
 REPORT = FileKind("a report from edgepick", starts_with("<!doctype html>.* · edgepick</title>".encode()))
 # What a study's page holds at most. It says when it leaves something out.
@@ -63,8 +65,26 @@ def write_study_report(
     )
 
 
+def write_log_report(path: Path, traffic: Traffic, prediction: Prediction) -> None:
+    """The page of `report`. It is private, as it names what the log does."""
+    title = f"Site {traffic.site_id}" if traffic.site_id else "Your site"
+    values: dict[str, Any] = {
+        "title": title,
+        "traffic": traffic,
+        "prediction": prediction,
+        "findings": findings,
+    }
+    _write(path, "log.html", [], notes=[findings.extent(traffic)], private=True, **values)
+
+
 def _write(
-    path: Path, template: str, shown: Sequence[Result], /, notes: Sequence[str], **values: Any
+    path: Path,
+    template: str,
+    shown: Sequence[Result],
+    /,
+    notes: Sequence[str],
+    private: bool = False,
+    **values: Any,
 ) -> None:
     policies = dict.fromkeys(result["policy"] for result in shown)
     environment = Environment(
@@ -92,5 +112,5 @@ def _write(
         MOST_LISTED_POINTS=MOST_LISTED_POINTS,
     )
     page = environment.get_template(template).render(values)
-    with replacing(path) as draft:
+    with replacing(path, private=private) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be UTF-8
