@@ -4,8 +4,6 @@ They are sent the networks' inputs ready made, so they check no query, keep no l
 """
 
 import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
@@ -16,6 +14,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from benchmarks.harness.calls import Call
+from benchmarks.harness.environments import environment
 from benchmarks.harness.peers.network import values
 from benchmarks.harness.servers import BUILD, Server, listening
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
@@ -30,7 +29,8 @@ pb, pb_grpc = grpc.protos_and_services("benchmarks/harness/peers/inference.proto
 
 @contextmanager
 def running() -> Iterator[dict[str, Server]]:
-    pythons = {name: _environment(name) for name in PEERS}
+    grpcio = f"grpcio=={grpc.__version__}"
+    pythons = {name: environment(_FOLDER / name.lower(), [*PEERS[name], grpcio]) for name in PEERS}
     np.savez(_FOLDER / "weights.npz", **_WEIGHTS)
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # or idle threads would spin on the peers' bill
     with ExitStack() as stack:
@@ -44,19 +44,6 @@ def running() -> Iterator[dict[str, Server]]:
             )
             for name, python in pythons.items()
         }
-
-
-def _environment(name: str) -> Path:
-    """Installs the peer unless that is done, and gives its interpreter."""
-    folder, packages = _FOLDER / name.lower(), [*PEERS[name], f"grpcio=={grpc.__version__}"]
-    python, stamp = folder / "bin/python", folder / "installed"
-    if not (stamp.exists() and stamp.read_text().split() == packages):
-        print(f"installing {name} in {folder}", file=sys.stderr)
-        uv = [sys.executable, "-m", "uv", "--quiet"]  # pip cannot resolve MLServer's dependencies
-        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
-        stamp.write_text("\n".join(packages))
-    return python
 
 
 def draw_inputs(count: int) -> np.ndarray:
