@@ -46,11 +46,11 @@ def floor() -> Iterator[Server]:
 
 
 @contextmanager
-def listening(command: Sequence[str | Path], **popen_options) -> Iterator[Server]:
-    """Runs the command with a free port as its last argument, and waits until it listens there."""
+def listening(command: Sequence[str | Path], last: str = "{}", **popen_options) -> Iterator[Server]:
+    """Runs the command with a free port in its `last` argument, and waits until it listens there."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([*command, str(port)], **popen_options) as child:
+    with subprocess.Popen([*command, last.format(port)], **popen_options) as child:
         try:
             process, give_up_at = psutil.Process(child.pid), monotonic() + _START_SECONDS
             while port not in _loopback_ports(process):
