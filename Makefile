@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test image-test dist policy bench bench-live results
+.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test real-test image-test dist policy bench bench-live results
 
 setup: $(READY)
 
@@ -39,7 +39,7 @@ proto-check: $(READY)
 	buf lint proto
 	proto/generate.sh --check
 
-install-test manual-test deploy-test image-test: %-test: $(READY)
+install-test manual-test deploy-test real-test image-test: %-test: $(READY)
 	$(BIN)/pytest tests/$*
 
 dist: $(READY)
