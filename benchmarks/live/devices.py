@@ -1,16 +1,16 @@
-"""A group of devices. Each uses the SDK, or else sends to HAProxy what it is too busy to run."""
+"""A group of devices. Each uses the SDK, calls its proxy, or sends HAProxy what it is too busy to run."""
 
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from http import HTTPStatus
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
 from benchmarks.live.script import Hints
-from benchmarks.live.wire import post
+from benchmarks.live.wire import HOST, post, read_head, write_head
 from edgepick_client import AsyncDevice, DeadlinePassed, Decision, Edge, NoPlacement, Task, TaskContext, Timed
 
 _TIMEOUT_DEADLINES = 2  # for a call to an edge
@@ -40,6 +40,16 @@ class Machine:
         if status != HTTPStatus.OK:
             raise ConnectionError(status.phrase)
         return headers
+
+
+async def local_model_server(machine: Machine, tasks: dict[str, Task], port: int) -> asyncio.Server:
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):  # the caller gave up
+            path, _ = await read_head(reader)
+            await machine.compute(tasks[path.removeprefix("/")])
+            write_head(writer, "HTTP/1.1 200 OK", {})
+
+    return await asyncio.start_server(answer, HOST, port)
 
 
 async def with_haproxy(machine: Machine, task: Task, port: int) -> None:
@@ -86,8 +96,13 @@ async def play(
     hints: Hints,
     target: str | None,
     ports: dict[str, int],
+    proxies: dict[str, int],
+    local_ports: dict[str, int],
 ) -> None:
-    """Says that it is ready, reads when time 0 is, and prints the number and the Record of each task."""
+    """Says that it is ready, reads when time 0 is, and prints the number and the Record of each task.
+
+    `proxies` has the port of each device's proxy, and `local_ports` that of the model server behind it.
+    """
     tasks = {kind["name"]: _task(kind, group, hints) for kind in kinds}
     machines: dict[str, Machine] = {}
     devices: dict[str, AsyncDevice] = {}
@@ -110,6 +125,8 @@ async def play(
         with suppress(*_FAILURES):
             if target:
                 decision = await with_edgepick(machines[name], task, devices[name], attempted)
+            elif proxies:
+                await machines[name].send(task, proxies[name], {})
             else:
                 await with_haproxy(machines[name], task, ports["haproxy"])
             answered = True
@@ -123,6 +140,7 @@ async def play(
 
     for number in range(group["count"]):
         join(f"{group['name']}-{number}")
+    servers = [await local_model_server(machines[name], tasks, port) for name, port in local_ports.items()]
     print(json.dumps("ready"), flush=True)
     zero = float(input())
     async with asyncio.TaskGroup() as running:
@@ -131,6 +149,8 @@ async def play(
                 await asyncio.sleep(zero + seconds - monotonic())
                 running.create_task(run(number, seconds, name, tasks[kind]))
     await asyncio.gather(*(device.close() for device in devices.values()))
+    for server in servers:
+        server.close()
     print(json.dumps(rows), flush=True)
 
 

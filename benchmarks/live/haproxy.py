@@ -2,8 +2,8 @@
 
 import socket
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from tempfile import NamedTemporaryFile
 from typing import Any
 
@@ -66,14 +66,16 @@ def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int, faul
     return "".join(lines)
 
 
-@contextmanager
-def haproxy(tables: dict[str, Any], ports: dict[str, int], *, faults: bool) -> Iterator[int]:
-    """Gives its port. It inherits a listening socket, so no other program can take the port first.
+def haproxy(tables: dict[str, Any], ports: dict[str, int], *, faults: bool) -> AbstractContextManager[int]:
+    """It watches for `faults` only where there will be some, as elsewhere a false alarm only hurts it."""
+    return configured_haproxy(lambda descriptor: _config(tables, ports, descriptor, faults))
 
-    It watches for `faults` only where there will be some, as elsewhere a false alarm could only hurt it.
-    """
+
+@contextmanager
+def configured_haproxy(config: Callable[[int], str]) -> Iterator[int]:
+    """Gives its port. It inherits a listening socket, so no other program can take the port first."""
     with socket.create_server((HOST, 0)) as listener, NamedTemporaryFile("w", suffix=".cfg") as file:
-        file.write(_config(tables, ports, listener.fileno(), faults))
+        file.write(config(listener.fileno()))
         file.flush()
         with subprocess.Popen(["haproxy", "-db", "-f", file.name], pass_fds=[listener.fileno()]) as process:
             try:

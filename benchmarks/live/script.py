@@ -28,6 +28,7 @@ class Script(NamedTuple):
     policy: str | None  # None: HAProxy takes the place of the service, the SDK and the reporters
     events: tuple[Event, ...] = ()
     hints: Hints = "local"
+    proxied: bool = False  # edgepick-proxy and edgepick-edge take the place of the SDK and the reporters
 
 
 class Record(NamedTuple):

@@ -1,11 +1,22 @@
 """As much HTTP/1.1 as the fleet needs: one call on each connection, and no bodies."""
 
 import asyncio
-from contextlib import closing
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from http import HTTPStatus
 
 HOST = "127.0.0.1"
 HEALTH_PATH = "/health"
+
+
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """While its server is dead, it refuses connections, and no other program is given it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((HOST, 0))
+        yield holder.getsockname()[1]
 
 
 def write_head(writer: asyncio.StreamWriter, first_line: str, headers: dict[str, str]) -> None:

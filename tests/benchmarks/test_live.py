@@ -7,6 +7,7 @@ import pytest
 from benchmarks.harness.tables import MISSED
 from benchmarks.live.cases import Case
 from benchmarks.live.fault_cases import HAPROXY, OURS, BrokenEdge, NewDevices, Outage
+from benchmarks.live.proxies import Stage, in_turn, stage_row
 from benchmarks.live.runner import play
 from benchmarks.live.script import SERVICE, Arrival, Event, Played, Record, Script
 from checkout import ROOT
@@ -15,7 +16,7 @@ from deployments import program
 
 def benchmark(name, *options):
     program("haproxy")
-    command = [sys.executable, "-m", f"benchmarks.live.{name}", "--seeds=1", *options]
+    command = [sys.executable, "-m", f"benchmarks.live.{name}", *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=ROOT)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == ("missed" in done.stdout), done.stderr
@@ -28,14 +29,16 @@ def record(seconds, *, met=True, cost=0.1, device="camera-0", kind="small", edge
 
 
 def test_the_live_overload_benchmark_fills_its_table():
-    text = benchmark("overload", "--case=175-important", "--seconds=2", "--warm-up-seconds=0")
+    text = benchmark("overload", "--seeds=1", "--case=175-important", "--seconds=2", "--warm-up-seconds=0")
     rows = re.findall(r"^\| 175-important +\| (\w+) +\| (\d+) +(?:\| [\d.]+ +){4}\|", text, re.MULTILINE)
     tasks = {kind: int(count) for kind, count in rows}
     assert tasks["all"] == tasks["small"] + tasks["large"] > 50
 
 
 def test_the_live_faults_benchmark_fills_its_table_and_keeps_the_log(tmp_path):
-    text = benchmark("faults", "--case=kill", "--edge=fast", "--seconds=2.5", f"--decision-log={tmp_path}")
+    text = benchmark(
+        "faults", "--seeds=1", "--case=kill", "--edge=fast", "--seconds=2.5", f"--decision-log={tmp_path}"
+    )
     figures = re.findall(r"^\| kill-fast +\|[^|]+\| ([\d.]+)", text, re.MULTILINE)
     assert len(figures) == 4
     assert float(figures[1]) > 0  # attempts at the dead edge
@@ -104,3 +107,42 @@ def test_first_tasks_are_set_against_like_tasks_on_idle_devices():
     ]
     [row] = NewDevices(16).rows({OURS: [Played(records, [])]})
     assert row[:3] == ("mean cost of 2 first tasks", "400 ms", "later: 150 ms")
+
+
+def test_a_fleet_behind_proxies_runs_tasks_locally_and_on_an_edge_that_is_killed_and_started():
+    tables = Case(60).tables(1)
+    tables["edges"] = [edge for edge in tables["edges"] if edge["name"] == "fast"]
+    tables["devices"] = [group | {"count": 1} for group in tables["devices"]]
+    tasks = [(1, "camera-0"), (3, "camera-0"), (3, "robot-0"), (12, "camera-0")]
+    events = Event(2, "kill", "fast"), Event(5, "start", "fast")
+    script = Script(tables, [Arrival(*task, "large") for task in tasks], "default", events, proxied=True)
+    [played] = play({"proxied": script}, 1).values()
+    assert [task.met for task in played.records] == [True, False, True, True]
+
+
+def test_cases_that_share_a_fleet_have_time_to_mend_between_them():
+    error, kill = Stage(60, "error"), Stage(60, "kill", "fast")
+    script, spans = in_turn({error: 4, kill: 5}, 0, 0)
+    assert spans == {error: (0, 4), kill: (14, 19)}
+    assert script.events == (
+        Event(0, "error", "middling"),
+        Event(4, "mend", "middling"),
+        Event(14, "kill", "fast"),
+        Event(19, "start", "fast"),
+    )
+    assert {int(task.seconds) for task in script.arrivals} == set(range(19))
+
+
+@pytest.mark.parametrize(
+    ("demand", "ours", "missed"), [(90, 10, False), (90, 11, True), (130, 5, False), (130, 6, True)]
+)
+def test_the_proxies_may_miss_as_many_as_haproxy_and_half_as_many_in_overload(demand, ours, missed):
+    *_, target = stage_row(Stage(demand), *([task >= count for task in range(100)] for count in (ours, 10)))
+    assert (MISSED in target) == missed
+
+
+def test_the_overhead_benchmark_fills_its_tables():
+    text = benchmark("overhead", "--no-ray", "--requests=10", "--cpu-requests=500", "--flood-requests=500")
+    calls = re.findall(r"^\| (\w+, \d \w+) +\| edgepick +(?:\| -?[\d.]+ +){4}\|", text, re.MULTILINE)
+    assert calls == ["HTTP, 2 kB", "HTTP, 1 MB", "gRPC, 2 kB", "gRPC, 1 MB"]
+    assert len(re.findall(r"^\| (?:edge|proxy): ", text, re.MULTILINE)) == 7
