@@ -59,6 +59,18 @@ async def with_haproxy(machine: Machine, task: Task, port: int) -> None:
         await machine.send(task, port, {})
 
 
+async def in_shadow(machine: Machine, task: Task, port: int, device: AsyncDevice) -> None:
+    """As `with_haproxy`, and the service is told what an application could measure."""
+    with device.shadow(task) as seen:
+        if machine.run_seconds[task.kind] and not machine.processor.locked():
+            began = monotonic()
+            await machine.compute(task)
+            seen.ran_locally(monotonic() - began)
+        else:
+            headers = await machine.send(task, port, {})
+            seen.ran_on(headers["edgepick-edge"], float(headers["timing"].split()[0]))
+
+
 async def with_edgepick(
     machine: Machine, task: Task, device: AsyncDevice, attempted: Callable[[str], None]
 ) -> Decision:
@@ -123,7 +135,9 @@ async def play(
         if name not in machines:
             join(name)
         with suppress(*_FAILURES):
-            if target:
+            if target and "haproxy" in ports:
+                await in_shadow(machines[name], task, ports["haproxy"], devices[name])
+            elif target:
                 decision = await with_edgepick(machines[name], task, devices[name], attempted)
             elif proxies:
                 await machines[name].send(task, proxies[name], {})

@@ -63,7 +63,7 @@ class Fleet:
             edge["name"]: stack.enter_context(reserved_port()) for edge in script.tables["edges"]
         }
         self._start_edges()
-        if not self._target:
+        if script.shadow or not self._target:
             ports = {
                 "haproxy": stack.enter_context(haproxy(script.tables, ports, faults=bool(script.events)))
             }

@@ -25,6 +25,7 @@ defaults
 listen edges
     bind fd@{descriptor}
     balance leastconn
+    http-response set-header Edgepick-Edge %[srv_name]
 """
 # The best of the settings tried. `observe` sees only a task's last try, so more retries keep a broken edge in
 # use for longer. An edge with a broken handler passes its checks, so `rise` is long.

@@ -29,6 +29,7 @@ class Script(NamedTuple):
     events: tuple[Event, ...] = ()
     hints: Hints = "local"
     proxied: bool = False  # edgepick-proxy and edgepick-edge take the place of the SDK and the reporters
+    shadow: bool = False  # HAProxy places the tasks, and the service only watches
 
 
 class Record(NamedTuple):

@@ -35,6 +35,11 @@ def test_the_live_overload_benchmark_fills_its_table():
     assert tasks["all"] == tasks["small"] + tasks["large"] > 50
 
 
+def test_the_live_shadow_benchmark_fills_its_table():
+    text = benchmark("shadow", "--seconds=2", "--warm-up-seconds=0")
+    assert len(re.findall(r"^\| \d+% +\| \w+ +(?:\| [\d.]+% +){2}\|", text, re.MULTILINE)) == 6
+
+
 def test_the_live_faults_benchmark_fills_its_table_and_keeps_the_log(tmp_path):
     text = benchmark(
         "faults", "--seeds=1", "--case=kill", "--edge=fast", "--seconds=2.5", f"--decision-log={tmp_path}"
