@@ -78,7 +78,7 @@ class _Gatherer:
         if self._over_limit:
             note(f"Took the first {MAX_TASKS:,} tasks, and left out {self._over_limit:,}.")
         elif self._unmatched:
-            note(f"Left out {self._unmatched:,} outcomes that name no decision in the log, and no task.")
+            note(f"Left out {self._unmatched:,} outcomes that name no decision in the log.")
         traffic, tasks = self.traffic, self.traffic.tasks[: self._count]
         traffic.tasks = tasks[tasks["time"].argsort(kind="stable")]
         traffic.stated_hz = {route: _settled(speeds) for route, speeds in self._speeds.items()}

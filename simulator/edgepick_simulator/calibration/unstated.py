@@ -22,7 +22,7 @@ def fill_in_unstated(traffic: Traffic) -> None:
     if untimed := (np.isnan(ran["run_seconds"]) & ran["shadow"]).sum():
         traffic.caveats.append(
             f"{untimed:,} shadowed tasks have no running time. "
-            "Where a place has none at all, its quickest delays stand in."
+            "Where a place has none at all, its quickest delays stand in, which is rough."
         )
     _fill_in_speeds(traffic, ran, run, silent)
     link = _unqueued_link(ran[ran["place"] >= 0])
@@ -125,8 +125,8 @@ def _fill_in_edges(traffic: Traffic, ran: Array, run: Array) -> None:
     if guessed:
         more = f", and {len(guessed) - _EDGES_SHOWN:,} more" if len(guessed) > _EDGES_SHOWN else ""
         traffic.caveats.append(
-            "Edges that reported no workers get as many as they were seen to use at once, "
-            f"which may be too few: {', '.join(guessed[:_EDGES_SHOWN])}{more}."
+            "Edges that reported no workers get as many as they seemed to use at once, "
+            f"which is a guess: {', '.join(guessed[:_EDGES_SHOWN])}{more}."
         )
 
 

@@ -47,9 +47,15 @@ def places(traffic: Traffic, period: Period) -> list[tuple[str, Array]]:
 def headline(traffic: Traffic, period: Period) -> list[str]:
     measured, predicted = (fates.figures(period.rows) for fates in (period.measured, period.predicted))
     who = "Your balancer" if period.is_shadow else "As served, edgepick"
+    worse = [
+        name
+        for name, rows in kinds(traffic, period)
+        if period.predicted.figures(rows).met < period.measured.figures(rows).met - MET_TOLERANCE
+    ]
+    but = f" These kinds meet fewer deadlines than they did: {', '.join(worse)}." if worse else ""
     return [
         f"{who} met {_spell(measured)}, over {measured.tasks:,} tasks.",
-        f"In simulation, edgepick's default policy meets {_spell(predicted)}.",
+        f"In simulation, edgepick's default policy meets {_spell(predicted)}.{but}",
         " ".join(_trust(traffic, period)),
     ]
 
