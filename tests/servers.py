@@ -20,7 +20,9 @@ from edgepick_server.codec.parse_buffer import edge_ids_of
 from edgepick_server.decider import Decider
 from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
+from edgepick_server.slices import whole
 from edgepick_server.state.server_state import State
+from edgepick_server.status import Status
 from edgepick_server.telemetry.metrics import Metrics
 
 SERVE = [sys.executable, "-m", "edgepick_cli", "serve"]
@@ -83,6 +85,17 @@ class InProcess:
         self.state.now = lambda: now
         report = pb.ReportOutcomesRequest(site_id=site_id, outcomes=outcomes)
         assert not self.feedback.report_outcomes(report, Caller()).errors
+
+    def status(self, caller=None, **fields):
+        return whole(
+            Status(self.state, self.metrics).get(pb.GetStatusRequest(**fields), caller or Caller())
+        ).sites
+
+    def samples(self, name, **labels):
+        families = self.metrics.collect()
+        return [
+            s for f in families for s in f.samples if s.name == name and labels.items() <= s.labels.items()
+        ]
 
     def list_edges(self, now=0.0, **fields):
         self.state.now = lambda: now

@@ -10,6 +10,7 @@ from edgepick_cli.bundled_sdk import prefer_bundled_sdk
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_cli.commands.check import check
 from edgepick_cli.commands.compare import evaluate, replay
+from edgepick_cli.commands.explain import explain
 from edgepick_cli.commands.init import init
 from edgepick_cli.commands.plan import plan
 from edgepick_cli.commands.precompile import precompile
@@ -17,6 +18,7 @@ from edgepick_cli.commands.report import report
 from edgepick_cli.commands.report_load import report_load
 from edgepick_cli.commands.reproduce import reproduce
 from edgepick_cli.commands.serve import serve
+from edgepick_cli.commands.status import status
 from edgepick_cli.commands.sweep import sweep
 from edgepick_cli.commands.train import train
 from edgepick_policy.errors import UserError
@@ -44,6 +46,8 @@ app.command(evaluate, sort_key=1)
 app.command(train, sort_key=2)
 app.command(serve, sort_key=3)
 app.command(replay, sort_key=4)
+app.command(status, sort_key=4.1)
+app.command(explain, sort_key=4.2)
 app.command(calibrate, sort_key=5)
 app.command(report, sort_key=5)
 app.command(report_load, sort_key=6)

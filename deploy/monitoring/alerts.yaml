@@ -12,6 +12,37 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the tasks on {{ $labels.instance }} are late or fail."
 
+      - alert: EdgepickImportantKindMisses
+        expr: |
+          1 - sum without (placement, edge, result) (rate(edgepick_tasks_total{result="met"}[5m]))
+            / sum without (placement, edge, result) (rate(edgepick_tasks_total{result!="retried"}[5m])) > 0.01
+          and sum without (placement, edge, result) (increase(edgepick_tasks_total{result=~"late|failed|given_up"}[5m])) >= 3
+          and edgepick_kind_importance > 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.kind }} tasks at site {{ $labels.site }} miss."
+
+      - alert: EdgepickEdgeEjected
+        # A probe that succeeds now and then does not make an edge well.
+        expr: max_over_time(edgepick_edge_health{state=~"ejected|losing_tasks"}[1m])
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "Edge {{ $labels.edge }} at site {{ $labels.site }} is failing its tasks."
+
+      - alert: EdgepickSiteNeedsCapacity
+        # Misses beside idle edges have some other cause.
+        expr: |
+          sum without (placement, edge, kind, result) (rate(edgepick_tasks_total{result=~"late|given_up"}[10m]))
+            / sum without (placement, edge, kind, result) (rate(edgepick_tasks_total{result!="retried"}[10m])) > 0.02
+          and sum without (edge) (avg_over_time(edgepick_edge_busy_ratio[10m]) * edgepick_edge_workers)
+            / sum without (edge) (edgepick_edge_workers) > 0.75
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Site {{ $labels.site }} has busy edges, and misses {{ $value | humanizePercentage }} of its deadlines."
+
       - alert: EdgepickPredictionDrift
         # The mean error, as a share of the mean delay, so that one threshold suits quick and slow tasks.
         expr: |

@@ -140,7 +140,7 @@ def answer_queries(
         if not read_request(buffer, data, start, end, now):
             break
         its_site = head.site_key, head.run_key, query.slot_seconds
-        if (answered and its_site != first_site) or not complete_edges(
+        if (answered and (its_site != first_site or head.explains)) or not complete_edges(
             buffer, site.reports, context.max_edges, now
         ):
             break
@@ -156,4 +156,6 @@ def answer_queries(
             len(response),
         )
         answered, at, first_site = answered + 1, end, its_site
+        if head.explains:  # which reads the workspace as this decision has left it
+            break
     return answered, context.tally[0].serial - first_serial, at, size

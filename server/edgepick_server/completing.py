@@ -6,6 +6,7 @@ from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.jit.draws import mix
 from edgepick_policy.jit.table import NO_ROW, find_row
 from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.placement import Reason
 from edgepick_policy.query import MAX_EDGES
 from edgepick_server.codec.parse_buffer import (
     DEVICE_PLACE,
@@ -18,7 +19,7 @@ from edgepick_server.codec.parse_buffer import (
     refuse,
 )
 from edgepick_server.codec.requests import EDGE
-from edgepick_server.state.load_reports import OpenReports, lost_at, resample, takes_kind, wants_tasks
+from edgepick_server.state.load_reports import OpenReports, lost_at, resample, why_not_taken
 
 
 @compiled_inline
@@ -31,10 +32,10 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
         row = (first + step) % count
         reported, key = reports.edges[row], reports.rows.ids[row].key
         buffer.head[0].lost_edge_at = max(buffer.head[0].lost_edge_at, lost_at(reported, heard_until))
-        is_wanted = query.edge_count < most and wants_tasks(reported, heard_until)
+        is_wanted = query.edge_count < most and not why_not_taken(reported, query.kind_key, heard_until)
         for edge in buffer.edges[:named]:
             is_wanted &= edge.key != key
-        if is_wanted and takes_kind(reported, query.kind_key):
+        if is_wanted:
             add_edge(buffer, key, reported.edge_id[: reported.id_length])
 
 
@@ -44,8 +45,9 @@ def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) ->
     heard_until = now - head.lag_seconds
     buffer.places[position].is_deaf = reported.deliveries.is_deaf
     head.lost_edge_at = max(head.lost_edge_at, lost_at(reported, heard_until))
-    if not (wants_tasks(reported, heard_until) and takes_kind(reported, query.kind_key)):
-        edge.uplink_bits_per_second = 0.0
+    why = why_not_taken(reported, query.kind_key, heard_until)
+    if why:
+        edge.uplink_bits_per_second, buffer.places[position].reason = 0.0, why
     if edge.uplink_bits_per_second != 0:
         head.has_reporting_edge = True
     if not head.is_learned:  # whose work may be in another unit
@@ -72,7 +74,7 @@ def complete_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
         add_site_edges(buffer, reports, min(most, MAX_EDGES), now)
     for position in range(query.edge_count):
         edge, place = buffer.edges[position], buffer.places[position]
-        head.edge = position
+        head.edge, place.reason = position, Reason.OUT_OF_REACH
         if np.isnan(edge.uplink_bits_per_second) and not head.is_learned:
             return refuse(buffer.head, MISSING, IN_EDGE, EDGE.uplink_bits_per_second, 0.0)
         place.key, place.report_row, place.is_deaf = edge.key, find_row(reports.rows, edge.key), False

@@ -17,6 +17,7 @@ from edgepick_server.codec.parse_buffer import OUTSIZED, edge_ids_of, empty_buff
 from edgepick_server.codec.requests import problem_of
 from edgepick_server.codec.responses import BATCHED, STREAMED, UNARY, Stamp
 from edgepick_server.codec.wire import end_of_field, plain_bytes
+from edgepick_server.explaining import Explainer
 from edgepick_server.learning.samples import BALLOT
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
 from edgepick_server.refusals import Refusal
@@ -59,15 +60,16 @@ class Decider:
         )
         # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
         arguments = self._context, Site().open(), plain_bytes(pb.Task(cycles=1)), 0, 0, 0, False, 0.0
+        self._explainer = Explainer(policy, self._buffer)
         self._answer_queries = bound_to_types(answer_queries, *arguments)
 
     def decide(self, request: pb.DecideRequest, caller: Caller) -> bytes:
         """A DecideResponse. Raises a Refusal, with nothing booked."""
-        return self._answer(request, caller, plain_bytes(request), UNARY, 0, 1)[0]
+        return self._answer(request, caller, plain_bytes(request), UNARY, 0)[0]
 
     def decide_streamed(self, request: pb.DecideRequest, caller: Caller) -> bytes:
         """A DecideResult. Raises a Refusal, with nothing booked."""
-        return self._answer(request, caller, plain_bytes(request), STREAMED, 0, 1)[0]
+        return self._answer(request, caller, plain_bytes(request), STREAMED, 0)[0]
 
     def decide_batch(self, batch: pb.BatchDecideRequest, caller: Caller) -> bytes:
         return whole(self.decide_in_slices(batch, caller))
@@ -76,13 +78,14 @@ class Decider:
         """Raises a Refusal only if the batch is too long. A refused query becomes an error in its place."""
         requests: Sequence[pb.DecideRequest] = batch.requests
         check_length(requests, "requests", MAX_BATCH)
+        requests = list(requests)  # which is quicker to slice
         data, pieces, done, at = plain_bytes(batch), [], 0, 0
         while done < len(requests):
             if done and done % SLICE_ITEMS == 0:
                 yield
-            most = min(len(requests) - done, SLICE_ITEMS - done % SLICE_ITEMS)
+            following = requests[done + 1 : done + SLICE_ITEMS - done % SLICE_ITEMS]
             try:
-                piece, count, at = self._answer(requests[done], caller, data, BATCHED, at, most)
+                piece, count, at = self._answer(requests[done], caller, data, BATCHED, at, following)
             except Refusal as refusal:
                 result = pb.DecideResult(error=refusal.as_error(requests[done].task_id))
                 piece = pb.BatchDecideResponse(results=[result]).SerializeToString()
@@ -92,9 +95,15 @@ class Decider:
         return b"".join(pieces)  # messages end to end are one message
 
     def _answer(
-        self, request: pb.DecideRequest, caller: Caller, data: Array, call: int, at: int, most: int
+        self,
+        request: pb.DecideRequest,
+        caller: Caller,
+        data: Array,
+        call: int,
+        at: int,
+        following: Sequence[pb.DecideRequest] = (),
     ) -> tuple[bytes, int, int]:
-        """Answers `request`, which lies at `at`, and those straight after it that share its site.
+        """Answers `request`, which lies at `at`, and those of `following` that share its site.
 
         Gives the answers, their number, and where the next query lies.
         """
@@ -106,7 +115,8 @@ class Decider:
         site, self._lag_seconds[0] = sites.lend(key), state.strain.lag_seconds(now)
         try:
             check_access(caller, DEVICE, site_id)
-            count, decided, at, size = self._run(site, request, data, call, at, 1 if self._log else most, now)
+            most = 1 if self._log else 1 + len(following)
+            count, decided, at, size = self._run(site, request, data, call, at, most, now)
         except Refusal as refusal:
             self._metrics.refused_queries += 1
             if self._log:
@@ -115,12 +125,31 @@ class Decider:
         answers = self._written[:size].tobytes()
         if decided:
             sites.note_use(key, site, now)
-            if self._log:
-                response = answers[-self._metrics.tally["response_bytes"][0] :]
-                edges = self._reader.edges(edge_ids_of(self._buffer))
-                self._log.decision(request, response, edges, self._buffer.queries["cpu_hz"].item())
+            for each in (request, *following[: count - 1]) if count > 1 else (request,):
+                if (kind := each.task.kind) not in site.activity.kinds:
+                    site.activity.note_kind(kind)
+            if self._log or request.explain:
+                answers = self._account_for(request, site, answers, call)
             self._metrics.decision_seconds.observe((state.now() - now) / decided, decided)
         return answers, count, at
+
+    def _account_for(self, request: pb.DecideRequest, site: Site, answer: bytes, call: int) -> bytes:
+        """Logs the decision that has just been made, and gives its answer with the options if it asks."""
+        response, edge_ids = answer[-self._metrics.tally["response_bytes"][0] :], edge_ids_of(self._buffer)
+        options = self._explainer.options(site, edge_ids)
+        if self._log:
+            device_hz = self._buffer.queries["cpu_hz"].item()
+            self._log.decision(request, response, self._reader.edges(edge_ids), device_hz, options)
+        if not request.explain:
+            return answer
+        decision = pb.DecideResponse.FromString(response)
+        for option in options:  # NaN is not equal to itself
+            decision.options.add(
+                **{name: value for name, value in option._asdict().items() if value == value}
+            )
+        result = pb.DecideResult(decision=decision)
+        wrapped = {UNARY: decision, STREAMED: result, BATCHED: pb.BatchDecideResponse(results=[result])}
+        return wrapped[call].SerializeToString()
 
     def _run(
         self, site: Site, request: pb.DecideRequest, data: Array, call: int, at: int, most: int, now: float

@@ -8,6 +8,7 @@ from edgepick.serving.tokens import DEVICE, EDGE
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import bound_to_types
 from edgepick_policy.jit.draws import id_key
+from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_server.auth.access import Caller, check_access
 from edgepick_server.codec.feedback_checks import check_load_report, check_outcome
 from edgepick_server.codec.fields import any_id, check_length
@@ -17,14 +18,24 @@ from edgepick_server.limits import MAX_BATCH
 from edgepick_server.outcomes import NO_DECISION_ID, OUTCOME, take_outcomes
 from edgepick_server.refusals import Refusal
 from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
+from edgepick_server.state.activity import FAILED, GIVEN_UP, LATE, MET, OTHER, RETRIED
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, SHADOW, Metrics
 
-_FINDINGS = ["is_new", "has_decision", "deadline_seconds", "expected_delay_seconds"]
-_NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0), (False, False, False, 0.0, nan)
+_RECENT_SECONDS = 60.0  # an outcome that was kept through an outage is no part of the status now
+_FINDINGS = [
+    "is_new",
+    "has_task",
+    "kind_key",
+    "importance",
+    "has_decision",
+    "deadline_seconds",
+    "expected_delay_seconds",
+]
+_NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0), (0.0, False, False, False, 0.0, nan)
 
 
 class Feedback:
@@ -77,13 +88,28 @@ class Feedback:
         site, records, done = sites.lend(key), np.array([*map(self._as_record, outcomes)], OUTCOME), 0
         while (done := self._take_outcomes(site.open(), self._ballot, records, done, now)) < len(records):
             site.make_room(now)
-        sites.note_use(key, site, now)
-        for outcome, (is_new, *findings) in zip(outcomes, records[_FINDINGS].tolist(), strict=True):
+        activity = site.activity
+        for outcome, findings in zip(outcomes, records[_FINDINGS].tolist(), strict=True):
+            is_new, has_task, kind_key, importance, has_decision, deadline, expected = findings
             if is_new:
-                self._count(outcome, *findings)
+                if outcome.HasField("task") and kind_key not in activity.kind_names:
+                    activity.note_kind(outcome.task.kind)
+                if result := self._count(outcome, has_decision, deadline, expected):
+                    kind = activity.kind_names.get(kind_key, OTHER) if has_task else OTHER
+                    edge_id = outcome.edge_id if outcome.placement == pb.PLACEMENT_EDGE else ""
+                    place = edge_id or ("" if outcome.placement == pb.PLACEMENT_LOCAL else None)
+                    delay = outcome.earlier_seconds + outcome.delay_seconds
+                    if outcome.age_seconds <= _RECENT_SECONDS:
+                        activity.add(place, kind, outcome.device_id, result, delay, now)
+                    labels = site_id, PLACE_LABELS[outcome.placement], edge_id, kind
+                    self._metrics.sites.add(
+                        labels, result, delay, importance or outcome.task.importance or 1.0, now
+                    )
                 if self._log:
                     edge = None if outcome.decision_id else site.reports.shape_of(outcome.edge_id)
                     self._log.outcome(site_id, outcome, edge)
+        site.recount()
+        sites.note_use(key, site, now)
 
     def _as_record(self, outcome: pb.Outcome) -> tuple[object, ...]:
         has, task, decision_id = outcome.HasField, outcome.task, outcome.decision_id
@@ -113,26 +139,29 @@ class Feedback:
             *_NOTHING_FOUND,
         )
 
-    def _count(self, outcome: pb.Outcome, has_decision: bool, deadline: float, expected: float) -> None:
+    def _count(self, outcome: pb.Outcome, has_decision: bool, deadline: float, expected: float) -> str | None:
+        """Gives its result, unless it was no task."""
         metrics, delay, gave_result = self._metrics, outcome.delay_seconds, _gave_result(outcome)
         if outcome.invalid:
             metrics.invalid_tasks += 1
-            return
+            return None
         if outcome.retried and not gave_result:
             metrics.second_tries += 1
-            return
+            return RETRIED
         undecided = SHADOW if outcome.shadow else FALLBACK
         source = undecided if not outcome.decision_id else SERVICE if has_decision else FORGOTTEN
         metrics.outcomes[source] += 1
-        metrics.missed_deadlines[source] += not gave_result or delay > (deadline or inf)
-        if outcome.placement == pb.PLACEMENT_DROP:
-            metrics.given_up["decision"] += 1
-        elif outcome.skipped:
-            metrics.given_up["queue"] += 1
-        elif gave_result:
-            metrics.task_delay_seconds[outcome.placement].observe(outcome.earlier_seconds + delay)
-            if expected >= 0:
-                metrics.prediction_error_seconds.observe(abs(delay - expected))
+        is_late = delay > (deadline or inf)
+        metrics.missed_deadlines[source] += not gave_result or is_late
+        if outcome.placement == pb.PLACEMENT_DROP or outcome.skipped:
+            metrics.given_up["decision" if outcome.placement == pb.PLACEMENT_DROP else "queue"] += 1
+            return GIVEN_UP
+        if not gave_result:
+            return FAILED
+        metrics.task_delay_seconds[outcome.placement].observe(outcome.earlier_seconds + delay)
+        if expected >= 0:
+            metrics.prediction_error_seconds.observe(abs(delay - expected))
+        return LATE if is_late else MET
 
 
 def _gave_result(outcome: pb.Outcome) -> bool:

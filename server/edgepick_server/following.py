@@ -55,6 +55,7 @@ def follow_decision(
     decision.device_key, decision.model_key = query.device_key, head.model_key
     decision.kind_key, decision.deadline_seconds = query.kind_key, query.deadline_seconds
     decision.cycles, decision.bits = query.cycles, query.size_bits + query.result_bits
+    decision.importance = query.importance
     decision.placement, decision.is_learned = query.placement.kind, head.is_learned
     if head.is_learned:  # the answer and the log give what is believed, and not what a trial hoped for
         write_times(buffer, False)

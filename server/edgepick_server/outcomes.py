@@ -51,6 +51,7 @@ OUTCOME = record(
     cycles=float,
     bits=float,
     # The rest are found here.
+    importance=float,
     is_new=bool,
     has_decision=bool,
     was_trial=bool,
@@ -109,7 +110,7 @@ def learn_from(
 
 @compiled_inline
 def close_decision(site: OpenSite, ballot: Record, outcome: Record, decision: Record, now: float) -> None:
-    decision.has_ended = True
+    decision.has_ended, outcome.importance = True, decision.importance
     outcome.deadline_seconds = outcome.deadline_seconds or decision.deadline_seconds
     if not outcome.has_task:
         outcome.has_task, outcome.model_key, outcome.kind_key = True, decision.model_key, decision.kind_key

@@ -19,9 +19,11 @@ from edgepick_server.rpc.service import Service
 from edgepick_server.rpc.streams import StreamLimit
 from edgepick_server.rpc.transport import GrpcTransport
 from edgepick_server.state.server_state import State
+from edgepick_server.status import Status
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 from edgepick_server.telemetry.monitoring import Monitoring
+from edgepick_server.telemetry.site_metrics import MAX_LABEL_SETS
 from edgepick_server.warm_up import warm_up
 
 _EXPIRY_PERIOD_SECONDS = 10.0  # short beside the minutes for which idle state is kept
@@ -38,6 +40,7 @@ class Settings:
     decision_log_max_bytes: int
     max_streams: int
     quiet_seconds: float  # how long a stream or a connection may stay idle
+    max_label_sets: int = MAX_LABEL_SETS
 
 
 class Server:
@@ -54,7 +57,7 @@ class Server:
         folder = settings.decision_log
         self._log = log = DecisionLog(folder, settings.decision_log_max_bytes) if folder else None
         self._state = state = State()
-        self._metrics = metrics = Metrics(state, log)
+        self._metrics = metrics = Metrics(state, log, settings.max_label_sets)
         self._decider = Decider(self._policy.value, state, metrics, log)
 
         self._registry = CollectorRegistry()
@@ -64,7 +67,16 @@ class Server:
         feedback = Feedback(state, metrics, log)
         streams = StreamLimit(settings.max_streams, settings.quiet_seconds)
         self._shedder = shedder = LoadShedder(metrics.shed)
-        service = Service(self._decider, feedback, Directory(state), state.sites, shedder, streams, log)
+        service = Service(
+            self._decider,
+            feedback,
+            Directory(state),
+            Status(state, metrics),
+            state.sites,
+            shedder,
+            streams,
+            log,
+        )
         self._transport = GrpcTransport(service, settings.security, metrics, settings.quiet_seconds)
 
     @property
@@ -111,6 +123,7 @@ class Server:
         while True:
             await asyncio.sleep(_EXPIRY_PERIOD_SECONDS)
             self._state.expire(self._state.now())
+            self._metrics.sites.expire(self._state.now())
 
 
 def _watch_policy(source: str) -> Watched[Policy]:

@@ -156,10 +156,14 @@ class CheckedServer(InProcess):
                 reason=reason,
                 set_aside=bool(reason and kind == Place.EDGE),
             )
+            self.responses[response.decision_id].options.extend(response.options)
+            assert bool(response.options) == request.explain
             if is_learned(request):
                 for name in ("trial", "run_seconds", "network_seconds", "upload_seconds"):
                     assert 0 <= getattr(response, name) < inf
                     setattr(self.responses[response.decision_id], name, getattr(response, name))
+        else:
+            response.options.extend(self.responses[response.decision_id].options)  # a retry gets none
         assert response == self.responses[response.decision_id]
         assert self.state.decision_ids.serial_of(response.decision_id) in range(1, len(self.responses) + 1)
 

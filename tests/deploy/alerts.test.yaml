@@ -24,6 +24,62 @@ tests:
           - exp_labels: {instance: late, severity: warning}
             exp_annotations: {summary: 6% of the tasks on late are late or fail.}
 
+  - name: only an important kind fires for a small share of misses
+    interval: 1m
+    input_series:
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="alarm", result="met"}', values: 0+97x40}
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="alarm", result="late"}', values: 0+1x40}
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="alarm", result="given_up"}', values: 0+2x40}
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="alarm", result="retried"}', values: 0+50x40}
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="video", result="met"}', values: 0+90x40}
+      - {series: 'edgepick_tasks_total{site="hall", placement="edge", edge="a", kind="video", result="given_up"}', values: 0+10x40}
+      - {series: 'edgepick_tasks_total{site="yard", placement="edge", edge="a", kind="alarm", result="met"}', values: 0+100x40}
+      - {series: 'edgepick_tasks_total{site="yard", placement="edge", edge="a", kind="alarm", result="retried"}', values: 0+10x40}
+      - {series: 'edgepick_kind_importance{site="hall", kind="alarm"}', values: 20x40}
+      - {series: 'edgepick_kind_importance{site="hall", kind="video"}', values: 1x40}
+      - {series: 'edgepick_kind_importance{site="yard", kind="alarm"}', values: 20x40}
+    alert_rule_test:
+      - alertname: EdgepickImportantKindMisses
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {site: hall, kind: alarm, severity: critical}
+            exp_annotations: {summary: 3% of the alarm tasks at site hall miss.}
+
+  - name: an edge that stays ejected fires, and one that is soon back does not
+    interval: 1m
+    input_series:
+      - {series: 'edgepick_edge_health{site="hall", edge="broken", state="ejected"}', values: 1x10}
+      - {series: 'edgepick_edge_health{site="hall", edge="blip", state="ejected"}', values: _x4 1 stale}
+      - {series: 'edgepick_edge_health{site="hall", edge="well", state="healthy"}', values: 1x10}
+    alert_rule_test:
+      - alertname: EdgepickEdgeEjected
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {site: hall, edge: broken, state: ejected, severity: warning}
+            exp_annotations: {summary: Edge broken at site hall is failing its tasks.}
+
+  - name: a site needs capacity only if it both misses deadlines and has busy edges
+    interval: 1m
+    input_series:
+      - {series: 'edgepick_tasks_total{site="full", placement="edge", edge="a", kind="k", result="met"}', values: 0+90x40}
+      - {series: 'edgepick_tasks_total{site="full", placement="edge", edge="a", kind="k", result="given_up"}', values: 0+10x40}
+      - {series: 'edgepick_tasks_total{site="idle", placement="edge", edge="a", kind="k", result="met"}', values: 0+90x40}
+      - {series: 'edgepick_tasks_total{site="idle", placement="edge", edge="a", kind="k", result="late"}', values: 0+10x40}
+      - {series: 'edgepick_tasks_total{site="busy", placement="edge", edge="a", kind="k", result="met"}', values: 0+100x40}
+      - {series: 'edgepick_tasks_total{site="busy", placement="edge", edge="a", kind="k", result="late"}', values: 0+0x40}
+      - {series: 'edgepick_edge_busy_ratio{site="full", edge="a"}', values: 0.9x40}
+      - {series: 'edgepick_edge_workers{site="full", edge="a"}', values: 2x40}
+      - {series: 'edgepick_edge_busy_ratio{site="idle", edge="a"}', values: 0.3x40}
+      - {series: 'edgepick_edge_workers{site="idle", edge="a"}', values: 2x40}
+      - {series: 'edgepick_edge_busy_ratio{site="busy", edge="a"}', values: 0.9x40}
+      - {series: 'edgepick_edge_workers{site="busy", edge="a"}', values: 2x40}
+    alert_rule_test:
+      - alertname: EdgepickSiteNeedsCapacity
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {site: full, severity: warning}
+            exp_annotations: {summary: "Site full has busy edges, and misses 10% of its deadlines."}
+
   - name: drift is relative to the delay, and needs enough tasks
     interval: 1m
     input_series:

@@ -12,6 +12,7 @@ import yaml
 
 from commands import edgepick
 from deployments import DEPLOY, free_ports, get, program, run, wait_until
+from edgepick.v1 import offloading_pb2 as pb
 from servers import running_server
 
 MONITORING = DEPLOY / "monitoring"
@@ -57,7 +58,11 @@ def test_every_dashboard_query_returns_numbers(prometheus):
     assert len(queries) > 15
     (labels,) = prometheus("series", **{"match[]": "edgepick_policy_info"})  # as the dashboard's menus do
     for query in queries:
-        filled = query.replace("$job", labels["job"]).replace("$instance", labels["instance"])
+        filled = (
+            query.replace("$job", labels["job"])
+            .replace("$instance", labels["instance"])
+            .replace("$site", "demo")
+        )
         result = prometheus("query", query=filled.replace("$__rate_interval", "1m"))["result"]
         assert result, query
         assert all(isfinite(float(series["value"][1])) for series in result), query
@@ -71,6 +76,11 @@ def test_alerts_load_and_read_only_series_that_a_server_has(prometheus):
         selectors = re.findall(r"edgepick_\w+(?:\{.*?\})?", rule["expr"])
         assert selectors
         for selector in selectors:
+            if states := re.fullmatch(
+                r'edgepick_edge_health\{state=~"(.*)"\}', selector
+            ):  # the demo's are well
+                assert {f"REASON_{state.upper()}" for state in states[1].split("|")} <= set(pb.Reason.keys())
+                selector = 'edgepick_edge_health{state="healthy"}'
             assert prometheus("query", query=selector)["result"], selector
 
 

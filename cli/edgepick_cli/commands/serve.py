@@ -16,6 +16,9 @@ def serve(
     policy: Annotated[str, Parameter(env_var="EDGEPICK_POLICY")] = "default",
     listen: Annotated[str, Parameter(env_var="EDGEPICK_LISTEN")] = "127.0.0.1:50051",
     metrics_listen: Annotated[str, Parameter(env_var="EDGEPICK_METRICS_LISTEN")] = "127.0.0.1:9464",
+    metrics_names: Annotated[
+        bool, Parameter(env_var="EDGEPICK_METRICS_NAMES", negative="--no-metrics-names")
+    ] = True,
     tls_cert: Annotated[Path | None, Parameter(env_var="EDGEPICK_TLS_CERT")] = None,
     tls_key: Annotated[Path | None, Parameter(env_var="EDGEPICK_TLS_KEY")] = None,
     tls_client_ca: Annotated[Path | None, Parameter(env_var="EDGEPICK_TLS_CLIENT_CA")] = None,
@@ -38,6 +41,8 @@ def serve(
         HOST:PORT for gRPC. Port 0 takes any free port.
     metrics_listen
         HOST:PORT for Prometheus metrics. Port 0 takes any free port.
+    metrics_names
+        Whether the metrics name sites, edges and kinds. Their port has no credentials.
     tls_cert
         The server's certificate chain, as PEM. Turns TLS on. Renewed files are reloaded.
     tls_key
@@ -70,6 +75,7 @@ def serve(
     from edgepick_server.limits import MAX_STREAMS, QUIET_SECONDS
     from edgepick_server.run import run
     from edgepick_server.server import Settings
+    from edgepick_server.telemetry.site_metrics import MAX_LABEL_SETS
 
     if not 0 < decision_log_max_mb < float("inf"):
         raise UserError(f"--decision-log-max-mb must be a number above 0, but is {decision_log_max_mb:g}")
@@ -87,6 +93,7 @@ def serve(
             decision_log_max_bytes=int(decision_log_max_mb * _BYTES_PER_MB),
             max_streams=max_streams or MAX_STREAMS,
             quiet_seconds=quiet_seconds or QUIET_SECONDS,
+            max_label_sets=MAX_LABEL_SETS if metrics_names else 0,
         )
         run(settings, stop_with_stdin)
     except BadSetting as error:

@@ -62,6 +62,9 @@ class GrpcChannel:
     def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse:
         return self._call(self._stub.ListEdges, request, timeout_seconds)
 
+    def get_status(self, request: pb.GetStatusRequest, timeout_seconds: float) -> pb.GetStatusResponse:
+        return self._call(self._stub.GetStatus, request, timeout_seconds)
+
     def connect(self, timeout_seconds: float) -> None:
         try:
             self._call(self._check_health, b"", timeout_seconds)

@@ -67,6 +67,8 @@ class Channel(Protocol):
 
     def list_edges(self, request: pb.ListEdgesRequest, timeout_seconds: float) -> pb.ListEdgesResponse: ...
 
+    def get_status(self, request: pb.GetStatusRequest, timeout_seconds: float) -> pb.GetStatusResponse: ...
+
     def connect(self, timeout_seconds: float) -> None:
         """Waits until the service has been reached, whatever it would say to the token."""
 

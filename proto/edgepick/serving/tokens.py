@@ -8,7 +8,7 @@ from typing import NamedTuple
 from edgepick.serving.errors import BadSetting
 from edgepick.v1.limits import MAX_ID_LENGTH
 
-ROLES = DEVICE, EDGE = "device", "edge"
+ROLES = DEVICE, EDGE, VIEWER = "device", "edge", "viewer"  # the last may only ask for the status
 MIN_TOKEN_LENGTH = 16  # 64 random bits in hex: too many to guess over a network
 _WORD = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 _BEARER_TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]+")  # RFC 6750's alphabet
@@ -65,7 +65,7 @@ def _entry(words: list[str]) -> tuple[str, str, str]:
         )
     role, site_id, token = words
     if role.lower() not in ROLES:
-        raise ValueError(f"the first word is the role, and should be {' or '.join(ROLES)}")
+        raise ValueError(f"the first word is the role, and should be {DEVICE} or {EDGE}, or else {VIEWER}")
     if site_id.startswith(('"', "'", "“", "‘")):
         raise ValueError("the site should have a straight quote at both ends, or none")
     if len(site_id) > MAX_ID_LENGTH:

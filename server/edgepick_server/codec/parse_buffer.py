@@ -40,6 +40,7 @@ _PLACE = record(
     id_start=int,  # in the buffer's text
     id_end=int,
     is_in_reach=bool,
+    reason=int,  # the Reason, if it is not
     # From its load reports.
     report_row=int,
     is_unheard=bool,  # neither it nor the query gives its load
@@ -73,6 +74,7 @@ _HEAD = record(
     uses_site_edges=bool,
     reports_outcome=bool,  # it has promised to
     may_probe=bool,
+    explains=bool,
     cannot_run=bool,
     attempt=int,
     draw=int,

@@ -54,6 +54,7 @@ def read_wishes(buffer: ParseBuffer) -> bool:
         request[REQUEST.attempt].value,
     )
     head.is_learned = head.uses_site_edges or request[REQUEST.learned_times].value != 0
+    head.explains = request[REQUEST.explain].value != 0
     has_no_outcome = request[REQUEST.no_outcome].value != 0
     head.reports_outcome = head.is_learned and not has_no_outcome
     head.may_probe = head.attempt == 0 and not has_no_outcome

@@ -3,6 +3,7 @@
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.jit.draws import mix, uniform
 from edgepick_policy.jit.table import NO_ROW
+from edgepick_policy.model.placement import Reason
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
 from edgepick_server.learning.blaming import blame_missing_outcomes, find_health, use_health
 from edgepick_server.learning.health import admitted_share, await_outcome, is_probe_due, put_off_probe
@@ -13,12 +14,12 @@ OVERDUE_DELAYS, OVERDUE_SECONDS = 4.0, 10.0  # past both, a task is overdue howe
 
 
 @compiled
-def judge(place: Record, health: Record, head: Record, query: Record, now: float) -> None:
+def judge(place: Record, health: Record, head: Record, query: Record, reason: Reason, now: float) -> None:
     share = admitted_share(health, now)
     if share == 0 and head.may_probe and is_probe_due(health, query.importance, now):
         place.is_probe = True
-    elif share < 1 and uniform(head.draw, place.key) > share:
-        place.is_failing = True
+    elif share < 1 and uniform(head.draw, place.key) > share and not place.is_failing:
+        place.is_failing, place.reason = True, reason
 
 
 @compiled
@@ -32,7 +33,10 @@ def judge_unproven(knowledge: OpenKnowledge, place: Record, head: Record, query:
     if head.reports_outcome and head.may_probe:
         place.is_unproven = True
         place.is_probe = row == NO_ROW or is_probe_due(knowledge.health[row], query.importance, now)
-    place.is_failing = not place.is_probe
+    place.is_failing, place.reason = (
+        not place.is_probe,
+        Reason.LOSING_TASKS if place.is_deaf else Reason.UNPROVEN,
+    )
 
 
 @compiled
@@ -48,7 +52,8 @@ def screen_place(knowledge: OpenKnowledge, place: Record, head: Record, query: R
             if head.lag_seconds > 0:  # outcomes may be shed or held back, so only reported failures count
                 knowledge.health[row].awaited[:] = 0
             blame_missing_outcomes(knowledge, row, query.kind_key, place.key, now)
-            judge(place, knowledge.health[row], head, query, now)
+            reason = Reason.EJECTED if witness == WHOLE_SITE else Reason.FAILING_FOR_DEVICE
+            judge(place, knowledge.health[row], head, query, reason, now)
             if witness == WHOLE_SITE:
                 head.lost_edge_at = max(head.lost_edge_at, knowledge.health[row].ejected_at)
 

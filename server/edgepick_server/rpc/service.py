@@ -24,6 +24,7 @@ from edgepick_server.rpc.parties import NEWCOMERS, Party, party_of
 from edgepick_server.rpc.streams import StreamLimit
 from edgepick_server.slices import Sliced
 from edgepick_server.state.sites import Sites
+from edgepick_server.status import Status
 from edgepick_server.telemetry.decision_log import DecisionLog
 
 Request = TypeVar("Request", bound=Message)
@@ -37,6 +38,7 @@ class Service:
         decider: Decider,
         feedback: Feedback,
         directory: Directory,
+        status: Status,
         sites: Sites,
         shedder: LoadShedder,
         streams: StreamLimit,
@@ -45,6 +47,7 @@ class Service:
         self._decider = decider
         self._feedback = feedback
         self._directory = directory
+        self._status = status
         self._sites = sites
         self._shedder = shedder
         self._streams = streams
@@ -56,6 +59,7 @@ class Service:
             "ReportLoad": self._report_load,
             "ReportOutcomes": partial(self._answer_or_shed, pb.ReportOutcomesRequest, self._report_outcomes),
             "ListEdges": partial(self._answer_or_shed, pb.ListEdgesRequest, self._list_edges),
+            "GetStatus": partial(self._answer_or_shed, pb.GetStatusRequest, self._get_status),
         }
         self.stream_methods: dict[str, Handler] = {"StreamDecide": self._stream}
 
@@ -108,6 +112,10 @@ class Service:
 
     def _list_edges(self, request: pb.ListEdgesRequest, caller: Caller) -> bytes:
         return self._directory.list_edges(request, caller).SerializeToString()
+
+    def _get_status(self, request: pb.GetStatusRequest, caller: Caller) -> Sliced[bytes]:
+        response = yield from self._status.get(request, caller)
+        return response.SerializeToString()
 
     def _parse(self, request_type: type[Request], data: bytes) -> Request:
         try:

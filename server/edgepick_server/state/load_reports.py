@@ -10,6 +10,7 @@ from edgepick_policy.jit.compiled import Array, Record, compiled, entry_point, r
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
 from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
+from edgepick_policy.model.placement import Reason
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY
 from edgepick_server.limits import MAX_EDGE_KINDS, MAX_ID_BYTES, MIN_SILENT_SECONDS, SILENT_PERIODS
 from edgepick_server.refusals import Exhausted
@@ -50,8 +51,9 @@ class OpenReports(NamedTuple):
 
 
 @compiled
-def wants_tasks(edge: Record, heard_until: float) -> bool:
-    return not edge.draining and heard_until <= edge.silent_at
+def trouble_of(edge: Record, heard_until: float) -> int:
+    """The Reason why it wants no tasks, or 0."""
+    return Reason.DRAINING.value if edge.draining else Reason.SILENT.value * (heard_until > edge.silent_at)
 
 
 @compiled
@@ -68,6 +70,26 @@ def takes_kind(edge: Record, kind_key: int) -> bool:
     for kind in edge.kinds[: edge.kind_count]:
         is_taken |= kind == kind_key & _KIND_BITS
     return is_taken
+
+
+@compiled
+def why_not_taken(edge: Record, kind_key: int, heard_until: float) -> int:
+    """A Reason, or 0 if it takes the task."""
+    return trouble_of(edge, heard_until) or Reason.OTHER_KINDS.value * (not takes_kind(edge, kind_key))
+
+
+@compiled
+def newest_load(edge: Record) -> float:
+    return float(edge.loads[(edge.samples - 1) % _KEPT_SAMPLES])
+
+
+@compiled
+def busy_share(edge: Record) -> float:
+    """Of its workers, over the reports that are kept."""
+    count, busy = min(edge.samples, _KEPT_SAMPLES), 0.0
+    for load in edge.loads[:count]:
+        busy += min(load / edge.workers, 1.0)
+    return busy / count
 
 
 @compiled
@@ -155,10 +177,11 @@ class LoadReports:
         )
 
     def names_of(self, row: int) -> tuple[str, str]:
-        """The edge's id and address."""
-        edge = self._edges[row]
+        """The edge's id and address. To another thread, a row that has just moved is empty."""
+        edges = self._table.arrays[0]
+        edge = edges[row].copy() if row < len(edges) else np.zeros(1, _REPORTED)[0]
         edge_id, address = edge["edge_id"][: edge["id_length"]], edge["address"][: edge["address_length"]]
-        return edge_id.tobytes().decode(), address.tobytes().decode()
+        return edge_id.tobytes().decode(errors="replace"), address.tobytes().decode(errors="replace")
 
     def count_states(self, heard_until: float) -> dict[str, int]:
         edges = self._edges

@@ -21,6 +21,7 @@ DECISION = record(
     place_key=int,
     asked_at=float,
     deadline_seconds=float,
+    importance=float,
     cycles=float,
     bits=float,  # there and back
     expected_delay_seconds=float,

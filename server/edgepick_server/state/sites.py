@@ -40,9 +40,11 @@ class Sites:
     def __len__(self) -> int:
         return len(self._newcomers) + len(self._regulars)
 
-    def all(self) -> list[Site]:
+    def by_id(self) -> dict[str, Site]:
         """Another thread may call this."""
-        return [entry.site for entry in (*dict.values(self._regulars), *dict.values(self._newcomers))]
+        return {
+            key[0]: entry.site for key, entry in (*dict.items(self._regulars), *dict.items(self._newcomers))
+        }
 
     def find(self, key: SiteKey) -> Site | None:
         entry = self._regulars.get(key) or self._newcomers.get(key)

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import Edge
+from edgepick_server.explaining import Option
 from edgepick_server.limits import MAX_ID_LENGTH
 from edgepick_server.telemetry.log_files import LogFiles
 from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
 
 MAX_QUEUE_BYTES = 32 << 20
 MAX_REFUSED_QUERY_BYTES = 16 << 10  # of a larger one, only the ids are kept
-_RECORD_BYTES, _EDGE_BYTES = 500, 900  # Python's memory for each, on top of the messages
+_RECORD_BYTES, _EDGE_BYTES, _OPTION_BYTES = 500, 900, 200  # Python's memory for each, on top of the messages
 _WRITE_PERIOD_SECONDS = 0.05
 _WARNING_PERIOD_SECONDS = 60.0
 _CLOSE_SECONDS = 3.0
@@ -93,14 +94,19 @@ class DecisionLog:
         return self._not_queued + self._not_written
 
     def decision(
-        self, request: pb.DecideRequest, response: bytes, edges: Sequence[Edge], device_hz: float
+        self,
+        request: pb.DecideRequest,
+        response: bytes,
+        edges: Sequence[Edge],
+        device_hz: float,
+        options: Sequence[Option] = (),
     ) -> None:
         """The edges and the device's speed are as the server completed them. They must not change."""
         if request.HasField("simulation"):
             return
         query = request.SerializeToString()
-        size = len(query) + len(response) + _EDGE_BYTES * len(edges)
-        self._put(request.site_id, size, decision_line, query, response, edges, device_hz)
+        size = len(query) + len(response) + _EDGE_BYTES * len(edges) + _OPTION_BYTES * len(options)
+        self._put(request.site_id, size, decision_line, query, response, edges, device_hz, options)
 
     def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:
         if request is not None and request.HasField("simulation"):

@@ -10,6 +10,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import PLACE_LABELS, Reason
 from edgepick_policy.query import Edge, fields_of
+from edgepick_server.explaining import Option
 
 FORMAT_VERSION = 1
 _SHARING_LABELS = {discipline: discipline.name.lower() for discipline in Discipline}
@@ -38,8 +39,18 @@ def _edge_fields(edge: Edge) -> dict[str, Any]:
     return edge._asdict() | {"sharing": _SHARING_LABELS[edge.sharing], "fifo": edge.fifo}
 
 
+def _option_fields(option: Option) -> dict[str, Any]:
+    labels = {"placement": PLACE_LABELS[option.placement], "ruled_out": _REASON_LABELS.get(option.ruled_out)}
+    return option._asdict() | labels
+
+
 def decision_line(
-    time: float, request_bytes: bytes, response_bytes: bytes, edges: Sequence[Edge], device_hz: float
+    time: float,
+    request_bytes: bytes,
+    response_bytes: bytes,
+    edges: Sequence[Edge],
+    device_hz: float,
+    options: Sequence[Option],
 ) -> bytes:
     request = pb.DecideRequest.FromString(request_bytes)
     response = pb.DecideResponse.FromString(response_bytes)
@@ -71,6 +82,7 @@ def decision_line(
             "model": device.model,
         },
         edges=[_edge_fields(edge) for edge in edges],
+        options=[_option_fields(option) for option in options],
         **_request_numbers(request),
         simulation=request.simulation if request.HasField("simulation") else None,
     )

@@ -4,10 +4,8 @@ The hot path only adds to plain numbers, which costs far less than prometheus-cl
 One thread writes them and no container changes size, so the scraping thread can read them at any time.
 """
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
 from time import monotonic
 
 import numpy as np
@@ -19,7 +17,6 @@ from prometheus_client.core import (
     Metric,
 )
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import PLACE_LABELS
@@ -29,33 +26,13 @@ from edgepick_server.refusals import StatusCode
 from edgepick_server.state.load_reports import EDGE_STATES
 from edgepick_server.state.server_state import State
 from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_server.telemetry.histogram import TASK_BUCKETS, Histogram
+from edgepick_server.telemetry.site_metrics import MAX_LABEL_SETS, SiteMetrics
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["OffloadingService"].full_name
 
 # Whose decision an outcome is of. The third is one that this server does not know, or no longer knows.
 SOURCES = SERVICE, FALLBACK, FORGOTTEN, SHADOW = "service", "fallback", "forgotten", "shadow"
-
-# In seconds. A decision takes microseconds, where Prometheus's default buckets start at 5 ms.
-_CALL_BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0)
-_TASK_BUCKETS = (1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
-
-
-class Histogram:
-    def __init__(self, bounds: Sequence[float] = _CALL_BUCKETS) -> None:
-        self._bounds = bounds
-        self._counts = [0] * (len(bounds) + 1)
-        self.sum = 0.0
-
-    def observe(self, seconds: float, times: int = 1) -> None:
-        self._counts[bisect_left(self._bounds, seconds)] += times
-        self.sum += seconds * times
-
-    def buckets(self) -> list[tuple[str, float]]:
-        bounds = [*map(floatToGoString, self._bounds), "+Inf"]
-        return list(zip(bounds, accumulate(self._counts), strict=True))
-
-    def family(self, name: str, meaning: str) -> Metric:
-        return HistogramMetricFamily(name, meaning, buckets=self.buckets(), sum_value=self.sum)
 
 
 class MethodMetrics:
@@ -79,7 +56,10 @@ class MethodMetrics:
 class Metrics(Collector):
     policy: Policy  # set by the Decider
 
-    def __init__(self, state: State, log: DecisionLog | None = None) -> None:
+    def __init__(
+        self, state: State, log: DecisionLog | None = None, max_label_sets: int = MAX_LABEL_SETS
+    ) -> None:
+        self.sites = SiteMetrics(state, max_label_sets)
         self._state = state
         self._log = log
         self._methods: list[MethodMetrics] = []
@@ -92,11 +72,9 @@ class Metrics(Collector):
         self.given_up = dict.fromkeys(("decision", "queue"), 0)
         self.refused_outcomes = self.second_tries = self.invalid_tasks = 0
         self.task_delay_seconds = {
-            placement: Histogram(_TASK_BUCKETS)
-            for placement in PLACE_LABELS
-            if placement != pb.PLACEMENT_DROP
+            placement: Histogram(TASK_BUCKETS) for placement in PLACE_LABELS if placement != pb.PLACEMENT_DROP
         }
-        self.prediction_error_seconds = Histogram(_TASK_BUCKETS)
+        self.prediction_error_seconds = Histogram(TASK_BUCKETS)
         self.policy_reloads = dict.fromkeys(("loaded", "refused"), 0)
         self.credential_reloads = dict.fromkeys(("loaded", "refused"), 0)
 
@@ -109,6 +87,7 @@ class Metrics(Collector):
         yield from self._collect_decisions()
         yield from self._collect_outcomes()
         yield from self._collect_state()
+        yield from self.sites.collect()
 
     def _collect_calls(self) -> Iterator[Metric]:
         labels = ["grpc_type", "grpc_service", "grpc_method"]
@@ -184,7 +163,7 @@ class Metrics(Collector):
         evictions = {kind: ledgers.evictions for kind, ledgers in kinds.items()}
         yield _counters("edgepick_ledger_evictions", "Ledgers dropped or halved for room.", "kind", evictions)
         counts = Counter(dict.fromkeys(EDGE_STATES, 0))
-        for site in state.sites.all():
+        for site in state.sites.by_id().values():
             counts.update(site.reports.count_states(state.heard_until()))
         yield _gauges("edgepick_edges", "Edges that have reported.", "state", counts)
         yield InfoMetricFamily(

@@ -55,6 +55,15 @@ class Edge(BaseModel):
     load_age_seconds: float | None
 
 
+class Option(BaseModel):
+    placement: Placement
+    edge_id: str
+    ruled_out: str | None
+    delay_seconds: float | None
+    cost_to_others_seconds: float | None
+    value: float | None
+
+
 class Decision(BaseModel):
     time: Time
     site_id: str
@@ -63,6 +72,11 @@ class Decision(BaseModel):
     decision_id: str
     placement: Placement
     edge_id: str
+    expected_delay_seconds: float | None = None
+    reason: str | None = None
+    set_aside: bool = False
+    trial: bool = False
+    options: list[Option] | None = None
     policy_version: str
     task: Task
     device: Device
@@ -91,6 +105,10 @@ class Outcome(BaseModel):
     delay_seconds: Amount
     failed: bool
     skipped: bool = False
+    task_id: str = ""
+    cancelled: bool = False
+    invalid: bool = False
+    retried: bool = False
     attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
@@ -114,14 +132,16 @@ def log_files(folder: Path) -> list[Path]:
     return paths
 
 
-def read_log(paths: Iterable[Path], note: Callable[[str], None]) -> Iterator[Decision | Outcome]:
-    """Live decisions, and outcomes."""
+def read_log(
+    paths: Iterable[Path], note: Callable[[str], None], containing: bytes = b""
+) -> Iterator[Decision | Outcome]:
+    """Live decisions, and outcomes. Lines without `containing` are not read."""
     for path in paths:
         try:
             with path.open("rb") as file:
                 for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), start=1):
                     try:
-                        if record := _record(line):
+                        if containing in line and (record := _record(line)):
                             yield record
                     except orjson.JSONDecodeError:
                         if line.endswith(b"\n"):

@@ -1,0 +1,33 @@
+"""The service's reasons in an operator's words, and users' names made safe for a terminal."""
+
+# By the proto's Reason in lower case.
+REASONS = {
+    "cannot_run": "the device cannot run this task",
+    "out_of_reach": "out of reach",
+    "too_late": "it would be late",
+    "in_the_way": "it would be late, and would hold up other tasks",
+    "outclassed": "another option is far better",
+    "crowded_out": "other tasks gain more from the same time",
+    "draining": "draining, or not ready",
+    "silent": "it has stopped reporting",
+    "other_kinds": "it does not take this kind",
+    "ejected": "ejected after failures",
+    "failing_for_device": "it has been failing for this device",
+    "losing_tasks": "it reports, but its tasks do not arrive",
+    "unproven": "it has never reported or finished a task",
+}
+
+
+def in_words(reason: str) -> str:
+    return REASONS.get(reason) or printable(reason)  # a later service may know more
+
+
+def printable(name: str) -> str:
+    """Names come from the network, and must not move the cursor or change the colours."""
+    return name if name.isprintable() else repr(name)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:,.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"

@@ -1,0 +1,115 @@
+"""Lists the options of the decision that has just been made, for `explain` and for the decision log."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepick_policy.decision import LEARNED, Program
+from edgepick_policy.jit.compiled import Array, Record, bound_to_types, compiled, entry_point, record
+from edgepick_policy.learned.recipes import FLEET_RECIPE
+from edgepick_policy.learned.workspace import GIVING_UP, LONGLIST, Workspace, is_allowed
+from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
+from edgepick_policy.model.placement import Place, Reason
+from edgepick_policy.policy import Policy
+from edgepick_policy.query import MAX_EDGES
+from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
+from edgepick_server.state.load_reports import OpenReports, why_not_taken
+from edgepick_server.state.site import Site
+
+_ROW = record(placement=int, edge=int, ruled_out=int, delay=float, cost_to_others=float, value=float)
+
+
+class Option(NamedTuple):
+    """As the proto's. A figure is NaN where the policy did not work it out."""
+
+    placement: int
+    edge_id: str
+    ruled_out: int
+    delay_seconds: float
+    cost_to_others_seconds: float
+    value: float
+
+
+@compiled
+def start_row(row: Record, placement: Place, edge: int, ruled_out: int) -> None:
+    row.placement, row.edge, row.ruled_out = placement, edge, ruled_out
+    row.delay = row.cost_to_others = row.value = np.nan
+
+
+@compiled
+def add_scores(rows: Array, workspace: Workspace, is_fleet: bool, last: int) -> bool:
+    """Says whether giving the task up was an option, which is then the row at `last`."""
+    task, options, allowed = workspace.task[0], workspace.options, 0
+    for route in workspace.routes[: task.route_count]:
+        rows[1 + route.position].ruled_out = Reason.OUTCLASSED  # unless it was listed
+    for number in workspace.longlist[: min(task.route_count, LONGLIST) * is_fleet]:
+        route = workspace.routes[number]
+        row = rows[1 + route.position]
+        row.delay, row.cost_to_others = route.delay * task.tick_seconds, route.harm * task.tick_seconds
+    for option in options:
+        allowed += is_allowed(option)
+    for action, option in enumerate(options):
+        if option.ruled_out in (Reason.OUT_OF_REACH, Reason.CANNOT_RUN):
+            continue
+        is_giving_up = is_fleet and action == GIVING_UP
+        row = rows[last if is_giving_up else action and 1 + workspace.routes[option.route].position]
+        row.ruled_out = option.ruled_out
+        if is_allowed(option):
+            row.value = option.value if allowed > 1 else option.base  # the network is not asked about one
+    return is_fleet and options[GIVING_UP].ruled_out != Reason.OUT_OF_REACH
+
+
+@entry_point
+def list_rows(
+    rows: Array, program: Program, workspace: Workspace, buffer: ParseBuffer, reports: OpenReports
+) -> int:
+    """Gives their count. `edge` is a position in the query, or below 0 a row of the reports."""
+    head, query, task = buffer.head[0], buffer.queries[0], workspace.task[0]
+    why = (
+        buffer.places[DEVICE_PLACE].reason
+        if head.is_live and not head.cannot_run
+        else Reason.CANNOT_RUN.value
+    )
+    start_row(rows[0], Place.LOCAL, 0, 0 if task.runs_locally else why)
+    if task.runs_locally:
+        rows[0].delay, rows[0].cost_to_others = task.local_delay * task.tick_seconds, 0.0
+    for position in range(query.edge_count):
+        place = buffer.places[position]
+        start_row(rows[1 + position], Place.EDGE, position, 0 if place.is_in_reach else place.reason)
+    count = 1 + query.edge_count
+    for number in range(reports.rows.state[0].count * head.uses_site_edges):
+        why = why_not_taken(reports.edges[number], query.kind_key, query.now_seconds - head.lag_seconds)
+        for place in buffer.places[: query.edge_count * (why != 0)]:
+            why *= place.report_row != number
+        if why:
+            start_row(rows[count], Place.EDGE, -1 - number, why)
+            count += 1
+    start_row(rows[count], Place.DROP, 0, 0)
+    if program.rule == LEARNED:
+        count += add_scores(rows, workspace, program.recipe == FLEET_RECIPE, count)
+    if query.placement.kind == Place.EDGE and np.isnan(rows[1 + query.placement.edge].delay):
+        rows[1 + query.placement.edge].delay = query.expected_delay_seconds
+    return count
+
+
+class Explainer:
+    def __init__(self, policy: Policy, buffer: ParseBuffer) -> None:
+        self._rows = np.zeros(MAX_EDGES + MAX_SITE_EDGES + 2, _ROW)
+        self._arguments = self._rows, policy.program, policy.shared_workspace, buffer
+        self._list_rows = bound_to_types(list_rows, *self._arguments, Site().open().reports)
+
+    def options(self, site: Site, edge_ids: list[str]) -> list[Option]:
+        """Of the last decision, whose query had those edges once it was completed."""
+        options = []
+        for placement, edge, *rest in self._rows[
+            : self._list_rows(*self._arguments, site.open().reports)
+        ].tolist():
+            edge_id = (
+                ""
+                if placement != Place.EDGE
+                else edge_ids[edge]
+                if edge >= 0
+                else site.reports.names_of(-1 - edge)[0]
+            )
+            options.append(Option(placement, edge_id, *rest))
+        return options
