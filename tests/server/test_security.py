@@ -218,6 +218,16 @@ def test_a_key_that_grpc_cannot_use_is_refused_by_its_file_and_kind(tmp_path, ki
         security(*self_signed(tmp_path, kind))
 
 
+@pytest.mark.parametrize("kind", ["RSA-PSS", "Ed448"])
+def test_an_authority_that_grpc_cannot_use_is_refused_unless_another_will_do(tls, tmp_path, kind):
+    authority, both = self_signed(tmp_path, kind)[0], tmp_path / "both.pem"
+    both.write_bytes(tls.cert.read_bytes() + authority.read_bytes())
+    for files in ((tls.cert, tls.key, authority), (both, tls.key)):
+        with pytest.raises(BadSetting, match=f"has an {kind} key"):
+            security(*files)
+    security(tls.cert, tls.key, both)
+
+
 @pytest.mark.parametrize("kind", USABLE_KEYS)
 def test_each_key_that_is_accepted_works_at_both_ends(tmp_path, kind):
     cert, key = self_signed(tmp_path, kind)

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
-from edgepick.serving.credential_files import File, fingerprint, read_certificates, read_identity
+from edgepick.serving.credential_files import File, fingerprint, read_authorities, read_identity
 from edgepick.serving.errors import BadSetting
 from edgepick_client.errors import CredentialError
 
@@ -106,7 +106,7 @@ def _read_tls(credentials: Credentials) -> TlsFiles | None:
         chain, private_key, _ = read_identity(
             File("the cert file", cert, True), File("the key file", key, True)
         )
-    return TlsFiles(read_certificates(File("the CA file", ca, True)) if ca else None, private_key, chain)
+    return TlsFiles(read_authorities(File("the CA file", ca, True)) if ca else None, private_key, chain)
 
 
 def is_loopback(target: str) -> bool:

@@ -8,6 +8,7 @@ import re
 import ssl
 from base64 import b64decode
 from codecs import BOM_UTF8
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from stat import S_ISREG
@@ -26,7 +27,8 @@ _KEY_NAMES = {
     "2b81040023": "a P-521 key",
     "2a864886f70d01010a": "an RSA-PSS key",
 }
-_CERTIFICATE = re.compile(rb"-----BEGIN (?:X509 )?CERTIFICATE-----([^-]*)")
+_UNUSABLE_SIGNERS = {"2b6571", "2a864886f70d01010a"}  # an authority may have the other two
+_CERTIFICATE = re.compile(r"-----BEGIN (?:X509 )?CERTIFICATE-----([^-]*)")
 
 
 class File(NamedTuple):
@@ -56,6 +58,12 @@ class Identity(NamedTuple):
     expires_at: datetime
 
 
+class _Certificate(NamedTuple):
+    expires_at: datetime
+    algorithm: str
+    curve: str
+
+
 def fingerprint(path: str | Path) -> tuple[int, ...] | None:
     """Changes whenever the file does. None if it is missing, or like a pipe can be read only once."""
     try:
@@ -66,24 +74,20 @@ def fingerprint(path: str | Path) -> tuple[int, ...] | None:
     return marks if S_ISREG(status.st_mode) else None
 
 
-def read_certificates(file: File) -> bytes:
-    pem = file.read().decode("ascii", errors="ignore")  # bundles have comments in any language
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(cadata=pem)
-    except (ssl.SSLError, ValueError):
-        raise BadSetting(f"{file} is not a PEM certificate") from None
-    return pem.encode()
+def read_authorities(file: File) -> bytes:
+    pem, certificates = _read_certificates(file)
+    if all(each.algorithm in _UNUSABLE_SIGNERS for each in certificates):
+        raise _unusable(file, certificates[0])
+    return pem
 
 
 def read_identity(cert: File, key: File) -> Identity:
-    chain, private_key = read_certificates(cert), key.read()
-    try:
-        expires_at, algorithm, curve = _describe(chain)
-    except (IndexError, ValueError):
-        raise BadSetting(f"{cert} is not a well-formed certificate") from None
-    if (algorithm, curve) not in _USABLE_KEYS:
-        kind = _KEY_NAMES.get(algorithm) or _KEY_NAMES.get(curve, "a kind of key")
-        raise BadSetting(f"{cert} has {kind}, which gRPC cannot use: use P-256, P-384 or RSA")
+    (chain, (own, *signers)), private_key = _read_certificates(cert), key.read()
+    if (own.algorithm, own.curve) not in _USABLE_KEYS:
+        raise _unusable(cert, own)
+    for signer in signers:
+        if signer.algorithm in _UNUSABLE_SIGNERS:
+            raise _unusable(cert, signer)
 
     def refuse_passphrase() -> NoReturn:
         raise BadSetting(f"{key} has a passphrase: remove it with `openssl pkey`")
@@ -94,19 +98,33 @@ def read_identity(cert: File, key: File) -> Identity:
         if getattr(error, "reason", None) == "EE_KEY_TOO_SMALL":
             raise BadSetting(f"{cert} has a key that is too short to be safe") from None
         raise BadSetting(f"{key} is not the PEM private key of {cert}") from None
-    return Identity(chain, private_key.removeprefix(BOM_UTF8), expires_at)
+    return Identity(chain, private_key.removeprefix(BOM_UTF8), own.expires_at)
 
 
-def _describe(chain: bytes) -> tuple[datetime, str, str]:
-    """The first certificate's end of validity, algorithm and curve, which `ssl` does not tell (RFC 5280)."""
-    signed = _values(_values(b64decode(_CERTIFICATE.findall(chain)[0]))[0])[0]
+def _unusable(file: File, certificate: _Certificate) -> BadSetting:
+    kind = _KEY_NAMES.get(certificate.algorithm) or _KEY_NAMES.get(certificate.curve, "a kind of key")
+    return BadSetting(f"{file} has {kind}, which gRPC cannot use: use P-256, P-384 or RSA")
+
+
+def _read_certificates(file: File) -> tuple[bytes, list[_Certificate]]:
+    pem = file.read().decode("ascii", errors="ignore")  # bundles have comments in any language
+    with suppress(ssl.SSLError, ValueError, IndexError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(cadata=pem)
+        if certificates := [_parse(b64decode(text)) for text in _CERTIFICATE.findall(pem)]:
+            return pem.encode(), certificates
+    raise BadSetting(f"{file} is not a PEM certificate")
+
+
+def _parse(der: bytes) -> _Certificate:
+    """Finds what `ssl` does not tell, by the layout in RFC 5280."""
+    signed = _values(_values(der)[0])[0]
     has_version = signed[0] == 0xA0
     _serial, _signature, _issuer, validity, _subject, public_key, *_ = _values(signed)[has_version:]
     algorithm, *parameters = _values(_values(public_key)[0])
     end = _values(validity)[1].decode()
     if len(end) == len("YYMMDDHHMMSSZ"):
         end = ("19" if end >= "50" else "20") + end
-    return datetime.strptime(end, "%Y%m%d%H%M%S%z"), algorithm.hex(), b"".join(parameters).hex()
+    return _Certificate(datetime.strptime(end, "%Y%m%d%H%M%S%z"), algorithm.hex(), b"".join(parameters).hex())
 
 
 def _values(der: bytes) -> list[bytes]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from edgepick.serving.credential_files import File, read_certificates, read_identity
+from edgepick.serving.credential_files import File, read_authorities, read_identity
 from edgepick.serving.errors import BadSetting
 from edgepick.serving.file_watch import Watched
 from edgepick.serving.tokens import Grants, parse_tokens
@@ -97,7 +97,7 @@ def _watch_tls(cert: Path, key: Path, client_ca: Path | None, prefix: str) -> Wa
         )
         if expires_at < datetime.now(timezone.utc):
             raise BadSetting(f"{prefix}tls-cert {cert} expired at {expires_at}")
-        authorities = read_certificates(File(f"{prefix}tls-client-ca", client_ca)) if client_ca else None
+        authorities = read_authorities(File(f"{prefix}tls-client-ca", client_ca)) if client_ca else None
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(cert, key)
         context.set_alpn_protocols(
