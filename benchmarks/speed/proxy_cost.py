@@ -37,7 +37,8 @@ def measure(folder: Path, shared: bool) -> None:
         "proxy": {"count": 1, "maxConnections": 2 * CONNECTIONS, "shareConnections": shared},
     }
     with Cluster(folder, values, sources) as cluster, ExitStack() as stack:
-        (worker,) = psutil.Process(cluster.proxies[0].process.pid).children()
+        family = psutil.Process(cluster.proxies[0].process.pid).children(recursive=True)
+        (worker,) = (each for each in family if each.parent().name() == "haproxy")
         processes = {"proxy": worker, "replica": psutil.Process(cluster.replicas[0].process.pid)}
         dialer = GrpcDialer(cluster.proxies[0].target, Credentials(token=TOKEN, ca_file=folder / "ca.pem"))
         channel = stack.enter_context(dialer.open())
