@@ -140,6 +140,12 @@ class Cluster:
         for proxy in self.proxies:
             wait_until(lambda p=proxy: p.metric("haproxy_server_status", **labels), f"a replica is {state}")
 
+    def replace_secret(self, mount, files):
+        """Changes files, by their paths in the pod, in every pod that mounts them."""
+        for folder in self._folder.glob(f"127.*/{mount}"):
+            for path, data in files.items():
+                (folder / path).write_bytes(data)
+
     def _replica_host(self, index):
         return f"127.0.1.{index + 1}"
 
@@ -150,7 +156,7 @@ class Cluster:
         for mount in container["volumeMounts"] or []:
             self._mount(volumes[mount["name"]], Path(self._relocate(mount["mountPath"], host)), host)
         command = container.get("command", EDGEPICK) + container.get("args", [])
-        command = [self._relocate(word, host) for word in command]
+        command = [self._relocate(word, host).replace("$$", "$") for word in command]  # as Kubernetes does
         return Pod(command, host, *self._ports, container["readinessProbe"]["httpGet"]["path"])
 
     def _mount(self, volume, folder, host):

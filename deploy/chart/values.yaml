@@ -29,7 +29,7 @@ replicas:
   tolerations: []
 
 proxy:
-  image: haproxy:2.6
+  image: haproxy:3.0
   count: 2
   threads: 2
   maxConnections: 10000  # from clients, for each proxy

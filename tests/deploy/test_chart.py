@@ -78,6 +78,14 @@ def test_every_pod_is_confined_limited_probed_without_tls_and_under_a_disruption
         ] == [1]
 
 
+def test_a_replica_counts_as_ready_only_after_the_proxies_have_had_time_to_use_it(objects):
+    (container,) = objects["StatefulSet", "edgepick-replica"]["spec"]["template"]["spec"]["containers"]
+    probe = container["readinessProbe"]
+    assert (probe["successThreshold"] - 1) * probe["periodSeconds"] >= 10
+    for index in range(EVERYTHING["replicas"]["count"]):
+        assert objects["Service", f"edgepick-replica-{index}"]["spec"]["publishNotReadyAddresses"]
+
+
 def test_clients_reach_only_the_proxy_and_only_its_grpc_port(objects):
     service = objects["Service", "edgepick"]["spec"]
     assert selects(service["selector"], objects["Deployment", "edgepick-proxy"]["spec"]["template"])

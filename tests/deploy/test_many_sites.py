@@ -155,25 +155,46 @@ def test_a_killed_replica_moves_only_its_sites_and_gets_them_back_with_no_task_l
     assert routes(cluster) == homes
 
 
-def test_a_returning_replica_ends_its_sites_streams_on_stand_ins_and_no_others(cluster):
-    homes = routes(cluster)
-    victim = homes[SITES[0]]
+def open_streams(cluster, stack):
     streams = {}
+    for i, site in enumerate(SITES):
+        dialer = GrpcDialer(cluster.proxies[i % 2].target, site_id=site)
+        stream = DecisionStream(stack.enter_context(closing(dialer.dial())), 10)
+        streams[site] = stack.enter_context(closing(stream))
+    assert still_open(streams) == set(SITES)
+    return streams
 
+
+def still_open(streams):
     def answers(site):
         try:
             return not isinstance(streams[site].ask(make_request(site_id=site)), CallError)
         except ConnectionError:
             return False
 
+    return set(filter(answers, streams))
+
+
+def test_a_returning_replica_ends_its_sites_streams_on_stand_ins_and_no_others(cluster):
+    homes = routes(cluster)
+    victim = homes[SITES[0]]
     with ExitStack() as stack:
         with replica_away(cluster, victim, SIGTERM):
-            for i, site in enumerate(SITES):
-                dialer = GrpcDialer(cluster.proxies[i % 2].target, site_id=site)
-                stream = DecisionStream(stack.enter_context(closing(dialer.dial())), 10)
-                streams[site] = stack.enter_context(closing(stream))
-            assert all(map(answers, SITES))
-        assert {site: answers(site) for site in SITES} == {site: homes[site] != victim for site in SITES}
+            streams = open_streams(cluster, stack)
+        assert still_open(streams) == {site for site in SITES if homes[site] != victim}
+
+
+def test_no_site_is_split_when_one_of_two_lost_replicas_returns(cluster):
+    homes = routes(cluster)
+    victim = Counter(homes.values()).most_common(1)[0][0]
+    with ExitStack() as stack, replica_away(cluster, victim, SIGTERM):
+        with replica_away(cluster, (victim + 1) % 3, SIGTERM):
+            streams, before = open_streams(cluster, stack), routes(cluster)
+        after, kept = routes(cluster), still_open(streams)
+    moved = {site for site in SITES if after[site] != before[site]}
+    assert any(homes[site] == victim for site in moved)
+    assert not moved & kept
+    assert kept >= {site for site in SITES if homes[site] == before[site]}
 
 
 @pytest.mark.parametrize("site", ["", "Zürich, Süd", "site-1", "site-2"])

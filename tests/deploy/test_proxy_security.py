@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from signal import SIGUSR1
 
 import grpc
 import pytest
 import trustme
 
 import edgepick_policy
-from deployments import Cluster, get, internal_secret
+from deployments import Cluster, get, internal_secret, wait_until
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client import CredentialError, Credentials, Device, Task
 from edgepick_client.transport.grpc_dialer import GrpcDialer
@@ -112,3 +113,26 @@ def test_a_replica_answers_the_proxys_certificate_and_not_a_clients(secured):
     with pytest.raises(grpc.RpcError) as raised:
         ask_directly(good.cert_file, good.key_file)
     assert raised.value.code() == grpc.StatusCode.UNAVAILABLE
+
+
+def test_the_proxy_takes_a_renewed_certificate_and_outlives_a_bad_one(tmp_path, capfd):
+    def secret(name):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(tmp_path / name)
+        server = authority.issue_cert("127.0.0.1")
+        return server.cert_chain_pems[0].bytes(), server.private_key_pem.bytes()
+
+    def is_served(name):
+        return decide(cluster, Credentials(ca_file=tmp_path / name))[0].fallback is None
+
+    (old_cert, old_key), (cert, key) = secret("old"), secret("new")
+    values = {"secrets": {"tls": "public"}, "replicas": {"count": 1}, "proxy": {"count": 1}}
+    sources = {"public": {"tls.crt": old_cert, "tls.key": old_key}}
+    with Cluster(tmp_path, values | {"allowUnauthenticated": True}, sources) as cluster:
+        cluster.replace_secret("tls", {"tls.crt": cert})
+        wait_until(lambda: "Loading failure" in capfd.readouterr().err, "the proxy refuses the files")
+        assert (is_served("old"), is_served("new")) == (True, False)
+        cluster.replace_secret("tls", {"tls.crt.key": key})
+        wait_until(lambda: is_served("new"), "the proxy shows the new certificate")
+        cluster.proxies[0].process.send_signal(SIGUSR1)  # as Kubernetes stops HAProxy's image
+        assert cluster.proxies[0].process.wait(60) == 0

@@ -22,10 +22,6 @@ defaults
   retries 0
   # A replica is fair between connections, so each client gets one of its own unless told otherwise.
   http-reuse {{ .Values.proxy.shareConnections | ternary "always" "never" }}
-  # These three choose a site's stand-in while its home is down.
-  option allbackups
-  balance hash var(txn.site)
-  hash-type consistent
   option httpchk GET /healthz
   default-server inter 1s fastinter 500ms fall 3 rise 2 on-marked-down shutdown-sessions
   {{- if $secrets.internalTls }}
@@ -61,16 +57,51 @@ frontend grpc
   {{- end }}
   default_backend home-0
 {{- range $home := until $count }}
+{{- /* At most eight stand-ins, or the file would grow with the square of the count. */}}
+{{- $standIns := list }}
+{{- range $step := untilStep 1 (min $count 9 | int) 1 }}
+{{- $standIns = append $standIns (mod (add $home $step) $count) }}
+{{- end }}
 
 backend home-{{ $home }}
-  server home {{ $name }}-replica-{{ $home }}:50051 id {{ add1 $home }} proto h2 check port 9464 check-proto h1 on-marked-up shutdown-backup-sessions
-  {{- /* At most eight stand-ins, or the file would grow with the square of the count. */}}
-  {{- range $step := untilStep 1 (min $count 9 | int) 1 }}
-  {{- $i := mod (add $home $step) $count }}
-  server stand-in-{{ $i }} {{ $name }}-replica-{{ $i }}:50051 id {{ add1 $i }} proto h2 backup track home-{{ $i }}/home
+  default-server proto h2 on-marked-up shutdown-backup-sessions
+  server home {{ $name }}-replica-{{ $home }}:50051 check port 9464 check-proto h1
+  {{- /*
+  A stand-in that returns gets sites back too, so streams on the others must end. Only a server that is no
+  backup can end them, so each stand-in has a twin, which the rules below never choose.
+  */}}
+  {{- range $i := $standIns }}
+  server stand-in-{{ $i }} {{ $name }}-replica-{{ $i }}:50051 track home-{{ $i }}/home backup
+  server twin-{{ $i }} {{ $name }}-replica-{{ $i }}:50051 track home-{{ $i }}/home
+  {{- end }}
+  {{- /* The first that is up: the home, the stand-in that the site's hash picks, and then any. */}}
+  use-server home if TRUE
+  {{- range $place, $i := $standIns }}
+  use-server stand-in-{{ $i }} if { var(txn.site),xxh64,mod({{ len $standIns }}) eq {{ $place }} }
+  {{- end }}
+  {{- range $i := $standIns }}
+  use-server stand-in-{{ $i }} if TRUE
   {{- end }}
 {{- end }}
 {{ end }}
+
+{{/*
+Runs HAProxy, and has it reload when a Secret changes. If the new files are bad, it logs that and keeps the old.
+*/}}
+{{- define "edgepick.proxyScript" -}}
+sum() { cat /etc/edgepick/*/*.crt* 2>/dev/null | cksum; }
+old=$(sum)
+haproxy -W -db -f /etc/edgepick/config/haproxy.cfg &
+proxy=$!
+trap 'kill -USR1 $proxy' USR1  # the image's stop signal
+trap 'kill $proxy' TERM INT
+while sleep 1; kill -0 $proxy 2>/dev/null; do
+  new=$(sum)
+  [ "$new" = "$old" ] || kill -USR2 $proxy
+  old=$new
+done
+wait $proxy
+{{- end }}
 
 {{/* In base64, as a site's id may hold any character. */}}
 {{- define "edgepick.pinnedSites" -}}

@@ -3,7 +3,7 @@
 {{- contains "edgepick" .Release.Name | ternary .Release.Name (printf "%s-edgepick" .Release.Name) -}}
 {{- end }}
 
-{{/* The next three take (list $ COMPONENT), where that is "replica" or "proxy". */}}
+{{/* The rest take (list $ COMPONENT), where that is "replica" or "proxy". */}}
 {{- define "edgepick.selector" -}}
 app.kubernetes.io/name: edgepick
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
@@ -56,6 +56,11 @@ readinessProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2
   timeoutSeconds: 2
+  {{- if eq (last .) "replica" }}
+  # A replica has its sites back before an update or an eviction stops the next. minReadySeconds would not
+  # do: disruption budgets ignore it, and so do parallel StatefulSets before Kubernetes 1.34.
+  successThreshold: 8
+  {{- end }}
 livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   timeoutSeconds: 5

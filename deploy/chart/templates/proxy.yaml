@@ -33,8 +33,8 @@ spec:
       containers:
         - name: haproxy
           image: {{ quote .Values.proxy.image }}
-          command: [haproxy, -W, -db, -f, /etc/edgepick/config/haproxy.cfg]
-          {{- include "edgepick.containerSettings" . | nindent 10 }}
+          command: [sh, -c, {{ include "edgepick.proxyScript" . | replace "$" "$$" | toJson }}]  # or Kubernetes would expand $(...)
+          {{- include "edgepick.containerSettings" $proxy | nindent 10 }}
           resources: {{ toJson .Values.proxy.resources }}
           lifecycle:
             preStop:  # until the Service has stopped sending it connections

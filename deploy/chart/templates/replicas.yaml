@@ -11,7 +11,6 @@ spec:
   serviceName: {{ $name }}-replica-metrics
   replicas: {{ int .Values.replicas.count }}
   podManagementPolicy: Parallel
-  minReadySeconds: 15  # in an update, a replica gets its sites back before the next one leaves
   selector:
     matchLabels: {{- include "edgepick.selector" $replica | nindent 6 }}
   template:
@@ -38,7 +37,7 @@ spec:
             {{- if $secrets.tokens }}
             - --token-file=/etc/edgepick/tokens/tokens
             {{- end }}
-          {{- include "edgepick.containerSettings" . | nindent 10 }}
+          {{- include "edgepick.containerSettings" $replica | nindent 10 }}
           resources: {{ toJson .Values.replicas.resources }}
           volumeMounts:
             {{- if $policy.configMap }}

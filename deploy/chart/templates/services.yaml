@@ -20,6 +20,7 @@ metadata:
   name: {{ $name }}-replica-{{ $i }}
   labels: {{- include "edgepick.labels" (list $ "replica") | nindent 4 }}
 spec:
+  publishNotReadyAddresses: true  # the proxies check its health, and use it before it counts as ready
   selector:
     statefulset.kubernetes.io/pod-name: {{ $name }}-replica-{{ $i }}
   ports:
