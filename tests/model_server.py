@@ -29,6 +29,8 @@ class ModelServer(grpc.GenericRpcHandler):
     async def answer(self, request):
         if self.fault == "hang":
             await asyncio.sleep(3600)
+        if self.fault == "block" and request.method == "POST":
+            time.sleep(1.5)  # as a server does that runs its model on its event loop
         if request.path == "/v2/health/ready":
             return web.Response(status=self.health)
         body = await request.content.read()
@@ -45,7 +47,7 @@ class ModelServer(grpc.GenericRpcHandler):
             self.running -= 1
 
     async def _respond(self, request, body):
-        status = 500 if self.fault == "error" else int(request.headers.get("x-status", 200))
+        status = {"error": 500, "absent": 404}.get(self.fault) or int(request.headers.get("x-status", 200))
         headers = [
             ("X-Server", self.name),
             ("Set-Cookie", "a=1"),

@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from edgepick.serving.errors import BadSetting
-from edgepick_client.http.options import Options
+from edgepick_client.http.options import Options, parse_upstream
 from edgepick_client.http.program import Program
 from model_server import model_server
 from proxy_fleet import INFER, PROGRAM, program
@@ -35,6 +35,11 @@ def test_bad_settings_stop_it_before_it_listens(name, options, words):
     )
     assert (ended.returncode, ended.stderr[:7]) == (2, "error: ")
     assert words in ended.stderr
+
+
+def test_a_model_servers_url_with_a_path_is_refused():
+    with pytest.raises(BadSetting, match=r"^--local must have no path.*give http://127.0.0.1:8000$"):
+        parse_upstream(["http://127.0.0.1:8000/v1"], "--local")
 
 
 def test_it_will_not_go_beyond_loopback_without_tls_and_a_credential():

@@ -53,6 +53,34 @@ def test_a_4xx_is_not_tried_again_or_timed_or_held_against_the_edge(fleet):
     assert not any(kind.ejected or kind.HasField("seconds_per_cycle") for kind in kinds)
 
 
+def test_a_model_that_only_one_place_has_is_found_there(fleet):
+    fleet.edge("a")
+    fleet.edge("b")
+    proxy = fleet.proxy(local=True)
+    fleet.models["local"].fault = fleet.models["a"].fault = "absent"
+    assert {proxy.call().headers["X-Server"] for _ in range(10)} == {"b"}
+    assert proxy.call(b"", "/v2/models/detect", "GET").status == 200
+    assert not fleet.edges("detect")["a"].kinds[0].ejected
+
+
+def test_a_call_that_may_change_something_is_made_once(fleet):
+    fleet.edge("a")
+    proxy = fleet.proxy(local=True)
+    fleet.models["local"].fault = "error"
+    assert proxy.call(path="/v2/repository/models/detect/unload").status == 500
+    unload = "/inference.GRPCInferenceService/RepositoryModelUnload"
+    assert proxy.call_grpc(method=unload)[1].code() == grpc.StatusCode.INTERNAL
+    assert not fleet.models["a"].seen
+
+
+def test_a_model_server_that_blocks_for_a_long_task_is_not_taken_for_down(fleet):
+    edge, proxy = fleet.edge("a"), fleet.proxy("--may-drop")
+    assert proxy.call().status == 200
+    fleet.models["a"].fault = "block"
+    assert proxy.call().status == 200
+    assert "taking no tasks" not in str(edge.log)
+
+
 def test_an_answer_that_breaks_off_is_not_tried_again_and_does_not_look_whole(fleet):
     for name in "ab":
         fleet.edge(name)

@@ -11,6 +11,7 @@ import grpc
 import pytest
 
 from proxy_fleet import INFER, Fleet
+from servers import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_compressed_and_chunked_bodies_are_left_alone(chain):
     assert (answer.body, answer.headers["Content-Encoding"]) == (body, "gzip")
 
 
-@pytest.mark.parametrize("status", [204, 307, 404, 429, 500])
+@pytest.mark.parametrize("status", [204, 304, 307, 404, 429, 500])
 def test_statuses_pass_and_redirects_are_not_followed(chain, status):
     (proxy, model), before = chain, len(chain[1].seen)
     answer = proxy.call(b"", x_status=status)
@@ -65,6 +66,25 @@ def test_a_streamed_answer_arrives_piece_by_piece(chain):
         assert model.running == 1
         model.next_piece.set()
         assert response.read() == b"data: token\n" * 2
+
+
+def raw_answer(address, request):
+    host, port = address.split(":")
+    with socket.create_connection((host, int(port)), 20) as connection, connection.makefile("rb") as answer:
+        connection.sendall(request.encode())
+        return answer.read()
+
+
+def test_a_streamed_answer_to_http_1_0_ends_with_its_connection(chain):
+    head = f"POST {INFER} HTTP/1.0\r\nConnection: keep-alive\r\nx-pieces: 2\r\nContent-Length: 1"
+    assert raw_answer(chain[0].address, f"{head}\r\n\r\nz").endswith(b"\r\n\r\nzz")
+
+
+def test_a_malformed_request_is_not_quoted_in_the_log(chain):
+    proxy = chain[0]
+    assert b" 400 " in raw_answer(proxy.address, "GET / HTTP/1.1\r\nEdgepick-Token: SECRET\r\r\n\r\n")
+    wait_until(lambda: "malformed" in str(proxy.log))
+    assert "SECRET" not in str(proxy.log)
 
 
 def test_a_caller_that_asks_before_it_sends_is_told_to_go_on(chain):

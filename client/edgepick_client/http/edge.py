@@ -1,6 +1,7 @@
 """What `edgepick-edge` does with a request: queues it if it is a task, and passes it to the model server."""
 
 from http import HTTPStatus
+from math import inf
 from time import monotonic
 
 from edgepick_client.edge.reporter import Reporter
@@ -26,7 +27,7 @@ class Edge:
 
     def queue_with(self, reporter: Reporter) -> None:
         """Before the model server is first found ready. A reporter cannot be made until the port is known."""
-        self._run_in_turn = reporter.wrap(self._run, context=lambda exchange, _context, arrived_at: _context)
+        self._run_in_turn = reporter.wrap(self._run, context=lambda exchange, context, arrived_at: context)
 
     async def handle(self, exchange: Exchange) -> None:
         if exchange.path == READY_PATH:
@@ -50,13 +51,17 @@ class Edge:
         except _NoMeasure:
             return
 
-    async def _run(self, exchange: Exchange, _context: TaskContext | None, arrived_at: float) -> None:
+    async def _run(self, exchange: Exchange, context: TaskContext | None, arrived_at: float) -> None:
         """It holds its worker until a streamed answer has ended, whose header can time only its start."""
         self._check_ready()
         began_at = monotonic()
-        reply = await exchange.forward(self._upstream, {})
-        timing = timing_header(wait=began_at - arrived_at, run=monotonic() - began_at)
-        await reply.deliver({TIMING: timing})
+        self._readiness.running[exchange] = arrived_at + context.seconds_left if context else inf
+        try:
+            reply = await exchange.forward(self._upstream, {})
+            timing = timing_header(wait=began_at - arrived_at, run=monotonic() - began_at)
+            await reply.deliver({TIMING: timing})
+        finally:
+            del self._readiness.running[exchange]
         if reply.verdict is not Verdict.SUCCESS:
             raise _NoMeasure
         now = monotonic()

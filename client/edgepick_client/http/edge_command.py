@@ -72,7 +72,8 @@ async def run_edge(
                 front.is_draining = True
                 await asyncio.to_thread(reporter.close)
 
-            await program.serve(f"Edge {edge} is listening on {address}, and gives devices {url}", drain)
+            summary = f"It gives devices {url}, and the model server {workers} at a time (--workers)."
+            await program.serve(f"Edge {edge} is listening on {address} for tasks. {summary}", drain)
 
 
 def _url_of(address: Address, uses_tls: bool) -> str:

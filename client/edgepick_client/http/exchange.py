@@ -15,6 +15,7 @@ TIMING = "Server-Timing"
 class Verdict(Enum):
     SUCCESS = auto()
     CALLERS_FAULT = auto()  # such as a 4xx, which any other place would give too
+    NOT_HERE = auto()  # such as a 404, for a model that another place may have
     FAILURE = auto()
 
 

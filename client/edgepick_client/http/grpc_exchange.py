@@ -1,5 +1,6 @@
 """An Exchange over unary gRPC, on grpcio."""
 
+import asyncio
 from collections.abc import Container, Iterable
 from functools import partial
 from http import HTTPStatus
@@ -10,7 +11,7 @@ from grpc import StatusCode
 
 from edgepick_client.http.exchange import REASON, Handler, Refusal, Verdict, is_own
 from edgepick_client.http.grpc_client import Answer, GrpcClient, Metadata
-from edgepick_client.http.limits import Limits, Place
+from edgepick_client.http.limits import Limits, Reservation
 from edgepick_client.http.upstream import Upstream
 
 _FAILURES = frozenset(
@@ -25,6 +26,7 @@ _FAILURES = frozenset(
         "DATA_LOSS",
     )
 )
+_VERDICTS = {StatusCode.OK: Verdict.SUCCESS, StatusCode.NOT_FOUND: Verdict.NOT_HERE}
 _CODES = {
     HTTPStatus.BAD_REQUEST: StatusCode.INVALID_ARGUMENT,
     HTTPStatus.UNAUTHORIZED: StatusCode.UNAUTHENTICATED,
@@ -53,7 +55,7 @@ class GrpcReply:
     def __init__(self, exchange: "GrpcExchange", answer: Answer) -> None:
         self._exchange, self._answer, self.size_bytes = exchange, answer, len(answer.message)
         failure = Verdict.FAILURE if answer.code in _FAILURES else Verdict.CALLERS_FAULT
-        self.verdict = Verdict.SUCCESS if answer.code == StatusCode.OK else failure
+        self.verdict = _VERDICTS.get(answer.code, failure)
 
     def header(self, name: str) -> str:
         return str(dict(self._answer.trailing_metadata).get(name.lower(), ""))
@@ -82,7 +84,10 @@ class GrpcExchange:
 
     async def forward(self, upstream: Upstream, headers: dict[str, str]) -> GrpcReply:
         metadata, seconds = _passed(self._metadata, headers), self.context.time_remaining()
-        return GrpcReply(self, await self._client.call(upstream, self.path, self.body, metadata, seconds))
+        answer = await self._client.call(upstream, self.path, self.body, metadata, seconds)
+        if answer.code == StatusCode.DEADLINE_EXCEEDED and self.context.time_remaining() == 0:
+            raise asyncio.CancelledError  # the caller has given up, which may be no fault of the place
+        return GrpcReply(self, answer)
 
     def answer(self, text: str) -> None:
         self.message = b""
@@ -126,9 +131,9 @@ class GrpcServer(grpc.GenericRpcHandler):
             if context.peer() not in self._peers:
                 raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthenticated", "this port is not for callers")
             await self._admit(exchange)
-            with Place(self._limits) as place:
+            with Reservation(self._limits) as reservation:
                 exchange.body = await _only_message(path, context)
-                place.grow(len(exchange.body))
+                reservation.grow(len(exchange.body))
                 await self._handle(exchange)
         except Refusal as refusal:
             exchange.refuse(refusal)

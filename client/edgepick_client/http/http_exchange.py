@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 
-from aiohttp import ClientResponse, web
+from aiohttp import ClientResponse, HttpVersion10, web
+from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 
 from edgepick_client.http.exchange import REASON, Handler, Refusal, Verdict, is_own
 from edgepick_client.http.http_client import FAILURES, HttpClient, unreachable
-from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES, WHOLE_REPLY_BYTES, Limits, Place
+from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES, WHOLE_REPLY_BYTES, Limits, Reservation
 from edgepick_client.http.upstream import Upstream
 
 _HOP_BY_HOP = frozenset(
@@ -41,13 +43,32 @@ def end_to_end(headers: Mapping[str, str], added: dict[str, str]) -> CIMultiDict
     return kept
 
 
+def _verdict_of(status: int) -> Verdict:
+    if status == HTTPStatus.NOT_FOUND:
+        return Verdict.NOT_HERE
+    return Verdict.SUCCESS if status < 300 else Verdict.CALLERS_FAULT if status < 500 else Verdict.FAILURE
+
+
+def _without_request(record: logging.LogRecord) -> bool:
+    """aiohttp's error for a malformed request quotes it, and it may hold a token."""
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = (
+            "refused a malformed request: %s",
+            (type(error).__name__,),
+            None,
+        )
+    return True
+
+
+_log = logging.getLogger("edgepick.http")
+_log.addFilter(_without_request)
+
+
 class HttpReply:
     def __init__(self, exchange: "HttpExchange", upstream: Upstream, response: ClientResponse) -> None:
         self._exchange, self._upstream, self._response = exchange, upstream, response
         status = response.status
-        self.verdict = (
-            Verdict.SUCCESS if status < 300 else Verdict.CALLERS_FAULT if status < 500 else Verdict.FAILURE
-        )
+        self.verdict = _verdict_of(status)
         self._body, self.size_bytes, self.is_whole = b"", 0, False
 
     async def read_if_short(self) -> None:
@@ -74,6 +95,8 @@ class HttpReply:
         exchange.response = stream = web.StreamResponse(
             status=source.status, reason=source.reason, headers=passed
         )
+        if exchange.request.version == HttpVersion10:  # whose answers end when their connections do
+            stream.force_close()
         try:
             await stream.prepare(exchange.request)
             while piece := await self._next_piece():
@@ -103,7 +126,7 @@ class HttpExchange:
     def headers(self) -> Iterable[tuple[str, str]]:
         return self.request.headers.items()
 
-    async def read(self, limits: Limits, place: Place) -> None:
+    async def read(self, limits: Limits, reservation: Reservation) -> None:
         request, pieces = self.request, []
         if not request.rel_url.raw_path.startswith("/") or self.method == "CONNECT":
             raise Refusal(HTTPStatus.BAD_REQUEST, "invalid", "the request must be for a path")
@@ -113,7 +136,7 @@ class HttpExchange:
         content = request.content
         while not content.at_eof():
             pieces.append(content.read_nowait() or await asyncio.wait_for(content.readany(), IDLE_SECONDS))
-            place.grow(len(pieces[-1]))
+            reservation.grow(len(pieces[-1]))
         self.body = b"".join(pieces)
 
     async def forward(self, upstream: Upstream, headers: dict[str, str]) -> HttpReply:
@@ -155,8 +178,8 @@ def http_server(handle: Handler, admit: Handler, client: HttpClient, limits: Lim
         exchange = HttpExchange(request, client)
         try:
             await admit(exchange)
-            with Place(limits) as place:
-                await exchange.read(limits, place)
+            with Reservation(limits) as reservation:
+                await exchange.read(limits, reservation)
                 await handle(exchange)
         except Refusal as refusal:
             exchange.refuse(refusal)
@@ -170,6 +193,7 @@ def http_server(handle: Handler, admit: Handler, client: HttpClient, limits: Lim
         handler_cancellation=True,  # so a caller that hangs up frees its place
         auto_decompress=False,
         access_log=None,
+        logger=_log,
         keepalive_timeout=IDLE_SECONDS,
         max_field_size=MAX_HEADER_BYTES,
         max_line_size=MAX_HEADER_BYTES,

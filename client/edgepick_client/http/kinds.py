@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import StringValue
@@ -24,9 +25,23 @@ _MODEL_INFER = "/inference.GRPCInferenceService/ModelInfer"
 _NO_TASK = re.compile(
     r"/v2/(?:repository|models|systemsharedmemory|cudasharedmemory|trace|logging)(?:/.*)?"
     r"|/(?:v1/)?(?:de)?tokenize|/(?:ping|props|apply-template)|/health(?:z|/.*)?"
+    r"|/v1/(?:files|uploads|batches|fine_tuning|(?:un)?load_lora_adapter)(?:/.*)?"
+    r"|/(?:slots|lora-adapters|sleep|wake_up|reset_prefix_cache)(?:/.*)?"
     r"|/(?:inference\.GRPCInferenceService|inference\.model_repository\.\w+|grpc\.[\w.]+)/\w+"
     r"|/[\w.]+/(?:Ping|GetModelMetadata|GetModelStatus)"
 )
+_READ_ONLY_METHOD = re.compile(r"/(?:\w*(?:Live|Ready|Metadata|Config|Statistics|Index|Status)|Check|Ping)$")
+_JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
+_MODEL_IN_JSON = re.compile(rb'(?<!\\)"model"\s*:\s*(' + _JSON_STRING.pattern + rb")")
+_SCANNED_BYTES, _MOST_CANDIDATES = 1 << 16, 8
+
+
+def is_read_only(exchange: Exchange) -> bool:
+    return (
+        bool(_READ_ONLY_METHOD.search(exchange.path))
+        if exchange.is_grpc
+        else exchange.method in ("GET", "HEAD")
+    )
 
 
 class Kinds:
@@ -59,15 +74,13 @@ def _model_in_message(body: bytes) -> str:
 
 
 def _model_in_json(body: bytes) -> str:
-    """Keeps nothing else that it parses, as many small objects would take far more than their text."""
-    if b'"model"' not in body:
+    """It looks only near the two ends, as to parse a large body would take seconds and far more memory."""
+    if not body[:_SCANNED_BYTES].lstrip().startswith(b"{"):
         return ""
-
-    def model_of(pairs: list[tuple[str, object]]) -> tuple[object, ...]:
-        return tuple(value for key, value in pairs if key == "model")
-
-    with suppress(ValueError, RecursionError):
-        found = json.loads(body, object_pairs_hook=model_of, parse_float=bool, parse_int=bool)
-        if isinstance(found, tuple) and found and isinstance(found[-1], str):
-            return found[-1].encode(errors="replace").decode()
+    for end, is_start in ((body[:_SCANNED_BYTES], True), (body[-_SCANNED_BYTES:], False)):
+        for found in islice(_MODEL_IN_JSON.finditer(end), _MOST_CANDIDATES):
+            outside = _JSON_STRING.sub(b"", end[: found.start()] if is_start else end[found.end() :])
+            if abs(outside.count(b"{") - outside.count(b"}")) == 1:  # so it is in no inner object
+                with suppress(ValueError):
+                    return str(json.loads(found[1])).encode(errors="replace").decode()
     return ""

@@ -23,7 +23,7 @@ class Limits:
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_large", message)
 
 
-class Place:
+class Reservation:
     """One request's share of the limits, for `with`. Both it and `grow` raise a Refusal."""
 
     __slots__ = ("_bytes", "_limits")
@@ -31,7 +31,7 @@ class Place:
     def __init__(self, limits: Limits) -> None:
         self._limits, self._bytes = limits, 0
 
-    def __enter__(self) -> "Place":
+    def __enter__(self) -> "Reservation":
         if self._limits.requests >= self._limits.max_requests:
             raise _full(f"{self._limits.max_requests} requests: raise --max-requests")
         self._limits.requests += 1

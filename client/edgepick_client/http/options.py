@@ -91,6 +91,11 @@ class Options:
 
 def parse_upstream(urls: list[str], option: str) -> Upstream:
     try:
-        return Upstream.parse(urls)
+        upstream = Upstream.parse(urls)
     except ValueError as error:
         raise BadSetting(f"{option} {error}") from None
+    if upstream.http.path != "/" and option != "--advertise":
+        raise BadSetting(
+            f"{option} must have no path, as each request's own is passed on: give {upstream.http.origin()}"
+        )
+    return upstream

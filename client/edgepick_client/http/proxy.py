@@ -1,6 +1,7 @@
 """What `edgepick-proxy` does with a request: asks where to run it, and passes it there."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from http import HTTPStatus
 from time import monotonic
 from urllib.parse import quote
@@ -22,13 +23,18 @@ from edgepick_client.http.exchange import (
     read_timing,
     timing_header,
 )
+from edgepick_client.http.kinds import is_read_only
 from edgepick_client.http.tasks import Tasks
 from edgepick_client.http.upstream import Upstream
 from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Task, Timed
 
 _NO_ROOM = (SKIPPED, DRAINING, "full")  # an edge's reasons for passing a task over, which are no faults
-_MOST_EDGES_ASKED = 3  # about a call that is no task
+_MOST_EDGES_ASKED = 16  # about a call that is no task
+
+
+class _CallerGone(InvalidTask):
+    """It hung up while its answer was coming, which is no fault of the place however long that had taken."""
 
 
 class Proxy:
@@ -40,28 +46,37 @@ class Proxy:
         await (_Carrier(self, exchange, task).run() if task else self._pass_on(exchange))
 
     async def _pass_on(self, exchange: Exchange) -> None:
-        """To the local model server, and on to the edges if that is down or does not know the answer."""
+        """A question goes on to the edges while it has no good answer. Any other call is made once."""
         best: tuple[Reply, str] | None = None
         failure = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "no_place", "there is no model server to ask")
-        for edge_id in [""] * bool(self.local) + (await self.device.edge_ids())[:_MOST_EDGES_ASKED]:
+        async for edge_id in self._places():
             try:
-                if self.local and not edge_id:
-                    reply = await exchange.forward(self.local, {})
-                else:
-                    reply = await self.edges.forward(
-                        exchange, edge_at(self.device.address(edge_id)), {}, None
-                    )
-                    _check_edge_took(reply, edge_id)
+                reply = await self._forward(exchange, edge_id)
             except Unreachable as error:
                 failure = error
-                continue
-            is_success = reply.verdict is Verdict.SUCCESS
-            best = (reply, edge_id) if is_success or best is None else best
-            if is_success or not (exchange.is_grpc or exchange.method in ("GET", "HEAD")):
-                break  # a call that may change something is made only once
+            else:
+                if reply.verdict is Verdict.SUCCESS:
+                    best = reply, edge_id
+                    break
+                best = best or (reply, edge_id)
+            if not is_read_only(exchange):
+                break
         if best is None:
             raise failure
         await best[0].deliver(_placement(best[1]))
+
+    async def _places(self) -> AsyncIterator[str]:
+        if self.local:
+            yield ""
+        for edge_id in (await self.device.edge_ids())[:_MOST_EDGES_ASKED]:
+            yield edge_id
+
+    async def _forward(self, exchange: Exchange, edge_id: str) -> Reply:
+        if self.local and not edge_id:
+            return await exchange.forward(self.local, {})
+        reply = await self.edges.forward(exchange, edge_at(self.device.address(edge_id)), {}, None)
+        _check_edge_took(reply, edge_id)
+        return reply
 
 
 class _Carrier:
@@ -77,6 +92,8 @@ class _Carrier:
         local = self._run_locally if proxy.local and proxy.tasks.runs_locally(task) else None
         try:
             await proxy.device.run(task, local=local, remote=self._run_on_edge)
+        except _CallerGone:
+            raise asyncio.CancelledError from None
         except PartlyDelivered as error:
             raise Unreachable(str(error)) from None
         except CredentialError as error:
@@ -88,8 +105,6 @@ class _Carrier:
                 raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, error.reason, str(error)) from None
             elif isinstance(error, NoPlacement):
                 raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "no_place", str(error)) from None
-            elif isinstance(error, InvalidTask):
-                raise asyncio.CancelledError from None  # its caller has hung up
             else:
                 raise
 
@@ -102,8 +117,9 @@ class _Carrier:
 
     async def _run_on_edge(self, edge_id: str) -> Timed[None] | None:
         began_at, edge = monotonic(), edge_at(self._proxy.device.address(edge_id))
-        headers = TaskContext.current().to_headers()
-        reply = await self._proxy.edges.forward(self._exchange, edge, headers, self._task)
+        context, task = TaskContext.current(), self._task
+        network = max(0.0, self._began_at + task.deadline_seconds - began_at - context.seconds_left)
+        reply = await self._proxy.edges.forward(self._exchange, edge, context.to_headers(), task, network)
         if reply.header(REASON) in _NO_ROOM:
             raise DeadlinePassed(f"the edge {edge_id!r} had no time for it", reason=SKIPPED)
         _check_edge_took(reply, edge_id)
@@ -118,6 +134,8 @@ class _Carrier:
     async def _finish(self, reply: Reply, headers: dict[str, str]) -> None:
         if reply.verdict is not Verdict.SUCCESS:
             self._last_error = reply, headers
+            if reply.verdict is Verdict.NOT_HERE:  # a skip, which blames no edge, and is tried elsewhere
+                raise DeadlinePassed("the model server does not have it")
             if reply.verdict is Verdict.CALLERS_FAULT:
                 raise InvalidTask("the model server refused it")
             raise Unreachable("the model server failed")
@@ -126,8 +144,8 @@ class _Carrier:
             await reply.deliver(headers)
         except Unreachable as error:
             raise PartlyDelivered(str(error)) from None
-        except asyncio.CancelledError:  # however long the answer had run for, its place was answering
-            raise InvalidTask("its caller hung up") from None
+        except asyncio.CancelledError:
+            raise _CallerGone from None
         self._proxy.tasks.note_result(self._task, reply.size_bytes)
 
 

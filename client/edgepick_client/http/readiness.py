@@ -25,6 +25,7 @@ class Readiness:
     def __init__(self, upstream: Upstream, paths: Sequence[str], http: HttpClient, grpc: GrpcClient) -> None:
         self.problem: str | None = "it has not been checked yet"
         self._upstream, self._paths, self._http, self._grpc = upstream, list(paths), http, grpc
+        self.running: dict[object, float] = {}  # when each task that the server holds is due
         self._longest_run, self._longest_run_at = 0.0, 0.0
 
     def note_run(self, seconds: float, now: float) -> None:
@@ -32,15 +33,17 @@ class Readiness:
             self._longest_run, self._longest_run_at = seconds, now
 
     async def check(self) -> None:
-        patience = _PATIENCE_RUNS * self._longest_run or _FIRST_PATIENCE_SECONDS
-        began_at, problem = monotonic(), None
+        began_at, problem, call = monotonic(), None, asyncio.ensure_future(self._is_ready())
         try:
-            if not await asyncio.wait_for(self._is_ready(), max(patience, _LEAST_PATIENCE_SECONDS)):
+            await self._wait_for(call)
+            if not call.done():
+                problem = f"it has not answered for {monotonic() - began_at:.1f} s"
+            elif not call.result():
                 problem = "it says that it is not ready"
         except Unreachable as error:
             problem = str(error)
-        except asyncio.TimeoutError:
-            problem = f"it has not answered for {monotonic() - began_at:.1f} s"
+        finally:
+            call.cancel()
         if problem and (self.problem is None or (not self._longest_run_at and problem != self.problem)):
             _log.warning("taking no tasks until the model server is ready: %s", problem)
         elif self.problem and not problem:
@@ -52,6 +55,16 @@ class Readiness:
             await self.check()
             tell(self.problem is None)
             await asyncio.sleep(_PERIOD_SECONDS)
+
+    async def _wait_for(self, call: "asyncio.Future[bool]") -> None:
+        """A silent server also has the benefit of the doubt while a task that it then held is not yet due."""
+        patience = _PATIENCE_RUNS * self._longest_run or _FIRST_PATIENCE_SECONDS
+        await asyncio.wait([call], timeout=max(patience, _LEAST_PATIENCE_SECONDS))
+        held = dict(self.running)
+        while not call.done() and any(
+            task in self.running and due > monotonic() for task, due in held.items()
+        ):
+            await asyncio.wait([call], timeout=_PERIOD_SECONDS / 2)
 
     async def _is_ready(self) -> bool:
         """A server with no health check is ready if it answers at all."""
