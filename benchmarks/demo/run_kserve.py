@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import warnings
 from argparse import ArgumentParser
 from asyncio import get_running_loop
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,7 @@ grpc.aio._server.Server.add_insecure_port = lambda server, _: add_port(server, f
 uvicorn.Config.__init__ = lambda *given, **named: configure(*given, **named | {"host": "127.0.0.1"})
 
 logging.disable(logging.INFO)
+warnings.filterwarnings("ignore", "ORJSONResponse is deprecated")  # FastAPI's advice to KServe
 server = kserve.ModelServer(settings.http, settings.grpc, enable_grpc=bool(settings.grpc))
 app.add_api_route("/health", server.dataplane.live)  # where the benchmarks' HAProxy checks
 server.start([Encoder(name, run_ms) for name, run_ms in settings.run_ms.items()])
