@@ -40,10 +40,10 @@ FROZEN_EDGE = "fast"
 WARM_UP = Phase("warm-up", -4, 0, 0.6)  # not counted
 PHASES = [
     Phase("normal", 0, 8, 0.6),
-    Phase("overload", 8, 23, 1.75),
-    Phase("normal", 23, 28, 0.6),
-    Phase("fastest edge frozen", 28, 43, 0.6, frozen=True),
-    Phase("edge back", 43, 49, 0.6),
+    Phase("overload", 8, 22, 1.75),
+    Phase("normal", 22, 26, 0.6),
+    Phase("fastest edge frozen", 26, 40, 0.6, frozen=True),
+    Phase("edge back", 40, 46, 0.6),
 ]
 
 

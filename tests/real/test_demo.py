@@ -26,7 +26,7 @@ def test_a_miss_counts_in_the_phase_in_which_its_task_arrived(tmp_path):
     arrivals = list(plan.arrivals())
     met = {
         "edgepick": [each.seconds >= 0 for each in arrivals],  # the warm-up is not counted
-        "HAProxy": [not 8 <= each.seconds < 23 for each in arrivals],
+        "HAProxy": [not 8 <= each.seconds < 22 for each in arrivals],
     }
     rows = report.count(arrivals, met)
     shares = [line.split()[-2:] for line in report.table(rows).splitlines()[1:4]]
