@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo test bounds-test lint proto-check install-test manual-test deploy-test real-test image-test dist policy bench bench-live results
+.PHONY: setup demo demo-live test bounds-test lint proto-check install-test manual-test deploy-test real-test image-test dist policy bench bench-live results
 
 setup: $(READY)
 
@@ -18,6 +18,9 @@ demo: $(READY)
 	mkdir -p build
 	$(BIN)/edgepick train crowded --from-scratch --rounds 120 --out build/demo.safetensors
 	cd build && ../$(BIN)/edgepick replay crowded --policy demo.safetensors --episodes 10 --beside-rules
+
+demo-live: $(READY)
+	$(BIN)/python -m benchmarks.demo
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
