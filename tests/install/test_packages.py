@@ -8,11 +8,16 @@ import sys
 import tarfile
 import tomllib
 import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
 from checkout import ROOT, copy_checkout
-from deployments import program
+from deployments import free_ports, program, wait_until
+from model_server import model_server
+from proxy_fleet import Running
 from servers import running_server
 
 ASK = """
@@ -28,8 +33,10 @@ import importlib, pkgutil
 import edgepick, edgepick_client
 for package in (edgepick, edgepick_client):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        importlib.import_module(module.name)
+        if not module.name.startswith("edgepick_client.http."):  # which needs the proxy extra
+            importlib.import_module(module.name)
 """
+PROXIES = "edgepick-edge", "edgepick-proxy"
 
 
 class Environment:
@@ -72,6 +79,24 @@ class Environment:
 
     def sdk_gets_a_decision(self, target):
         return self.run("python", "-c", ASK, target).stdout == "gpu\n"
+
+    def proxies_carry_a_request(self, target):
+        edge_address, proxy_address = (f"127.0.0.1:{port}" for port in free_ports(2))
+        with ExitStack() as stack:
+            model = stack.enter_context(model_server("gpu"))
+            edge = ["edgepick-edge", "--edge=gpu", f"--upstream={model.url}", f"--listen={edge_address}"]
+            edge.append(f"--upstream={model.grpc_url}")
+            proxy = ["edgepick-proxy", "--device=robot", f"--listen={proxy_address}"]
+            shared, processes = [f"--target={target}", f"--site={uuid4().hex}"], []
+            for name, *options in (edge, proxy):
+                command = [self.folder / "bin" / name, *options, *shared]
+                processes.append(stack.enter_context(subprocess.Popen(command, env=self.variables)))
+                stack.callback(processes[-1].kill)
+            caller = Running(proxy_address, None, [])
+            wait_until(lambda: caller.call().status == 200, "a request is answered", seconds=60)
+            loaded = "".join(Path(f"/proc/{process.pid}/maps").read_text() for process in processes)
+            assert set(re.findall("grpc|numba|numpy|torch", loaded.replace(str(self.folder), ""))) == {"grpc"}
+            return caller.call(b"image").body == b"image" and caller.call_grpc()[0] == b"\x0a\x06detect"
 
 
 @pytest.fixture(scope="module")
@@ -130,12 +155,15 @@ def test_edgepick_alone_replays_and_has_the_sdk(route, sources, clean, target):
     assert not from_an_index & {"edgepick", "edgepick-client", "torch"}
     assert clean.replays()
     assert clean.sdk_gets_a_decision(target)
+    assert clean.proxies_carry_a_request(target)
 
 
 @pytest.mark.parametrize("route", ["client wheel", "client from git", "client from the sdist"])
 def test_the_client_needs_only_three_packages(route, sources, clean, target):
     assert clean.install(sources[route]) == {"grpcio", "protobuf", "typing-extensions"}
     clean.run("python", "-c", IMPORT_ALL)
+    for name in PROXIES:
+        assert "[proxy]" in clean.run(name, status=1).stderr
     assert clean.sdk_gets_a_decision(target)
 
 
@@ -159,6 +187,16 @@ def test_the_client_works_at_its_floors(sources, oldest_python, target):
     oldest_python.run("pytest", "-q", "-p", "no:cacheprovider", *tests)
 
 
+@pytest.mark.parametrize("versions", ["floors", "newest"])
+def test_the_proxy_extra_works_on_the_oldest_python(versions, sources, oldest_python, target):
+    project = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]
+    needs = project["dependencies"] + project["optional-dependencies"]["proxy"]
+    floors = [requirement.replace(">=", "==") for requirement in needs] if versions == "floors" else []
+    oldest_python.install_unconstrained(f"{sources['client wheel']}[proxy]", *floors)
+    assert not [*oldest_python.folder.glob("lib/*/site-packages/num[bp][ay]")]
+    assert oldest_python.proxies_carry_a_request(target)
+
+
 @pytest.mark.parametrize(
     ("neighbour", "module"),
     [(None, "grpc"), ("kserve==0.21.0", "kserve"), ("mlserver==1.7.1", "mlserver")],
@@ -169,7 +207,7 @@ def test_the_client_works_on_the_oldest_python_beside(neighbour, module, sources
     assert oldest_python.run("python", "-c", f"import {module}{ASK}", target).stdout == "gpu\n"
 
 
-def test_removing_either_package_leaves_the_other_whole(sources, installed, target):
+def test_removing_either_package_leaves_the_others_modules(sources, installed, target):
     installed.install(sources["client wheel"])
     installed.run("pip", "uninstall", "--yes", "edgepick")
     assert installed.sdk_gets_a_decision(target)
@@ -178,6 +216,11 @@ def test_removing_either_package_leaves_the_other_whole(sources, installed, targ
     installed.run("pip", "uninstall", "--yes", "edgepick-client")
     assert installed.replays()
     assert installed.sdk_gets_a_decision(target)
+
+    # pip has removed the two commands that both own, and the manual says how to get them back.
+    assert not any((installed.folder / "bin" / name).exists() for name in PROXIES)
+    installed.run("pip", "install", "--force-reinstall", "--no-deps", "--no-compile", sources["wheel"])
+    assert installed.proxies_carry_a_request(target)
 
 
 def test_the_commands_ignore_a_client_of_another_version(sources, installed):
@@ -218,8 +261,14 @@ def test_the_install_line_for_dask_works(installed):
     installed.run("python", "-c", "import distributed")
 
 
-def add_the_extra(environment, message):
+def test_the_install_line_for_the_proxy_extra_works(sources, clean, target):
+    clean.install(sources["client wheel"])
+    add_the_extra(clean, clean.run("edgepick-proxy", status=1).stderr, "edgepick-client")
+    assert clean.proxies_carry_a_request(target)
+
+
+def add_the_extra(environment, message, package="edgepick"):
     line = re.search(r"(\S+ -m )?pip install .*", message)[0]
     output = environment.run("sh", "-c", f"{line} --no-compile").stdout
-    assert "Requirement already satisfied: edgepick[" in output
+    assert f"Requirement already satisfied: {package}[" in output
     assert "Collecting edgepick" not in output
