@@ -1,4 +1,5 @@
-# A demo with no credentials, so every port is published on loopback only. See docs/operating/monitoring.md.
+# A demo with no credentials, so every port is published on loopback only. See docs/operating/monitoring.md
+# and docs/using/proxies.md.
 name: edgepick
 
 x-confined: &confined
@@ -23,6 +24,46 @@ services:
     volumes: ["./monitoring/demo_load.py:/demo_load.py:ro"]
     depends_on:
       edgepick: {condition: service_healthy}
+
+  # Replace this with your own model server.
+  model:
+    <<: *confined
+    build: ..
+    entrypoint: [python, /demo_model.py, "0.0.0.0:8000"]
+    read_only: true
+    healthcheck: {disable: true}  # the edge watches it
+    volumes: ["./demo_model.py:/demo_model.py:ro"]
+
+  edge:
+    <<: *confined
+    build: ..
+    entrypoint: [edgepick-edge]
+    command:
+      - --edge=gpu-1
+      - --upstream=http://model:8000
+      - --advertise=http://edge:8471
+      - --target=edgepick:50051
+      - --site=proxies
+      - --allow-unauthenticated
+    read_only: true
+    stop_grace_period: 40s  # it drains for up to 30
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8471/edgepick/ready')"]
+    depends_on:
+      edgepick: {condition: service_healthy}
+      model: {condition: service_started}
+
+  proxy:
+    <<: *confined
+    build: ..
+    entrypoint: [edgepick-proxy]
+    command: [--device=robot-7, "--target=edgepick:50051", --site=proxies, --allow-unauthenticated]
+    read_only: true
+    stop_grace_period: 40s
+    healthcheck: {disable: true}
+    ports: ["127.0.0.1:8470:8470"]
+    depends_on:
+      edge: {condition: service_healthy}
 
   prometheus:
     <<: *confined

@@ -85,6 +85,6 @@ def test_each_alert_fires_when_it_should_and_not_otherwise():
 def test_compose_publishes_on_loopback_only_and_mounts_files_that_exist():
     config = run("docker-compose", "--file", DEPLOY / "compose.yaml", "config", "--format=json").stdout
     services = json.loads(config)["services"].values()
-    assert [port["host_ip"] for service in services for port in service.get("ports", [])] == ["127.0.0.1"] * 4
+    assert [port["host_ip"] for service in services for port in service.get("ports", [])] == ["127.0.0.1"] * 5
     mounted = {Path(volume["source"]) for service in services for volume in service.get("volumes", [])}
-    assert mounted == {path for path in MONITORING.iterdir() if path.is_file()}
+    assert mounted == {path for path in MONITORING.iterdir() if path.is_file()} | {DEPLOY / "demo_model.py"}

@@ -189,3 +189,17 @@ def test_each_form_of_the_compiled_code_serves_and_evaluates(container):
             status, output = container.run(["edgepick", "evaluate", "paper", "--episodes=1"], *only)
         assert status == 0
         assert "ompil" not in output
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["edgepick-edge", "--edge=gpu", "--upstream=http://127.0.0.1:8000"],
+        ["edgepick-proxy", "--device=robot"],
+    ],
+    ids=["edge", "proxy"],
+)
+def test_the_proxies_will_not_serve_a_network_without_credentials(command, name, tmp_path):
+    status, output = OfflineContainer(name, tmp_path).run(command)
+    assert status == 2
+    assert "will not listen on 0.0.0.0" in output

@@ -29,6 +29,7 @@ NOT_RUN = {
     r"make ": "CI runs demo and test itself, and the others are slow",
     r"(git clone|pip install) ": "tests/install installs in each way",
     r"docker ": "needs an engine: tests/image runs the image, and tests/deploy checks the Compose file",
+    r"sudo ": "changes the machine: tests/deploy checks the systemd units, and runs their environment files",
     r"(kubectl|helm (install|upgrade)) ": "needs a cluster",
     r"(edgepick .*--scheduler|dask )": "needs a Dask cluster: tests/simulator starts one",
     r"edgepick .*--target[ =](?!127\.0\.0\.1:50051)": "names a server that is not here",
@@ -40,6 +41,7 @@ if not TRACE.exists():
     NOT_RUN[r"edgepick .*azure-llm-code"] = "the trace has its own licence, and is not here"
 SHORTENED = {"edgepick train": "--rounds 2", "edgepick replay": "--episodes 1"}
 SETS_UP_THE_SHELL = r"(cd|umask|export|\.) [^&]*$|\w+=\S*$"
+KEEPS_RUNNING = "edgepick-edge", "edgepick-proxy", "python deploy/demo_model.py"
 PROGRAMS = {"edgepick", "python", ".venv/bin/python", "cd", "echo", "openssl", "grpcurl", "npm", "node"}
 
 
@@ -55,13 +57,19 @@ class Reader:
 
     def __init__(self, folder):
         self.folder = copy_checkout(folder)
-        self.grpc, self.metrics, self.edge = (f"127.0.0.1:{port}" for port in free_ports(3))
+        self.grpc, self.metrics, self.edge, self.proxy = (f"127.0.0.1:{port}" for port in free_ports(4))
         self.variables = os.environ | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "EDGEPICK_LISTEN": self.grpc,
             "EDGEPICK_METRICS_LISTEN": self.metrics,
+            "EDGEPICK_EDGE_LISTEN": "127.0.0.1:0",
+            "EDGEPICK_EDGE_TARGET": self.grpc,
+            "EDGEPICK_PROXY_LISTEN": self.proxy,
+            "EDGEPICK_PROXY_TARGET": self.grpc,
+            "no_proxy": "127.0.0.1",
         }
         self.running = ExitStack()  # the server, and whatever else runs until it is stopped
+        self._copies = {}  # for each program that runs in the background, what stops it
         (folder / ".venv").symlink_to(sys.prefix)
         (folder / "examples/traces" / TRACE.name).symlink_to(TRACE)
         shutil.copy(folder / "examples/site.toml", folder / "my-site.toml")
@@ -75,6 +83,7 @@ class Reader:
     def follow(self, block):
         setup = ""
         for command in commands(block):
+            command = command.removesuffix("&").strip()
             if re.match(SETS_UP_THE_SHELL, command):
                 setup += f"{command}; "
             elif any(re.match(pattern, command) for pattern in NOT_RUN):
@@ -83,6 +92,10 @@ class Reader:
                 self.serve(setup + "exec " + command)
             elif command.startswith("edgepick report-load"):
                 self._report_load(setup + "exec " + command)
+            elif command.startswith(KEEPS_RUNNING):
+                self._keep_running(setup, command)
+            elif re.match(r"curl .*:8470/", command):
+                self.call_proxy(setup + command)
             else:
                 name = command.split()[0]
                 assert name in PROGRAMS, f"add {name} to PROGRAMS, or say in NOT_RUN why not"
@@ -105,6 +118,19 @@ class Reader:
         assert server.poll() is None, command
         if "--decision-log" in command:
             self.run("python tests/manual/traffic.py 127.0.0.1:50051")
+
+    def call_proxy(self, command):
+        """Gives the answer. A reader takes a moment between commands, in which the programs start."""
+        program("curl")
+        curl = self._shell(f"{command} --fail --silent --output /dev/null")
+        wait_until(lambda: subprocess.run(**curl).returncode == 0, f"this succeeds: {command}", seconds=30)
+        return self.run(command)
+
+    def _keep_running(self, setup, command):
+        """In place of any earlier copy of that program."""
+        copy = self._copies.setdefault(command.split()[0], ExitStack())
+        copy.close()
+        self.running.push(copy).enter_context(self._in_background(f"{setup}exec {command}"))
 
     def _report_load(self, command):
         handler = partial(SimpleHTTPRequestHandler, directory=self.folder)
@@ -134,7 +160,7 @@ class Reader:
     def _shell(self, command):
         command = re.sub(r"(127\.0\.0\.1|0\.0\.0\.0|localhost):50051", self.grpc, command)
         command = command.replace("127.0.0.1:9464", self.metrics).replace("127.0.0.1:8000", self.edge)
-        command = command.replace(" /tmp/", f" {self.folder}/")
+        command = command.replace("127.0.0.1:8470", self.proxy).replace(" /tmp/", f" {self.folder}/")
         return {"args": ["bash", "-ec", command], "cwd": self.folder, "env": self.variables}
 
 
@@ -176,3 +202,12 @@ def test_the_worked_decision_is_what_the_server_answers(reader):
     (script,), (printed,) = blocks(page, "python"), blocks(page, "text")
     reader.serve()
     assert reader.run(f"python -c {shlex.quote(script)}") == printed
+
+
+def test_the_proxies_answer_with_the_headers_that_the_manual_shows(reader):
+    page = ROOT / "docs/using/proxies.md"
+    example, (shown,) = blocks(page, "sh")[0], blocks(page, "text")
+    reader.follow(example)
+    answer = reader.call_proxy(commands(example)[-1])
+    shown, answer = (set(re.sub(r"dur=[\d.]+", "", text).splitlines()) for text in (shown, answer))
+    assert shown <= answer
