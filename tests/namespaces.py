@@ -13,6 +13,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from random import Random
 from threading import Thread
 
 import pytest
@@ -20,14 +21,13 @@ import pytest
 from deployments import program
 
 CLONE_NEWNET, TUNSETIFF, IFF_TUN, IFF_NO_PI = 0x40000000, 0x400454CA, 0x1, 0x1000
-LOSES_ONE_IN = 50
+LOSS = 0.02
 
 
 @dataclass
 class Link:
     round_trip_seconds: float
     is_cut: bool = False
-    packets: int = 0
     lost: int = 0
 
 
@@ -68,6 +68,7 @@ class Network(ExitStack):
     def __init__(self, *addresses):
         super().__init__()
         self._links, self._tuns, self._loop = {}, {}, asyncio.new_event_loop()
+        self._random = Random(0)
         self.hosts = [self.enter_context(Host(address)) for address in addresses]
         self.callback(self._loop.close)
 
@@ -89,8 +90,7 @@ class Network(ExitStack):
         source, destination = socket.inet_ntoa(packet[12:16]), socket.inet_ntoa(packet[16:20])
         if not (link := self._links.get(frozenset([source, destination]))):
             return
-        link.packets += 1
-        if link.is_cut or link.packets % LOSES_ONE_IN == 0:
+        if link.is_cut or self._random.random() < LOSS:
             link.lost += 1
         else:
             self._loop.call_later(link.round_trip_seconds / 2, os.write, self._tuns[destination], packet)

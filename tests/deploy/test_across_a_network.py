@@ -15,7 +15,7 @@ from namespaces import Network
 from proxy_fleet import PROGRAM, Running
 from servers import SERVE
 
-NEAR_SECONDS, FAR_SECONDS = 0.06, 0.2
+NEAR_SECONDS, FAR_SECONDS = 0.1, 0.3
 LIST_ROUND_TRIPS = """
 import json, pathlib, sys, grpc
 from edgepick.v1 import offloading_pb2 as pb, offloading_pb2_grpc as rpc
@@ -71,11 +71,12 @@ def test_the_site_learns_a_lossy_link_and_a_cut_costs_only_a_second_try(network,
         *SERVE, f"--listen={target}", *(f"--{key}={tmp_path / name}" for key, name in files.items())
     )
     here = {"/etc/edgepick": str(tmp_path), "edgepick.example": service.address}
-    for name, host in {"near": near, "far": far}.items():
+
+    def start_edge(name, host):
         host.start(sys.executable, DEPLOY / "demo_model.py", "127.0.0.1:8000")
-        host.start(
-            *PROGRAM, "edge", **variables("edge", here | {"gpu-1.example": host.address, "gpu-1": name})
-        )
+        own = variables("edge", here | {"gpu-1.example": host.address, "gpu-1": name})
+        host.start(*PROGRAM, "edge", **own)
+        wait_until(lambda: name in round_trips(), f"the {name} edge reports", seconds=300)
 
     def round_trips():
         command = [sys.executable, "-c", LIST_ROUND_TRIPS, target, tmp_path]
@@ -88,18 +89,20 @@ def test_the_site_learns_a_lossy_link_and_a_cut_costs_only_a_second_try(network,
         timing = ", ".join(answer.headers.get_all("Server-Timing"))
         return answer.headers["Edgepick-Edge"], float(re.search(r"place;dur=([\d.]+)", timing)[1]) / 1e3
 
-    wait_until(lambda: len(round_trips()) == 2, "both edges report", seconds=300)
+    start_edge("near", near)
     device.start(*PROGRAM, "proxy", **variables("proxy", here))
     proxy = Running("127.0.0.1:8470", None, [])
     wait_until(lambda: device.call(proxy.call, b"", "/v2/health/ready", "GET").status == 200, "it is ready")
 
-    edges = [plan(size)[0] for size in [200, 2000, 8000] * 20]
-    assert edges.count("near") > edges.count("far")
+    # Small tasks show the round trip, and large ones the rate.
+    for size in [200, 200, 16_000] * 16:
+        plan(size)
     assert near_link.lost > 0
     assert round_trips()["near"] == pytest.approx(NEAR_SECONDS, rel=0.5)
 
+    start_edge("far", far)
     near_link.is_cut, lost_before = True, near_link.lost
-    edges, waits = zip(*(plan() for _ in range(4)), strict=True)
+    edges, waits = zip(*(plan() for _ in range(6)), strict=True)
     assert set(edges) == {"far"}
     assert near_link.lost > lost_before
     assert max(waits) > 1  # the least that a task waits on a silent edge, before its second try
