@@ -59,6 +59,8 @@ bench: $(READY)
 bench-live: $(READY)
 	$(BIN)/python -m benchmarks.live.overload
 	$(BIN)/python -m benchmarks.live.faults
+	$(BIN)/python -m benchmarks.live.proxies
+	$(BIN)/python -m benchmarks.live.overhead
 
 results: $(READY)
 	rm -rf build/ablations

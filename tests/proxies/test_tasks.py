@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from edgepick_client.errors import InvalidQuery
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import Refusal
 from edgepick_client.http.kinds import Kinds
 from edgepick_client.http.tasks import KindSettings, Tasks, parse_kinds
@@ -17,8 +18,15 @@ TASKS = Tasks(Kinds({"/api": "any", "/api/alarm/": "alarm"}), SETTINGS, USUAL)
 
 def describe(path, body=b"", method="POST", seconds_left=None, **headers):
     pairs = [(name.replace("_", "-"), value) for name, value in headers.items()]
+    pieces = [body[at : at + 50_000] for at in range(0, len(body) or 1, 50_000)]
     is_grpc = "." in path.split("/")[1]
-    fields = {"path": path, "body": body, "method": method, "seconds_left": seconds_left, "is_grpc": is_grpc}
+    fields = {
+        "path": path,
+        "body": Body(*pieces),
+        "method": method,
+        "seconds_left": seconds_left,
+        "is_grpc": is_grpc,
+    }
     return TASKS.describe(SimpleNamespace(**fields, headers=lambda: pairs))
 
 

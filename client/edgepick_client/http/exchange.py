@@ -5,6 +5,7 @@ from enum import Enum, auto
 from http import HTTPStatus
 from typing import Protocol
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.upstream import Upstream
 
 OWN_PREFIX = "edgepick-"  # of the headers that go no further than the next hop
@@ -52,7 +53,7 @@ class Exchange(Protocol):
     is_grpc: bool
     method: str
     path: str  # decoded, with no query
-    body: bytes
+    body: Body
     seconds_left: float | None  # if the caller has said how long it will wait
 
     def headers(self) -> Iterable[tuple[str, str]]: ...

@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 from grpc import StatusCode
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import REASON, Handler, Refusal, Verdict, is_own
 from edgepick_client.http.grpc_client import Answer, GrpcClient, Metadata
 from edgepick_client.http.limits import Limits, Reservation
@@ -75,7 +76,7 @@ class GrpcExchange:
 
     def __init__(self, path: str, context: Any, client: GrpcClient) -> None:
         self.path, self.context, self._client = path, context, client
-        self.body = self.message = b""
+        self.body, self.message = Body(), b""
         self._metadata: Metadata = [*(context.invocation_metadata() or ())]
         self.seconds_left: float | None = context.time_remaining()
 
@@ -84,7 +85,7 @@ class GrpcExchange:
 
     async def forward(self, upstream: Upstream, headers: dict[str, str]) -> GrpcReply:
         metadata, seconds = _passed(self._metadata, headers), self.context.time_remaining()
-        answer = await self._client.call(upstream, self.path, self.body, metadata, seconds)
+        answer = await self._client.call(upstream, self.path, self.body.pieces[0], metadata, seconds)
         if answer.code == StatusCode.DEADLINE_EXCEEDED and self.context.time_remaining() == 0:
             raise asyncio.CancelledError  # the caller has given up, which may be no fault of the place
         return GrpcReply(self, answer)
@@ -132,8 +133,8 @@ class GrpcServer(grpc.GenericRpcHandler):
                 raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthenticated", "this port is not for callers")
             await self._admit(exchange)
             with Reservation(self._limits) as reservation:
-                exchange.body = await _only_message(path, context)
-                reservation.grow(len(exchange.body))
+                exchange.body.add(await _only_message(path, context))
+                reservation.grow(exchange.body.size)
                 await self._handle(exchange)
         except Refusal as refusal:
             exchange.refuse(refusal)

@@ -5,8 +5,11 @@ import ssl
 from collections.abc import Mapping
 
 from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout, DummyCookieJar, TCPConnector
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.payload import Payload
 from yarl import URL
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.dialing import Dialing
 from edgepick_client.http.exchange import Unreachable
 from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES
@@ -16,6 +19,25 @@ FAILURES = (ClientError, asyncio.TimeoutError, OSError)
 _CONNECT_SECONDS = 5.0
 # A connection must be let go before its server closes it. Most model servers do so after 5 s.
 _KEEP_SECONDS = {True: IDLE_SECONDS - 15, False: 2.0}
+
+
+class _Pieces(Payload):
+    def __init__(self, body: Body) -> None:
+        super().__init__(body.pieces)
+        self._size = body.size
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        for piece in self._value:
+            await writer.write(piece)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return b"".join(self._value).decode(encoding, errors)
+
+
+def _payload(body: Body | None) -> Payload | bytes | None:
+    if not (body and body.size):
+        return None
+    return body.pieces[0] if len(body.pieces) == 1 else _Pieces(body)
 
 
 class HttpClient:
@@ -36,7 +58,12 @@ class HttpClient:
         }
 
     async def send(
-        self, upstream: Upstream, method: str, target: str, headers: Mapping[str, str], body: bytes = b""
+        self,
+        upstream: Upstream,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: Body | None = None,
     ) -> ClientResponse:
         """`target` starts with a slash, so it cannot change the host. Release the response."""
         base = upstream.http
@@ -46,7 +73,7 @@ class HttpClient:
         tls: ssl.SSLContext | bool = self._dialing.context() if upstream.is_edge and uses_tls(base) else True
         try:
             return await self._sessions[upstream.is_edge].request(
-                method, url, headers=headers, data=body or None, allow_redirects=False, ssl=tls
+                method, url, headers=headers, data=_payload(body), allow_redirects=False, ssl=tls
             )
         except FAILURES as error:
             raise unreachable(upstream, error) from None

@@ -10,6 +10,7 @@ from aiohttp import ClientResponse, HttpVersion10, web
 from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import REASON, Handler, Refusal, Verdict, is_own
 from edgepick_client.http.http_client import FAILURES, HttpClient, unreachable
 from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES, WHOLE_REPLY_BYTES, Limits, Reservation
@@ -118,7 +119,7 @@ class HttpExchange:
 
     def __init__(self, request: web.BaseRequest, client: HttpClient) -> None:
         self.request, self._client = request, client
-        self.method, self.path, self.body = request.method, request.path, b""
+        self.method, self.path, self.body = request.method, request.path, Body()
         self.seconds_left: float | None = None
         self.response: web.StreamResponse | None = None
         self._sources: list[ClientResponse] = []
@@ -127,7 +128,7 @@ class HttpExchange:
         return self.request.headers.items()
 
     async def read(self, limits: Limits, reservation: Reservation) -> None:
-        request, pieces = self.request, []
+        request = self.request
         if not request.rel_url.raw_path.startswith("/") or self.method == "CONNECT":
             raise Refusal(HTTPStatus.BAD_REQUEST, "invalid", "the request must be for a path")
         limits.check_body(request.content_length or 0)
@@ -135,9 +136,18 @@ class HttpExchange:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         content = request.content
         while not content.at_eof():
-            pieces.append(content.read_nowait() or await asyncio.wait_for(content.readany(), IDLE_SECONDS))
-            reservation.grow(len(pieces[-1]))
-        self.body = b"".join(pieces)
+            timer = (
+                None
+                if content.is_eof()
+                else asyncio.get_running_loop().call_later(IDLE_SECONDS, self.break_off)
+            )
+            try:
+                piece, _ = await content.readchunk()
+            finally:
+                if timer:
+                    timer.cancel()
+            reservation.grow(len(piece))
+            self.body.add(piece)
 
     async def forward(self, upstream: Upstream, headers: dict[str, str]) -> HttpReply:
         request = self.request

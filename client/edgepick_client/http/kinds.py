@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import StringValue
 
 from edgepick.v1.limits import MAX_ID_LENGTH
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import Exchange
 
 _MODEL_IN_PATH = re.compile(
@@ -60,7 +61,7 @@ class Kinds:
         if named := _MODEL_IN_PATH.fullmatch(path):
             return named[named.lastindex or 0][:MAX_ID_LENGTH]
         if path == _MODEL_INFER:
-            return _model_in_message(exchange.body)[:MAX_ID_LENGTH] if with_name else ""
+            return _model_in_message(exchange.body.pieces[0])[:MAX_ID_LENGTH] if with_name else ""
         if _NO_TASK.fullmatch(path):
             return None
         return _model_in_json(exchange.body)[:MAX_ID_LENGTH] if with_name and not exchange.is_grpc else ""
@@ -73,11 +74,11 @@ def _model_in_message(body: bytes) -> str:
     return ""
 
 
-def _model_in_json(body: bytes) -> str:
+def _model_in_json(body: Body) -> str:
     """It looks only near the two ends, as to parse a large body would take seconds and far more memory."""
-    if not body[:_SCANNED_BYTES].lstrip().startswith(b"{"):
+    if not (start := body.start(_SCANNED_BYTES)).lstrip().startswith(b"{"):
         return ""
-    for end, is_start in ((body[:_SCANNED_BYTES], True), (body[-_SCANNED_BYTES:], False)):
+    for end, is_start in ((start, True), (body.end(_SCANNED_BYTES), False)):
         for found in islice(_MODEL_IN_JSON.finditer(end), _MOST_CANDIDATES):
             outside = _JSON_STRING.sub(b"", end[: found.start()] if is_start else end[found.end() :])
             if abs(outside.count(b"{") - outside.count(b"}")) == 1:  # so it is in no inner object

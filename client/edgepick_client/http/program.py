@@ -32,6 +32,7 @@ else:
     from uvloop import run
 
 _USER_ERROR_STATUS = 2
+_KEPT_BLOCK_BYTES = 4 << 20
 _FILE_POLL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.02
 _log = logging.getLogger("edgepick")
@@ -70,6 +71,8 @@ class Program:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
         gc.freeze()
+        # Once it has freed a block this large, glibc keeps bodies' memory, and does not fault each in anew.
+        bytes(_KEPT_BLOCK_BYTES)
         _log.info(announcement)  # whoever asked for port 0 reads the port from this line
         await stopping.wait()
         give_up_at = monotonic() + self._options.drain_seconds

@@ -72,7 +72,7 @@ class Tasks:
         settings = self._settings.get(kind, self._usual)
         return Task(
             kind,
-            8 * len(exchange.body),
+            8 * exchange.body.size,
             min(max(_deadline(stated.get("seconds_left"), exchange, headers, settings), SMALLEST), LARGEST),
             work=stated.get("work", 1.0),
             result_bits=self._result_bits.get(kind, 0),
