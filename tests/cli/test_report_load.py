@@ -176,7 +176,6 @@ def test_an_old_reading_is_not_kept_fresh_and_a_slow_page_that_fails_stops_the_t
     ("options", "message"),
     [
         (["--gauge=runing"], "{url} has no gauge named 'runing': did you mean 'running'?"),
-        (["--preset=llama.cpp"], "{url} has no gauge named 'llamacpp:requests_processing'"),
         (["--gauge=running", "--address", 257 * "a"], "address: takes at most 256 characters, but has 257"),
         ([], "give either --preset or --gauge"),
     ],
@@ -202,8 +201,6 @@ def test_a_repeated_label_allows_each_of_its_values():
 @pytest.mark.parametrize(
     ("gauge", "labels", "problem"),
     [
-        ("running", ["model=x"], "no series .* model is 'decoy' or 'detect'"),
-        ("running", ["model=decoy", "model=detcet"], "did you mean 'detect'"),
         ("running", ["modle=detect"], "has no label 'modle'"),
         ("running", ["model"], "NAME=VALUE"),
         ("broken", [], "is nan"),
@@ -223,7 +220,7 @@ def test_a_series_that_has_yet_to_be_used_is_a_load_of_0(fresh):
     assert edge.read().load == 0
     gauge.labels("resnet52").set(40)
     assert edge.read().load == 0
-    assert "No series has model=resnet50 yet, so it counts as 0" in edge.read().notes
+    assert "No series has model=resnet50 yet, so it counts as 0: model is 'resnet52'" in edge.read().notes
     gauge.labels("resnet50").set(2)
     assert edge.read().load == 2
     gauge.clear()
@@ -231,18 +228,44 @@ def test_a_series_that_has_yet_to_be_used_is_a_load_of_0(fresh):
     assert edge.read().load == 0
 
 
-@pytest.mark.parametrize(("label", "problem"), [("modle=detect", "no label"), ("model=detcet", "you mean")])
-def test_a_misspelt_label_is_noticed_once_there_are_series(fresh, label, problem):
+@pytest.mark.parametrize("starts_first", [True, False])
+def test_a_model_of_a_like_name_that_is_used_first_gets_only_a_note(fresh, starts_first):
+    url, gauge = fresh
+    edge = reader(url, "tasks", labels=["model=bert-base-cased"])
+    if starts_first:
+        edge.read()
+    gauge.labels("bert-base-uncased").set(40)
+    load, _, notes = edge.read()
+    assert load == 0
+    assert notes[0].endswith("counts as 0: did you mean 'bert-base-uncased'?")
+    gauge.labels("bert-base-cased").set(2)
+    assert edge.read().load == 2
+
+
+@pytest.mark.parametrize(
+    ("metrics", "labels"), [(PRESETS["vllm"], []), (LoadMetrics(("vllm:num_requests_running",)), ["m=a"])]
+)
+def test_a_gauge_that_is_left_out_until_its_first_use_is_0_from_the_start(metrics, labels):
+    with written_page(b"# TYPE up gauge\nup 1\n") as page:
+        edge = Reader(page.url, metrics, None, labels, workers=1)
+        load, _, notes = edge.read()
+        assert load == 0
+        assert "has no gauge named 'vllm:num_requests_running'" in notes[0]
+        page.body += b'vllm:num_requests_running{m="a"} 3\n'
+        assert edge.read().load == 3
+
+
+def test_a_misspelt_label_name_is_noticed_once_there_are_series(fresh):
     url, gauge = fresh
     with pytest.raises(GaugeError, match="did you mean 'tasks'"):
         reader(url, "taks").read()
     with (
         scripted_service() as service,
-        reporting(url, service.target, "--gauge=tasks", "--label", label) as run,
+        reporting(url, service.target, "--gauge=tasks", "--label=modle=detect") as run,
     ):
         assert eventually(lambda: service.reports)[0].load == 0
         gauge.labels("detect").set(2)
-        assert problem in run.stderr.readline()
+        assert "no label" in run.stderr.readline()
 
 
 def test_a_labelled_gauge_that_a_restart_leaves_undeclared_is_0_but_not_on_an_empty_page():

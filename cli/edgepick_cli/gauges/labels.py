@@ -1,4 +1,4 @@
-"""Picks series by their labels, and tells a misspelt label from one that has yet to be used."""
+"""Picks series by their labels, and notes the values that have yet to be used."""
 
 import re
 from difflib import get_close_matches
@@ -27,24 +27,21 @@ class Labels:
         wanted = self._wanted.items()
         return [one for one in series if all(one.labels.get(name) in values for name, values in wanted)]
 
-    def check(self, metrics: dict[str, list[Sample]], *, is_first: bool) -> list[str]:
-        """Refuses what looks like a mistake, and gives a note on each other value not yet seen."""
+    def check(self, metrics: dict[str, list[Sample]]) -> list[str]:
+        """Refuses an unknown name. An unseen value gets only a note, as its first task may be to come."""
         series = [one for own in metrics.values() for one in own]
         for metric, own in metrics.items():
             names = {name for one in own for name in one.labels}
             if own and (missing := self._wanted.keys() - names):
                 raise GaugeError(f"{metric} has no label {min(missing)!r}: it has {sorted(names) or 'none'}")
-        if is_first and series and not self.pick(series):
-            found = "; ".join(_describe(name, _values(name, series)) for name in self._wanted)
-            raise GaugeError(f"no series has the labels that were given: {found}")
         notes = []
         for name, unseen in self._unseen.items():
             found_values = _values(name, series)
             unseen -= found_values
             for value in sorted(unseen) if series else []:
-                if meant := _slip_for(value, found_values - self._wanted[name]):
-                    raise GaugeError(f"no series has {name}={value}: did you mean {meant!r}?")
-                notes.append(f"No series has {name}={value} yet, so it counts as 0")
+                meant = _slip_for(value, found_values - self._wanted[name])
+                hint = f"did you mean {meant!r}?" if meant else _describe(name, found_values)
+                notes.append(f"No series has {name}={value} yet, so it counts as 0: {hint}")
         return notes
 
 

@@ -7,7 +7,7 @@ from prometheus_client.samples import Sample
 
 from edgepick_cli.gauges.labels import Labels
 from edgepick_cli.gauges.page import GaugeError, Page, check_url, fetch
-from edgepick_cli.gauges.presets import LoadMetrics
+from edgepick_cli.gauges.presets import PRESETS, LoadMetrics
 from edgepick_cli.gauges.running import RunningTasks
 from edgepick_client.checks import LARGEST
 
@@ -34,13 +34,19 @@ class Reader:
         self._load, self._counters = list(dict.fromkeys(metrics.gauges)), metrics.run_time_counters
         self._queued = [queued_seconds_gauge] if queued_seconds_gauge else []
         self._labels, self._running = Labels(labels), RunningTasks(workers)
-        self._labelled: set[str] = set()  # the metrics that have had labelled series
+        # After a restart, some libraries do not even declare a labelled metric until its first use.
+        self._may_be_absent = {*self._load, *self._queued} if labels else set()
+        if metrics in PRESETS.values():
+            self._may_be_absent |= {*self._load, *self._counters}
+        self._noted_absent: set[str] = set()
 
     def read(self) -> Reading:
         """Raises OSError or HTTPException if the page cannot be had, and GaugeError if it shows no load."""
         page = fetch(self.url)
-        found = {name: self._series(page, name) for name in (*self._load, *self._counters, *self._queued)}
-        notes = self._labels.check(found, is_first=not self.has_read)
+        shown = {name: self._series(page, name) for name in (*self._load, *self._counters, *self._queued)}
+        found = {name: series or [] for name, series in shown.items()}
+        notes = [f"Counting 0 for now, as {page.lacks(name)}" for name in self._newly_absent(shown)]
+        notes += self._labels.check(found)
         picked = {name: self._labels.pick(series) for name, series in found.items()}
         totals = {name: _total(name, series) for name, series in picked.items()}
         load = min(sum(totals[name] for name in self._load), LARGEST)
@@ -55,15 +61,20 @@ class Reader:
         self.has_read = True
         return Reading(load, totals[self._queued[0]] if self._queued else None, notes)
 
-    def _series(self, page: Page, name: str) -> list[Sample]:
+    def _newly_absent(self, shown: dict[str, list[Sample] | None]) -> list[str]:
+        """Each is named once, as the search for a likely spelling reads the whole page."""
+        names = [name for name, series in shown.items() if series is None and name not in self._noted_absent]
+        self._noted_absent.update(names)
+        return names
+
+    def _series(self, page: Page, name: str) -> list[Sample] | None:
         series = page.counter(name) if name in self._counters else page.gauge(name)
         if series is None:
-            # After a restart, some libraries do not even declare a labelled gauge until its first use.
-            if name in self._labelled and page.declares_metrics:
-                return []
+            if name in self._may_be_absent and page.declares_metrics:
+                return None
             raise page.lacks(name)
         if any(one.labels for one in series):
-            self._labelled.add(name)
+            self._may_be_absent.add(name)
         return series
 
 
