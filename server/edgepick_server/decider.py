@@ -103,7 +103,7 @@ class Decider:
             sites, key = state.runs, (site_id, request.simulation.run_id, request.simulation.slot_seconds)
         else:
             sites, key = state.sites, live_key(site_id)
-        site, self._lag_seconds[0] = sites.lend(key), state.strain.lag_seconds(now)
+        site, self._lag_seconds[0] = sites.lend(key), state.strain.lag_seconds(now, site_id)
         try:
             check_access(caller, DEVICE, site_id)
             count, decided, at, size = self._run(site, request, data, call, at, 1 if self._log else most, now)
@@ -141,4 +141,4 @@ class Decider:
                 raise problem
             elif spare:
                 spare.make_room()
-            site.make_room(now)
+            site.make_room(now, self._lag_seconds[0])

@@ -95,7 +95,14 @@ class Directory:
         edges, kinds = np.zeros(len(edge_keys), _EDGE), np.zeros((len(edge_keys), len(request.kinds)), _KIND)
         edges["key"], kind_keys = edge_keys, np.array([*map(id_key, request.kinds)], int)
         self._describe(
-            site.open(), self._ballot, edges, kinds, kind_keys, device, model, self._state.heard_until()
+            site.open(),
+            self._ballot,
+            edges,
+            kinds,
+            kind_keys,
+            device,
+            model,
+            self._state.heard_until(request.site_id),
         )
 
         response = pb.ListEdgesResponse()

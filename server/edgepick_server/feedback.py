@@ -40,9 +40,9 @@ class Feedback:
         check_access(caller, EDGE, report.site_id)
         check_load_report(report)
         sites, key, now = self._state.sites, live_key(report.site_id), self._state.now()
-        site = sites.lend(key)
-        while not site.reports.take(report, now, self._state.strain.lag_seconds(now)):
-            site.make_room(now)
+        site, lag_seconds = sites.lend(key), self._state.strain.lag_seconds(now, report.site_id)
+        while not site.reports.take(report, now, lag_seconds):
+            site.make_room(now, lag_seconds)
         sites.note_use(key, site, now)
         return pb.ReportLoadResponse()
 
@@ -76,7 +76,7 @@ class Feedback:
         sites, key, now = self._state.sites, live_key(site_id), self._state.now()
         site, records, done = sites.lend(key), np.array([*map(self._as_record, outcomes)], OUTCOME), 0
         while (done := self._take_outcomes(site.open(), self._ballot, records, done, now)) < len(records):
-            site.make_room(now)
+            site.make_room(now, self._state.strain.lag_seconds(now, site_id))
         sites.note_use(key, site, now)
         for outcome, (is_new, *findings) in zip(outcomes, records[_FINDINGS].tolist(), strict=True):
             if is_new:

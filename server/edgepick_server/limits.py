@@ -32,7 +32,7 @@ FULL_PENDING_CALLS, MAX_PENDING_CALLS = 512, 640
 CALL_BYTES = 4096
 SMALL_MESSAGE_BYTES = 16 << 10
 FULL_QUEUE_BYTES = 1 << 20  # past this, sites that have their share are shed
-MAX_QUEUE_BYTES = 4 << 20  # and past this, all is shed but one small call of each site
+MAX_QUEUE_BYTES = 4 << 20  # and past this, so is a call that would take its site past an equal share
 
 MAX_SITES = 1024
 MAX_RUNS = 256

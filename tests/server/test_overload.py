@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import grpc
 import pytest
-from edgepick_server.auth.tokens import Grant
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from edgepick.serving.tokens import Grant
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.transport.grpc_errors import ErrorTranslator
@@ -22,6 +22,7 @@ from edgepick_server.rpc import load_shedding
 from edgepick_server.rpc.load_shedding import LoadShedder
 from edgepick_server.rpc.parties import NEWCOMERS, party_of
 from edgepick_server.slices import whole
+from edgepick_server.state.server_state import State
 from servers import HANG_SECONDS, InProcess, make_edge, make_request, report, running_server, wait_until
 
 OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
@@ -239,9 +240,37 @@ def test_small_calls_on_many_connections_leave_room_for_another_sites_batch(neve
     assert ends[-1] == b""
 
 
-def test_a_full_queue_still_takes_a_small_call_of_a_site_with_none_waiting(never_idle):
-    _, ends = queue_up([*(Call(str(n), size=FULL_QUEUE_BYTES) for n in range(5)), Call("a"), Call("a")])
-    assert [isinstance(end, Exhausted) for end in ends] == [False] * 4 + [True, False, True]
+def test_a_full_queue_still_takes_the_calls_of_a_site_below_its_share(never_idle):
+    floods = [Call(site, str(n)) for n in range(600) for site in "ab"]
+    _, ends = queue_up([*floods, Call("quiet", size=20_000), Call("quiet"), Call("quiet"), Call("a", "new")])
+    assert [isinstance(end, Exhausted) for end in ends[-5:]] == [True, False, False, False, True]
+
+
+@pytest.mark.parametrize("size", [20_000, 200_000, FULL_QUEUE_BYTES])
+def test_what_many_sites_have_waiting_is_bounded(never_idle, size):
+    done, _ = queue_up([Call(str(n), size=size) for n in range(1000) for _ in range(3)])
+    assert 3 << 20 < len(done) * size < 9 << 20
+
+
+def test_only_the_site_that_was_shed_is_under_strain(never_idle):
+    async def run():
+        shedder, state, call = LoadShedder(Counter()), State(), Call("flood")
+        ticked = asyncio.Queue()
+        state.strain.tick = lambda now, busy_seconds, sites: ticked.put_nowait(set(sites))
+        calls = [
+            shedder.run(work(), call, FULL_QUEUE_BYTES, lambda site=site: site)
+            for site in ("flood", "flood", "quiet")
+        ]
+        await asyncio.gather(*calls, return_exceptions=True)
+        ticking = asyncio.create_task(shedder.report_strain(state))
+        assert [await ticked.get(), await ticked.get()] == [{"flood"}, set()]
+        ticking.cancel()
+
+    def work():
+        yield
+        return b""
+
+    asyncio.run(run())
 
 
 def test_work_whose_caller_has_gone_is_skipped(never_idle):

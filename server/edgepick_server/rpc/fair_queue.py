@@ -30,7 +30,10 @@ class FairQueue(Generic[T]):
     def has_room(self, party: Party, connection: str, message_bytes: int) -> bool:
         share, is_small = self._shares.get(party), message_bytes <= SMALL_MESSAGE_BYTES
         if self._size >= MAX_QUEUE_BYTES:
-            return is_small and share is None
+            # The nth site may hold an nth of the limit, so a thousand sites hold under nine times the limit.
+            held, sites = (share.size, len(self._shares)) if share else (0, len(self._shares) + 1)
+            if (held + CALL_BYTES + message_bytes) * sites > MAX_QUEUE_BYTES:
+                return is_small and share is None
         if (
             share is None
             or self._size < FULL_QUEUE_BYTES

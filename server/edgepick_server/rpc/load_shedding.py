@@ -60,6 +60,7 @@ class LoadShedder:
         self._rush_ends = self._worked_until = 0.0
         self._arrivals = 0
         self._backlog_seconds = 0.0
+        self._shed_sites: set[str] = set()  # since the last tick
 
     async def run(
         self, work: Sliced[bytes], call: Call, message_bytes: int, find_party: Callable[[], Party]
@@ -75,6 +76,8 @@ class LoadShedder:
         party, connection = find_party(), call.peer()
         if not (has_begun or self._queue.has_room(party, connection, message_bytes)):
             self._shed["overload"] += 1
+            if party is not None:  # newcomers have no record yet for a lost call to spoil
+                self._shed_sites.add(party)
             raise Exhausted("", "the server is overloaded")
         job = _Job(work, call, asyncio.get_running_loop().create_future())
         self._queue.add(job, party, connection, message_bytes)
@@ -92,10 +95,11 @@ class LoadShedder:
         """For ever."""
         with _runnable_clock() as runnable_seconds:
             while True:
-                runnable, backlog, shed = runnable_seconds(), self._backlog_seconds, self._shed["overload"]
+                runnable, backlog = runnable_seconds(), self._backlog_seconds
                 await asyncio.sleep(TICK_SECONDS)
                 busy_seconds = max(runnable_seconds() - runnable, self._backlog_seconds - backlog)
-                state.strain.tick(state.now(), busy_seconds, self._shed["overload"] > shed)
+                state.strain.tick(state.now(), busy_seconds, self._shed_sites)
+                self._shed_sites.clear()
 
     def _is_keeping_up(self) -> bool:
         if self._worker:

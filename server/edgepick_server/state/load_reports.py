@@ -92,7 +92,7 @@ def note_report(
 ) -> None:
     load, queued_seconds, period, cpu_hz, workers, sharing, arrivals = numbers
     edge = edges[row]
-    samples = 0 if now > edge.silent_at else edge.samples
+    samples = 0 if now - lag_seconds > edge.silent_at else edge.samples
     edge.times[samples % _KEPT_SAMPLES], edge.loads[samples % _KEPT_SAMPLES] = now, load
     edge.samples, edge.history_period, edge.reported_at, edge.draining = samples + 1, 0.0, now, draining
     edge.silent_at = now + max(SILENT_PERIODS * period, MIN_SILENT_SECONDS)
@@ -159,10 +159,10 @@ class LoadReports:
         found = ~silent & ~draining, ~silent & draining, silent
         return {state: int(each.sum()) for state, each in zip(EDGE_STATES, found, strict=True)}
 
-    def make_room(self, now: float) -> None:
+    def make_room(self, heard_until: float) -> None:
         """Raises a Refusal if the site has as many edges as it may, and none of them is silent."""
         if self._table.is_short and len(self._table) == MAX_SITE_EDGES:
-            self._table.forget(np.flatnonzero(now > self._edges["silent_at"]))
+            self._table.forget(np.flatnonzero(heard_until > self._edges["silent_at"]))
             if len(self._table) == MAX_SITE_EDGES:
                 raise Exhausted("edge_id", f"this site already has {MAX_SITE_EDGES} reporting edges")
         self._table.make_room(MAX_SITE_EDGES)

@@ -20,10 +20,10 @@ class State:
         """The clock of live queries, in seconds."""
         return monotonic() - self._started
 
-    def heard_until(self) -> float:
+    def heard_until(self, site_id: str | None = None) -> float:
         """The time by which to judge whether an edge is silent."""
         now = self.now()
-        return now - self.strain.lag_seconds(now)
+        return now - self.strain.lag_seconds(now, site_id)
 
     def expire(self, now: float) -> None:
         self.sites.expire(now)

@@ -34,10 +34,10 @@ class Site:
             self._reopen()
         return self._open
 
-    def make_room(self, now: float) -> None:
+    def make_room(self, now: float, lag_seconds: float = 0.0) -> None:
         """For what compiled code found no room for. It may take several turns."""
         self.ledger.make_room()
-        self.reports.make_room(now)
+        self.reports.make_room(now - lag_seconds)
         self.knowledge.make_room()
         self.decisions.make_room(now)
         self._reopen()
