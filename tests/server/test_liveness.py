@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -32,9 +33,14 @@ def fill(pipe):
     os.set_blocking(pipe, True)
 
 
+def socket_pair():
+    """As systemd gives a service."""
+    return [end.detach() for end in socket.socketpair()]
+
+
 @contextmanager
-def with_stderr_piped(command, **options):
-    source, sink = os.pipe()
+def with_stderr_piped(command, connect=os.pipe, **options):
+    source, sink = connect()
     with open(source) as log, open(sink), subprocess.Popen(command, stderr=sink, **options) as process:
         try:
             yield process, log, sink
@@ -60,8 +66,28 @@ def test_a_full_stderr_holds_up_no_decision_and_no_shutdown(tmp_path):
         assert process.wait(HANG_SECONDS) == 0
 
 
+@pytest.mark.parametrize("connect", [os.pipe, socket_pair])
+def test_the_message_of_a_crash_gets_out(connect):
+    program = """
+import ctypes, resource
+from edgepick.serving.process import unblock_stderr
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+unblock_stderr()
+ctypes.pythonapi.Py_FatalError(b"the cause")
+"""
+    source, sink = connect()
+    with open(source) as log:
+        with open(sink):
+            assert subprocess.run(
+                [sys.executable, "-c", program], stderr=sink, timeout=HANG_SECONDS
+            ).returncode
+            assert os.get_blocking(sink)
+        assert "the cause" in log.read()
+
+
+@pytest.mark.parametrize("connect", [os.pipe, socket_pair])
 @pytest.mark.parametrize(("ending", "status"), [("pass", 0), ("raise RuntimeError('x' * 99_999)", 1)])
-def test_no_kind_of_write_waits_for_a_stderr_that_is_never_read(ending, status):
+def test_no_kind_of_write_waits_for_a_stderr_that_is_never_read(ending, status, connect):
     program = f"""
 import ctypes, logging, sys
 from edgepick.serving.process import unblock_stderr
@@ -72,7 +98,7 @@ for _ in range(500):
     print("p" * 999, file=sys.stderr)
 {ending}
 """
-    with with_stderr_piped([sys.executable, "-c", program]) as (process, _, _):
+    with with_stderr_piped([sys.executable, "-c", program], connect) as (process, _, _):
         assert process.wait(HANG_SECONDS) == status
 
 

@@ -4,13 +4,14 @@ import atexit
 import io
 import logging
 import os
-import select
+import stat
+import subprocess
 import sys
 from contextlib import suppress
-from threading import Thread
 
 _STDERR = 2
-_CHUNK_BYTES = 1 << 16
+# It ends when its input does, so a signal to the whole group or service does not cut the log short.
+_COPIER = "trap '' HUP INT TERM; PATH=/bin:/usr/bin:$PATH; exec cat"
 _EXIT_SECONDS = 1.0
 
 
@@ -35,35 +36,48 @@ def _allow_more_connections() -> None:
 def unblock_stderr() -> None:
     """From now on, what the reader has no room for is lost, whether Python or gRPC's core writes it.
 
-    The descriptor becomes a pipe of our own that never blocks, which a thread copies to the real one.
-    Making the real one non-blocking would change it for every process that shares it.
+    What is written just before a crash still gets out, as no thread of this process has to pass it on.
     """
     if sys.stderr is None:  # the process was started without one
         return
     sys.stderr.flush()
-    real, (source, sink) = os.dup(_STDERR), os.pipe()
-    os.set_blocking(sink, False)
-    os.dup2(sink, _STDERR)
-    os.close(sink)
+    if os.get_blocking(_STDERR):
+        # Making the real one non-blocking would change it for every process that shares it.
+        sink = _reopen_pipe() or _start_copier()
+        os.set_blocking(sink, False)
+        os.dup2(sink, _STDERR)
+        os.close(sink)
     # With no buffer, a write to a full pipe is dropped, and raises nothing.
     raw = io.FileIO(_STDERR, "w", closefd=False)
     sys.stderr = io.TextIOWrapper(raw, sys.stderr.encoding, "backslashreplace", write_through=True)
-    copier = Thread(target=_copy, args=[source, real], name="stderr", daemon=True)
-    copier.start()
+
+
+def _reopen_pipe() -> int | None:
+    """Linux can open a pipe anew. A container needs this, as a copier would be killed along with it."""
+    if stat.S_ISFIFO(os.fstat(_STDERR).st_mode):
+        with suppress(OSError):
+            return os.open(f"/proc/self/fd/{_STDERR}", os.O_WRONLY | os.O_NONBLOCK)
+    return None
+
+
+def _start_copier() -> int:
+    """Gives a pipe that another process copies to stderr."""
+    source, sink = os.pipe()
+    try:
+        copier = subprocess.Popen(_COPIER, shell=True, stdin=source, stdout=_STDERR)
+    except OSError:  # there is no shell, so the real one must do
+        os.close(sink)
+        return os.dup(_STDERR)
+    finally:
+        os.close(source)
     atexit.register(_finish, copier, os.open(os.devnull, os.O_WRONLY))
+    return sink
 
 
-def _copy(source: int, real: int) -> None:
-    while data := os.read(source, _CHUNK_BYTES):
-        with suppress(OSError):  # such as a full disk, or a reader that has gone
-            while data:
-                try:
-                    data = data[os.write(real, data) :]
-                except BlockingIOError:  # whoever started the process made it non-blocking
-                    select.select([], [real], [])
-
-
-def _finish(copier: Thread, null: int) -> None:
+def _finish(copier: "subprocess.Popen[bytes]", null: int) -> None:
     """Gives the last lines, such as why the server could not start, a moment to get out."""
     os.dup2(null, _STDERR)  # closes the pipe
-    copier.join(_EXIT_SECONDS)
+    try:
+        copier.wait(_EXIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        copier.kill()
