@@ -204,6 +204,23 @@ def test_a_doubtful_time_is_refused_with_its_cause(refusal, values, keys, expect
     assert expected in refusal(column(*values), time={"column": "time"} | keys)
 
 
+PARIS = {"column": "time", "timezone": "Europe/Paris"}
+
+
+def test_a_time_that_came_twice_matters_only_inside_the_window(read, refusal):
+    log = column("2024-06-01 10:00", "2024-06-01 10:01", "2024-10-27 02:30", "2024-10-28 10:00")
+    assert read(log, time=PARIS, until_seconds=3600).seconds.tolist() == [0, 60]
+    assert len(read(log, time=PARIS, from_seconds=149 * 86_400).seconds) == 1
+    assert "02:30' came twice" in refusal(log, time=PARIS, from_seconds=3600)
+
+
+def test_the_order_of_the_rows_settles_the_hour_that_came_twice(read, refusal):
+    night = [f"2024-10-27 {clock}" for clock in ("01:50", "02:10", "02:50", "02:10", "02:40", "03:00")]
+    assert (read(column(*night), time=PARIS).seconds / 60).tolist() == [0, 20, 60, 80, 110, 130]
+    assert (read(column(*night[2:]), time=PARIS).seconds / 60).tolist() == [0, 20, 50, 70]
+    assert "came twice" in refusal(column(*night[1:], night[0]), time=PARIS)
+
+
 def test_a_comma_in_a_number_is_settled_by_decimal(read, refusal):
     text = "time;size\n0;1,234\n"
     assert "trace.decimal" in refusal(text, size=SIZE)

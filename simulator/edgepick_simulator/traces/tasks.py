@@ -57,14 +57,15 @@ def read_tasks(spec: TraceSpec, folder: Path) -> TaskTrace:
 def _arrivals(table: Table, spec: TraceSpec) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """The rows in the window, in order of arrival, and their seconds."""
     # Counted in whole nanoseconds, so that a row exactly on a window's edge falls on the right side.
-    ticks = read_nanoseconds(table, spec.time, spec.decimal)
+    window_seconds = spec.from_seconds, spec.until_seconds or math.inf
+    ticks = read_nanoseconds(table, spec.time, spec.decimal, window_seconds)
     per_second = 1e9 / spec.time.scale
     span_seconds = float(ticks.max()) * spec.time.scale / 1e9
     if not math.isfinite(span_seconds / spec.speedup):
         raise UserError(f"{table.path}: the times overflow: check trace.speedup and trace.time.scale")
     rows = np.argsort(ticks, kind="stable").astype(np.int32)
     ticks = ticks[rows]
-    start, end = np.rint([spec.from_seconds * per_second, (spec.until_seconds or math.inf) * per_second])
+    start, end = np.rint([seconds * per_second for seconds in window_seconds])
     window = slice(*np.searchsorted(ticks, [start, end]))
     if window.start == window.stop:
         raise UserError(

@@ -1,6 +1,7 @@
 """The column of times, whether numbers or date-times."""
 
 import re
+from math import inf
 
 import duckdb
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_simulator.traces.quantities import number_mistake, plain_number
+from edgepick_simulator.traces.repeated_hour import settle_repeated_hours
 from edgepick_simulator.traces.spec import NANOSECONDS_PER_UNIT, TimeColumn
 from edgepick_simulator.traces.table import Table
 
@@ -19,10 +21,12 @@ def is_date_time(text: str) -> bool:
     return bool(re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$", text))
 
 
-def read_nanoseconds(table: Table, time: TimeColumn, decimal: str | None) -> NDArray[np.float64]:
-    """Each row's whole nanoseconds after the earliest row, before `time.scale`."""
+def read_nanoseconds(
+    table: Table, time: TimeColumn, decimal: str | None, window_seconds: tuple[float, float] = (0, inf)
+) -> NDArray[np.float64]:
+    """Each row's whole nanoseconds after the earliest row, before `time.scale`. The window is after it."""
     # Instants stay exact until the earliest is taken off: a float would round Unix time to 0.2 µs.
-    if time.format or is_date_time(table.cell("time", 0)):
+    if has_dates := bool(time.format) or is_date_time(table.cell("time", 0)):
         _read_date_times(table, time)
         unit = 1
     elif time.unit:
@@ -37,6 +41,9 @@ def read_nanoseconds(table: Table, time: TimeColumn, decimal: str | None) -> NDA
         )
     elapsed = table.array("SELECT (instant - (SELECT min(instant) FROM instants))::DOUBLE FROM instants")
     elapsed *= unit
+    if has_dates and time.timezone and "%z" not in (time.format or "").lower():
+        start, end = (seconds * 1e9 / time.scale for seconds in window_seconds)
+        settle_repeated_hours(table, f"NOT regexp_matches(time, '{_ZONED}')", elapsed, start, end)
     return np.rint(elapsed, out=elapsed)
 
 
@@ -67,8 +74,6 @@ def _read_date_times(table: Table, time: TimeColumn) -> None:
         raise table.mistake("time", row, problem)
     if not time.format and not time.timezone:
         _refuse_missing_zones(table)
-    if time.timezone and "%z" not in (time.format or "").lower():
-        _refuse_repeated_hour(table)
 
 
 def _set_timezone(table: Table, name: str) -> None:
@@ -109,21 +114,6 @@ def _nanoseconds(text: str) -> str:
     tidy = rf"regexp_replace(replace({text}, ',', '.'), ' ([-+]\d\d:?\d\d|Z)$', '\1')"
     instant = f"coalesce(TRY_CAST({text} AS TIMESTAMPTZ), TRY_CAST({tidy} AS TIMESTAMPTZ))"
     return f"CASE WHEN {year_leads} THEN epoch_us({instant})::HUGEINT * 1000 + {beyond} END"
-
-
-def _refuse_repeated_hour(table: Table) -> None:
-    """When clocks go back, DuckDB takes the later of the two instants, which would join two hours in one."""
-
-    def clock(minute: str) -> str:
-        return f"to_timestamp(({minute}) * 60)::TIMESTAMP"
-
-    minute = "floor(instant::DOUBLE / 6e10)"
-    repeated = f"""SELECT minute FROM (SELECT DISTINCT {minute} AS minute FROM instants)
-        WHERE {clock("minute")} IN ({clock("minute - 60")}, {clock("minute - 30")})"""
-    rows = f"SELECT rowid FROM instants WHERE {minute} IN ({repeated})"
-    if (row := table.first(f"rowid IN ({rows}) AND NOT regexp_matches(time, '{_ZONED}')")) is not None:
-        problem = "came twice, as the clocks went back: add its offset, such as +01:00, or remove that hour"
-        raise table.mistake("time", row, problem)
 
 
 def _refuse_missing_zones(table: Table) -> None:
