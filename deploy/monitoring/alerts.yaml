@@ -63,3 +63,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes."
+
+      - alert: EdgepickCredentialReloadFailed
+        expr: increase(edgepick_credential_reloads_total{result="refused"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refused a TLS or token file in the last hour, and kept the old one."
+
+      - alert: EdgepickCertificateExpiring
+        expr: edgepick_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} has less than 7 days left."

@@ -54,7 +54,7 @@ class Server:
         folder = settings.decision_log
         self._log = log = DecisionLog(folder, settings.decision_log_max_bytes) if folder else None
         self._state = state = State()
-        self._metrics = metrics = Metrics(state, log)
+        self._metrics = metrics = Metrics(state, log, settings.security.tls)
         self._decider = Decider(self._policy.value, state, metrics, log)
 
         self._registry = CollectorRegistry()

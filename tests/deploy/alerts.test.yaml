@@ -134,3 +134,34 @@ tests:
         exp_alerts:
           - exp_labels: {job: a, instance: down, severity: critical}
             exp_annotations: {summary: down does not answer scrapes.}
+
+  - name: a refused credential fires at once, and a loaded one does not
+    interval: 1m
+    input_series:
+      - {series: 'edgepick_credential_reloads_total{instance="bad", result="refused"}', values: 0x4 1x70}
+      - {series: 'edgepick_credential_reloads_total{instance="good", result="loaded"}', values: 0x4 1x70}
+    alert_rule_test:
+      - {alertname: EdgepickCredentialReloadFailed, eval_time: 4m}
+      - alertname: EdgepickCredentialReloadFailed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: bad, result: refused, severity: critical}
+            exp_annotations:
+              summary: bad refused a TLS or token file in the last hour, and kept the old one.
+      - {alertname: EdgepickCredentialReloadFailed, eval_time: 70m}
+
+  - name: a certificate fires in its last week, until it is renewed
+    interval: 1m
+    input_series:
+      # 605,400 s is 7 days and 10 minutes.
+      - {series: 'edgepick_certificate_expiry_timestamp_seconds{instance="old"}', values: 605400x19 9000000x10}
+      - {series: 'edgepick_certificate_expiry_timestamp_seconds{instance="plain"}', values: Inf Inf Inf}
+    alert_rule_test:
+      - {alertname: EdgepickCertificateExpiring, eval_time: 2m}
+      - {alertname: EdgepickCertificateExpiring, eval_time: 9m}
+      - alertname: EdgepickCertificateExpiring
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: old, severity: warning}
+            exp_annotations: {summary: The certificate of old has less than 7 days left.}
+      - {alertname: EdgepickCertificateExpiring, eval_time: 25m}

@@ -7,6 +7,7 @@ import grpc
 import pytest
 
 from certificates import Certificates, self_signed
+from edgepick.serving.credential_files import File, read_identity
 from edgepick.serving.file_watch import Watched
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from servers import HANG_SECONDS, make_request, running_server, wait_until
@@ -74,13 +75,21 @@ def test_a_revoked_token_stops_working_on_an_open_stream_and_others_go_on(tokens
             queue.put(None)
 
 
+def test_deleting_the_last_token_shuts_everyone_out(tokens):
+    with running_server("greedy", "--token-file", tokens, QUICK) as server:
+        change(server, "loaded", {tokens: b""})
+        assert [status(server.channel, each) for each in (bearer(OLD), ())] == [UNAUTHENTICATED] * 2
+        change(server, "loaded", {tokens: lines(NEW)})
+        assert status(server.channel, bearer(NEW)) == OK
+
+
 def test_a_bad_token_file_keeps_the_old_tokens_and_is_logged_without_them(tokens, capsys):
     with running_server("greedy", "--token-file", tokens, QUICK) as server:
-        for bad in (b"", lines(NEW) + b"device nor", b"\xff"):
+        for bad in (lines(NEW) + b"device nor", b"\xff"):
             change(server, "refused", {tokens: bad})
             assert [status(server.channel, bearer(token)) for token in (OLD, NEW)] == [OK, UNAUTHENTICATED]
     logged = capsys.readouterr().err
-    assert logged.count("Refused the new token file") == 3
+    assert logged.count("Refused the new token file") == 2
     assert "secret" not in logged
 
 
@@ -108,6 +117,8 @@ def test_new_tls_files_serve_new_connections_and_bad_ones_keep_the_old(tmp_path,
         for outdated in (for_old, new.channel_credentials(old.authority), new.channel_credentials()):
             assert not connects(server, outdated)
         assert status(already_open) == OK
+        _, _, expires_at = read_identity(File("cert", new.cert), File("key", new.key))
+        assert server.metric("edgepick_certificate_expiry_timestamp_seconds") == expires_at.timestamp()
     assert "server.pem has an Ed25519 key" in capsys.readouterr().err
 
 

@@ -288,6 +288,7 @@ def test_a_mistake_in_the_token_file_names_the_line_and_does_not_quote_it(line, 
     assert "secret" not in str(refusal.value)
 
 
-def test_a_token_file_with_no_tokens_does_not_leave_the_server_open():
+def test_a_token_file_with_no_tokens_does_not_leave_the_server_open(tmp_path):
+    (tmp_path / "tokens").write_text("# none yet\n")
     with pytest.raises(BadSetting, match="has no tokens"):
-        parse_tokens("# none yet\n", "tokens.txt")
+        Security.from_options(None, None, None, tmp_path / "tokens", False)

@@ -87,7 +87,10 @@ def _watch_tokens(path: Path, prefix: str) -> Watched[Grants]:
         except UnicodeDecodeError:
             raise BadSetting(f"{file} is not UTF-8 text") from None
 
-    return Watched("token file", [path], load, lambda grants: f"a token file of {len(grants)} tokens")
+    watched = Watched("token file", [path], load, lambda grants: f"a token file of {len(grants)} tokens")
+    if not watched.value:  # only at the start: later it means that the last token has been revoked
+        raise BadSetting(f"{file} has no tokens: write ROLE SITE TOKEN on a line for each")
+    return watched
 
 
 def _watch_tls(cert: Path, key: Path, client_ca: Path | None, prefix: str) -> Watched[Tls]:

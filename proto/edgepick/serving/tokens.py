@@ -46,8 +46,6 @@ def parse_tokens(text: str, source: str) -> Grants:
         except ValueError as error:
             raise BadSetting(f"{source}, line {number}: {error}") from None
         grants[digest(token)] = Grant(f"the token on line {number}", role, site_id)
-    if not grants:
-        raise BadSetting(f"{source} has no tokens: write ROLE SITE TOKEN on a line for each")
     return grants
 
 

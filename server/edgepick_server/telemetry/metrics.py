@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from math import inf
 from time import monotonic
 
 import numpy as np
@@ -21,6 +22,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from edgepick.serving.file_watch import Watched
+from edgepick.serving.security import Tls
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.policy import Policy
@@ -79,7 +82,8 @@ class MethodMetrics:
 class Metrics(Collector):
     policy: Policy  # set by the Decider
 
-    def __init__(self, state: State, log: DecisionLog | None = None) -> None:
+    def __init__(self, state: State, log: DecisionLog | None = None, tls: Watched[Tls] | None = None) -> None:
+        self._tls = tls
         self._state = state
         self._log = log
         self._methods: list[MethodMetrics] = []
@@ -195,6 +199,11 @@ class Metrics(Collector):
         )
         yield _counters(
             "edgepick_credential_reloads", "Changes of TLS or token files.", "result", self.credential_reloads
+        )
+        yield GaugeMetricFamily(
+            "edgepick_certificate_expiry_timestamp_seconds",
+            "When the certificate in use expires, which is never without TLS.",
+            self._tls.value.expires_at.timestamp() if self._tls else inf,
         )
         if self._log:
             lines = {"written": self._log.written_lines, "lost": self._log.lost_lines}
