@@ -16,6 +16,7 @@ from edgepick_cli.main import app
 from edgepick_policy.errors import UserError
 from edgepick_policy.files import replacing
 from edgepick_policy.policy import DEFAULT_POLICY_FILE
+from edgepick_simulator.scoring.task_table import COLUMNS
 from edgepick_training.api import TrainingRun
 
 ROOT = Path(__file__).parents[2]
@@ -64,7 +65,8 @@ def _a_users_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGEPICK_RESULTS", str(tmp_path / "results"))
     Path("site.toml").write_text(SITE)
     # As an earlier --tasks-out would be, so only its being an input protects it.
-    Path("tasks.csv").write_text("policy,episode,device,kind,arrival_seconds\na,0,d,0,0\na,0,d,0,1\n")
+    rows = "".join(f"a,0,d,0,{at}{',0' * (len(COLUMNS) - 3)}\n" for at in (0, 1))
+    Path("tasks.csv").write_text(f"policy,episode,{','.join(COLUMNS)}\n{rows}")
     Path("lte.up").write_text("1\n")
     Path("my_own.py").write_text("def rule(query):\n    return 'local'\n")
     Path("notes.html").write_text("<!doctype html><title>Notes</title>")
@@ -163,6 +165,20 @@ def test_a_command_refreshes_its_own_files_and_keeps_them_private(command):
     assert {mode(kept) for kept in Path("results").glob("*")} <= {0o600}
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["evaluate site.toml --tasks-out", f"{SWEEP} --out", "sweep warehouse --vary duration_seconds=1 --out"],
+)
+def test_a_csv_that_was_given_another_column_stays(refusal, command):
+    command += " out.csv --policy local --episodes 1"
+    run(command)
+    run(command)
+    rows = [line.split(",") for line in Path("out.csv").read_text().splitlines()]
+    for at in (0, 1, 8, len(rows[0])):
+        Path("out.csv").write_text("".join(",".join([*row[:at], "notes", *row[at:]]) + "\n" for row in rows))
+        assert "only its own columns" in refusal(command)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_a_replaced_file_keeps_its_owner_and_a_draft_is_never_more_open():
     os.chown("p", 1234, 5678)
@@ -179,6 +195,16 @@ def test_only_its_owner_can_read_what_calibrate_writes():
         assert list(map(mode, written)) == [0o600] * 3
         for path in written:
             path.chmod(0o644)
+
+
+def test_calibrate_says_how_to_replace_a_scenario_that_has_no_checksums(refusal):
+    shutil.copytree(ROOT / "tests/released/0.1.0/calibrated", "old")
+    os.chdir("old")
+    command = "calibrate ../log --out site.toml"
+    advice = refusal(command).partition("first run: ")[2]
+    assert advice == "rm site.toml site.tasks-0.csv site.tasks-1.csv"
+    subprocess.run(advice.split(), check=True)
+    run(command)
 
 
 @pytest.mark.parametrize("edited", ["real.toml", "real.tasks-1.csv"])

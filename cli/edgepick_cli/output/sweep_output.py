@@ -18,10 +18,22 @@ from edgepick_cli.output.report.pages import MOST_DETAILED_POINTS
 from edgepick_cli.output.report.standings import leaders
 from edgepick_cli.output.tasks_csv import as_text
 from edgepick_policy.files import FileKind, replacing, starts_with
-from edgepick_simulator.scoring.evaluation import BOUND, without_episodes
+from edgepick_simulator.scenario.schema import ScenarioSpec
+from edgepick_simulator.scoring.evaluation import BOUND, result_of, without_episodes
+from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.jobs import Job
+from edgepick_simulator.studies.sweep import paired
 
-SWEEP_CSV = FileKind("a CSV from sweep", starts_with(rb"[^\r\n]*,policy,episodes,tasks,dropped,[^\r\n]*\n"))
+
+def _has_only_own_columns(path: Path) -> bool:
+    """Those are the scenario's keys that were varied, then the results, then each kind's."""
+    (result,) = paired([result_of(Score(""))])
+    results = ",".join(_flattened(without_episodes(result)))
+    varied = rf"(({'|'.join(ScenarioSpec.model_fields)})(\.[^,\r\n]+)?,)+"
+    return starts_with(rf"{varied}{results}(,kinds\.\d+\.\w+)*\n".encode())(path)
+
+
+SWEEP_CSV = FileKind("a CSV from sweep with only its own columns", _has_only_own_columns)
 
 
 def jobs_to_detail(jobs: Sequence[Job], policies: int) -> list[tuple[int, Job]]:

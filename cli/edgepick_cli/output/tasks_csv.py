@@ -15,7 +15,8 @@ from edgepick_policy.jit.compiled import Array
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.task_table import COLUMNS, task_columns
 
-TASKS_CSV = FileKind("a CSV from --tasks-out", starts_with(rb"policy,episode,device,kind,[^\r\n]*\n"))
+_HEADER = ",".join(("policy", "episode", *COLUMNS))
+TASKS_CSV = FileKind("a CSV from --tasks-out with only its own columns", starts_with(f"{_HEADER}\n".encode()))
 _ROWS_AT_A_TIME = 100_000
 
 
@@ -43,7 +44,7 @@ def _cells(column: Array) -> list[str]:
 def writing_tasks(path: Path) -> Iterator[Callable[[str, int, Outcome], None]]:
     name_cell = cache(_name_cell)
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        print("policy", "episode", *COLUMNS, sep=",", file=file)
+        print(_HEADER, file=file)
 
         def write(policy: str, episode: int, outcome: Outcome) -> None:
             asked = np.flatnonzero(outcome.episode.asked)

@@ -2,22 +2,31 @@
 
 import hashlib
 import os
+import shlex
 from contextlib import ExitStack
 from io import BufferedReader, BytesIO
 from pathlib import Path
 
-from edgepick_policy.files import FileKind, check_outputs, check_writable, replacing
+from edgepick_policy.errors import UserError
+from edgepick_policy.files import FileKind, check_outputs, check_writable, replacing, starts_with
 from edgepick_simulator.calibration.draft import Draft
 from edgepick_simulator.scenario.schema import MAX_KINDS
 
 _HEADING = b"# Calibrated from a decision log. Once you edit it, calibrate will not replace it. Checksums: "
 _DIGITS = 8
+_lacks_checksums = starts_with(rb"# Calibrated from a decision log\.\r?\n")
 
 
 def check_destination(out: Path, log: list[Path]) -> list[Path]:
     """Gives the traces of an earlier run. Those of a scenario that was moved may be in use, and are kept."""
     check_writable(out)
     earlier = [path for path in _trace_paths(out, MAX_KINDS) if os.path.lexists(path)]
+    if os.access(out, os.R_OK) and _lacks_checksums(out):
+        removal = shlex.join(["rm", *map(str, [out, *earlier])])
+        raise UserError(
+            f"will not write {out}: it has no checksums to show whether you edited it, as 0.1.0 wrote none. "
+            f"To keep it, give --out another name. To replace it, first run: {removal}"
+        )
     scenario = FileKind("an unedited scenario from calibrate", lambda path: bool(_checksums(path)))
     trace = FileKind("an unedited trace of one", lambda path: _file_checksum(path) in _checksums(out))
     if not os.path.lexists(out):
