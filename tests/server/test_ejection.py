@@ -130,10 +130,10 @@ def test_with_stated_times_an_edge_that_never_reported_takes_only_what_the_other
 def test_failures_of_queries_with_stated_times_count_and_are_forgiven_in_the_end():
     server, chosen = InProcess(), []
     for number in range(100):
-        now, request = 1 + number / 100, make_request(device_id=str(number))
+        now, request = 1 + number / 100, make_request(device_id=str(number), task_id="t")
         chosen.append(server.decide(request, now))
         if chosen[-1].edge_id:
             server.report_outcomes(outcome_of(chosen[-1], device_id=str(number), failed=True), now=now)
     assert sum(decision.edge_id == "a" for decision in chosen) == 4
-    assert [server.decide(make_request(), now=40).edge_id for _ in range(3)][1:] != ["a", "a"]
-    assert [server.decide(make_request(), now=42).edge_id for _ in range(3)] == ["a"] * 3
+    assert [server.decide(make_request(task_id=name), now=40).edge_id for name in "abc"][1:] != ["a", "a"]
+    assert [server.decide(make_request(task_id=name), now=42).edge_id for name in "def"] == ["a"] * 3
