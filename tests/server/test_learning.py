@@ -72,6 +72,13 @@ def test_a_links_round_trip_is_told_from_its_rate():
     assert (decision.upload_seconds, decision.network_seconds) == pytest.approx((0.1, 0.13), rel=0.03)
 
 
+def test_tiny_tasks_go_to_the_nearer_edge():
+    site = VirtualSite({"far": Machine(0.01), "near": Machine(0.04)})
+    site.network_seconds = lambda device, edge, bits: 0.2 if edge == "far" else 0.02
+    site.play(5, rate=5, devices=2, size_bits=200)
+    assert share_at(site.play(10, rate=5, devices=2, size_bits=200), "near") > 0.9
+
+
 def test_each_device_has_its_own_link():
     site = VirtualSite(three_edges(), local_seconds=0.1)
     site.network_seconds = lambda device, edge, bits: 0.3 if device == "device-0" else 0.002

@@ -22,8 +22,12 @@ def proxy() -> None:
 
 def _check_extra() -> None:
     if not (find_spec("aiohttp") and find_spec("cyclopts")):
-        sys.exit("error: this program needs the proxy extra: pip install 'edgepick-client[proxy]'")
+        sys.exit(
+            f"error: this program needs the proxy extra: {sys.executable} -m pip install 'edgepick-client[proxy]'"
+        )
 
 
 if __name__ == "__main__":
+    if sys.argv[1:2] not in (["edge"], ["proxy"]):
+        sys.exit("error: the first argument must be edge or proxy")
     {"edge": edge, "proxy": proxy}[sys.argv.pop(1)]()

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from http import HTTPStatus
+from importlib.metadata import distributions
 from time import monotonic
 from typing import Any
 
@@ -99,10 +100,16 @@ class Program:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthenticated", message)
 
 
+def _version() -> str:
+    """Of whichever package it came with."""
+    return next(each.version for name in ("edgepick-client", "edgepick") for each in distributions(name=name))
+
+
 def run_command(name: str, command: Callable[..., Coroutine[Any, Any, None]]) -> None:
     app = App(
         name=name,
         default_command=command,
+        version=_version,
         config=Env(name.upper().replace("-", "_") + "_", command=False),
         help_format="plaintext",
         default_parameter=Parameter(negative=()),

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from edgepick_client.device.device import AsyncDevice
 from edgepick_client.errors import CredentialError, DeadlinePassed, InvalidTask, NoPlacement, PartlyDelivered
-from edgepick_client.http.edge import DRAINING, SKIPPED
+from edgepick_client.http.edge import DRAINING, READY_PATH, SKIPPED
 from edgepick_client.http.edge_calls import EdgeCalls, edge_at
 from edgepick_client.http.exchange import (
     EDGE,
@@ -30,6 +30,7 @@ from edgepick_client.transport.task_context import TaskContext
 from edgepick_client.values import Task, Timed
 
 _NO_ROOM = (SKIPPED, DRAINING, "full")  # an edge's reasons for passing a task over, which are no faults
+_NO_PLACE_HINT = "This proxy's log says if the service is down, and each edge's why it is not ready."
 _MOST_EDGES_ASKED = 16  # about a call that is no task
 
 
@@ -42,6 +43,9 @@ class Proxy:
         self.device, self.local, self.tasks, self.edges = device, local, tasks, edges
 
     async def handle(self, exchange: Exchange) -> None:
+        if exchange.path == READY_PATH:
+            exchange.answer("ready")
+            return
         task = self.tasks.describe(exchange)
         await (_Carrier(self, exchange, task).run() if task else self._pass_on(exchange))
 
@@ -104,7 +108,9 @@ class _Carrier:
             elif isinstance(error, DeadlinePassed):
                 raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, error.reason, str(error)) from None
             elif isinstance(error, NoPlacement):
-                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "no_place", str(error)) from None
+                raise Refusal(
+                    HTTPStatus.SERVICE_UNAVAILABLE, "no_place", f"{error}. {_NO_PLACE_HINT}"
+                ) from None
             else:
                 raise
 

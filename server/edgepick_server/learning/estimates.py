@@ -20,6 +20,7 @@ NOISE_ERRORS, MOST_STEADY_FITS = 4.0, 48
 MOST_AGREEMENT = 7
 RECOVERED_SHARE = 0.5  # of the estimate: a trial that is quicker shows that a slow spell is over
 BEST_FADE = 1.25  # with each trial, so that a place which has slowed for good is let alone in the end
+PACKET_BITS = 12_000.0  # a task that is no larger shows only the round trip
 UNLIKE_SIZES = 2.0  # a line through sizes that are closer than this is mostly noise
 LEAST_TRANSFER_SHARE = 0.05  # of a link's time, or its rate would be infinite
 SHORTEST_SECONDS = 1e-6
@@ -102,6 +103,8 @@ def fit_link(link: Record, ballot: Record) -> None:
         link.fixed_seconds = slow - large * link.unit_seconds
         link.voters = count_voters(samples, ballot.votes)
         return
+    elif large <= PACKET_BITS:
+        link.fixed_seconds = slow
     link.fixed_seconds = min(max(link.fixed_seconds, 0.0), (1 - LEAST_TRANSFER_SHARE) * slow)
     link.fitted_bits = large
     fit_unit_seconds(link, ballot, divide)

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled
 from edgepick_policy.jit.table import NO_ROW, find_row, use_row
-from edgepick_server.learning.estimates import fit_link, fit_unit_seconds, note_fit, note_sample
+from edgepick_server.learning.estimates import PACKET_BITS, fit_link, fit_unit_seconds, note_fit, note_sample
 from edgepick_server.learning.knowledge import (
     DEVICE_LINK,
     DEVICE_TIME,
@@ -19,7 +19,6 @@ from edgepick_server.learning.knowledge import (
 from edgepick_server.learning.samples import voter_of
 from edgepick_server.limits import SMALLEST_DIVISOR
 
-PACKET_BITS = 12_000.0  # nothing smaller is sent
 MOST_RISE_BY_SKIP = 2.0  # times the estimate, as an edge may have skipped a task for another reason
 # For a task whose outcome has only its delay:
 LEAST_RUN_SHARE = 0.1  # of that, however slow the link looks
