@@ -32,7 +32,9 @@ class Directory:
         site = self._state.sites.find(live_key(request.site_id)) or self._empty_site
         named = list(request.edge_ids)
         keys = [*map(id_key, named)] if named else site.reports.keys
-        edges, kinds = self._survey.of(site, keys, request.kinds, self._state.heard_until(), device, model)
+        edges, kinds = self._survey.of(
+            site, keys, request.kinds, self._state.heard_until(request.site_id), device, model
+        )
 
         response = pb.ListEdgesResponse()
         present = np.flatnonzero((edges["trouble"] != Reason.DRAINING) & (edges["trouble"] != Reason.SILENT))

@@ -11,11 +11,11 @@ from edgepick_server.survey import Survey, if_known
 _SHOWN = ["key", "report_row", "trouble", "workers", "load", "busy_share", "reported_at"]
 
 
-def edge_statuses(state: State, survey: Survey, site: Site) -> list[pb.EdgeStatus]:
+def edge_statuses(state: State, survey: Survey, site_id: str, site: Site) -> list[pb.EdgeStatus]:
     """Of the edges that report, and those that have had tasks, by id. Another thread may call this."""
     used = {id_key(edge_id): edge_id for edge_id in site.activity.edge_ids - {OTHER}}
     keys, kinds = [*{*site.reports.keys.tolist(), *used}], sorted(site.activity.kinds)
-    edges, by_kind = survey.of(site, keys, kinds, state.heard_until())
+    edges, by_kind = survey.of(site, keys, kinds, state.heard_until(site_id))
     statuses = []
     for fields, of_kinds in zip(edges[_SHOWN].tolist(), by_kind.tolist(), strict=True):
         key, row, trouble, workers, load, busy_share, reported_at = fields

@@ -18,7 +18,7 @@ from edgepick_server.limits import MAX_BATCH
 from edgepick_server.outcomes import NO_DECISION_ID, OUTCOME, take_outcomes
 from edgepick_server.refusals import Refusal
 from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
-from edgepick_server.state.activity import FAILED, GIVEN_UP, LATE, MET, OTHER, RETRIED
+from edgepick_server.state.activity import FAILED, GIVEN_UP, LATE, MET, OTHER, RETRIED, Activity
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
@@ -51,9 +51,9 @@ class Feedback:
         check_access(caller, EDGE, report.site_id)
         check_load_report(report)
         sites, key, now = self._state.sites, live_key(report.site_id), self._state.now()
-        site = sites.lend(key)
-        while not site.reports.take(report, now, self._state.strain.lag_seconds(now)):
-            site.make_room(now)
+        site, lag_seconds = sites.lend(key), self._state.strain.lag_seconds(now, report.site_id)
+        while not site.reports.take(report, now, lag_seconds):
+            site.make_room(now, lag_seconds)
         sites.note_use(key, site, now)
         return pb.ReportLoadResponse()
 
@@ -87,7 +87,7 @@ class Feedback:
         sites, key, now = self._state.sites, live_key(site_id), self._state.now()
         site, records, done = sites.lend(key), np.array([*map(self._as_record, outcomes)], OUTCOME), 0
         while (done := self._take_outcomes(site.open(), self._ballot, records, done, now)) < len(records):
-            site.make_room(now)
+            site.make_room(now, self._state.strain.lag_seconds(now, site_id))
         activity = site.activity
         for outcome, findings in zip(outcomes, records[_FINDINGS].tolist(), strict=True):
             is_new, has_task, kind_key, importance, has_decision, deadline, expected = findings
@@ -96,15 +96,7 @@ class Feedback:
                     activity.note_kind(outcome.task.kind)
                 if result := self._count(outcome, has_decision, deadline, expected):
                     kind = activity.kind_names.get(kind_key, OTHER) if has_task else OTHER
-                    edge_id = outcome.edge_id if outcome.placement == pb.PLACEMENT_EDGE else ""
-                    place = edge_id or ("" if outcome.placement == pb.PLACEMENT_LOCAL else None)
-                    delay = outcome.earlier_seconds + outcome.delay_seconds
-                    if outcome.age_seconds <= _RECENT_SECONDS:
-                        activity.add(place, kind, outcome.device_id, result, delay, now)
-                    labels = site_id, PLACE_LABELS[outcome.placement], edge_id, kind
-                    self._metrics.sites.add(
-                        labels, result, delay, importance or outcome.task.importance or 1.0, now
-                    )
+                    self._count_by_name(site_id, activity, outcome, kind, result, importance, now)
                 if self._log:
                     edge = None if outcome.decision_id else site.reports.shape_of(outcome.edge_id)
                     self._log.outcome(site_id, outcome, edge)
@@ -162,6 +154,24 @@ class Feedback:
         if expected >= 0:
             metrics.prediction_error_seconds.observe(abs(delay - expected))
         return LATE if is_late else MET
+
+    def _count_by_name(
+        self,
+        site_id: str,
+        activity: Activity,
+        outcome: pb.Outcome,
+        kind: str,
+        result: str,
+        importance: float,
+        now: float,
+    ) -> None:
+        edge_id = outcome.edge_id if outcome.placement == pb.PLACEMENT_EDGE else ""
+        delay = outcome.earlier_seconds + outcome.delay_seconds
+        if outcome.age_seconds <= _RECENT_SECONDS:
+            place = edge_id or ("" if outcome.placement == pb.PLACEMENT_LOCAL else None)
+            activity.add(place, kind, outcome.device_id, result, delay, now)
+        labels = site_id, PLACE_LABELS[outcome.placement], edge_id, kind
+        self._metrics.sites.add(labels, result, delay, importance or outcome.task.importance or 1.0, now)
 
 
 def _gave_result(outcome: pb.Outcome) -> bool:

@@ -57,7 +57,7 @@ class Server:
         folder = settings.decision_log
         self._log = log = DecisionLog(folder, settings.decision_log_max_bytes) if folder else None
         self._state = state = State()
-        self._metrics = metrics = Metrics(state, log, settings.max_label_sets)
+        self._metrics = metrics = Metrics(state, log, settings.security.tls, settings.max_label_sets)
         self._decider = Decider(self._policy.value, state, metrics, log)
 
         self._registry = CollectorRegistry()

@@ -45,7 +45,7 @@ class Status:
             everything.merge(tally)
         status.tasks.CopyFrom(_counts(everything))
         status.local_tasks.CopyFrom(_counts(window.places.get("") or Tally()))
-        status.edges.extend(edge_statuses(self._state, self._survey, site))
+        status.edges.extend(edge_statuses(self._state, self._survey, status.site_id, site))
         if OTHER in window.places and all(edge.edge_id != OTHER for edge in status.edges):
             status.edges.add(edge_id=OTHER)
         for edge in status.edges:

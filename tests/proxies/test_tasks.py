@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from edgepick_client.errors import InvalidQuery
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import Refusal
 from edgepick_client.http.kinds import Kinds
 from edgepick_client.http.tasks import KindSettings, Tasks, parse_kinds
@@ -17,8 +18,15 @@ TASKS = Tasks(Kinds({"/api": "any", "/api/alarm/": "alarm"}), SETTINGS, USUAL)
 
 def describe(path, body=b"", method="POST", seconds_left=None, **headers):
     pairs = [(name.replace("_", "-"), value) for name, value in headers.items()]
+    pieces = [body[at : at + 50_000] for at in range(0, len(body) or 1, 50_000)]
     is_grpc = "." in path.split("/")[1]
-    fields = {"path": path, "body": body, "method": method, "seconds_left": seconds_left, "is_grpc": is_grpc}
+    fields = {
+        "path": path,
+        "body": Body(*pieces),
+        "method": method,
+        "seconds_left": seconds_left,
+        "is_grpc": is_grpc,
+    }
     return TASKS.describe(SimpleNamespace(**fields, headers=lambda: pairs))
 
 
@@ -32,6 +40,12 @@ def describe(path, body=b"", method="POST", seconds_left=None, **headers):
         ("/v1/chat/completions", json.dumps({"messages": [{"model": "no"}], "model": "a/b"}).encode(), "a/b"),
         ("/v1/completions", b'{"prompt": {"model": "no"}}', ""),
         ("/v1/completions", b'{"model": 7}', ""),
+        ("/v1/completions", json.dumps({"prompt": '{"model": "no"', "model": "m", "n": {}}).encode(), "m"),
+        (
+            "/v1/embeddings",
+            json.dumps({"input": [[]] * 10**5, "model": "m", "x": {"model": "no"}}).encode(),
+            "m",
+        ),
         ("/v1/completions", b'{"model": "cut', ""),
         ("/v1/completions", b'{"model": "\\ud800"}', "?"),
         ("/v1/completions", b"[" * 100_000 + b'"model"', ""),
@@ -57,6 +71,7 @@ def test_only_a_models_name_or_a_route_names_the_kind(path, body, kind):
         ("GET", "/v2/models/resnet/ready"),
         ("POST", "/v2/repository/models/resnet/load"),
         ("POST", "/tokenize"),
+        ("POST", "/v1/files"),
         ("POST", "/inference.GRPCInferenceService/ModelMetadata"),
         ("POST", "/grpc.health.v1.Health/Check"),
     ],

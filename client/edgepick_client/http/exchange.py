@@ -5,6 +5,7 @@ from enum import Enum, auto
 from http import HTTPStatus
 from typing import Protocol
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.upstream import Upstream
 
 OWN_PREFIX = "edgepick-"  # of the headers that go no further than the next hop
@@ -15,6 +16,7 @@ TIMING = "Server-Timing"
 class Verdict(Enum):
     SUCCESS = auto()
     CALLERS_FAULT = auto()  # such as a 4xx, which any other place would give too
+    NOT_HERE = auto()  # such as a 404, for a model that another place may have
     FAILURE = auto()
 
 
@@ -52,7 +54,7 @@ class Exchange(Protocol):
     is_grpc: bool
     method: str
     path: str  # decoded, with no query
-    body: bytes
+    body: Body
     seconds_left: float | None  # if the caller has said how long it will wait
 
     def headers(self) -> Iterable[tuple[str, str]]: ...

@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 
-from aiohttp import ClientResponse, web
+from aiohttp import ClientResponse, HttpVersion10, web
+from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 
+from edgepick_client.http.body import Body
 from edgepick_client.http.exchange import REASON, Handler, Refusal, Verdict, is_own
 from edgepick_client.http.http_client import FAILURES, HttpClient, unreachable
-from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES, WHOLE_REPLY_BYTES, Limits, Place
+from edgepick_client.http.limits import IDLE_SECONDS, MAX_HEADER_BYTES, WHOLE_REPLY_BYTES, Limits, Reservation
 from edgepick_client.http.upstream import Upstream
 
 _HOP_BY_HOP = frozenset(
@@ -41,13 +44,32 @@ def end_to_end(headers: Mapping[str, str], added: dict[str, str]) -> CIMultiDict
     return kept
 
 
+def _verdict_of(status: int) -> Verdict:
+    if status == HTTPStatus.NOT_FOUND:
+        return Verdict.NOT_HERE
+    return Verdict.SUCCESS if status < 300 else Verdict.CALLERS_FAULT if status < 500 else Verdict.FAILURE
+
+
+def _without_request(record: logging.LogRecord) -> bool:
+    """aiohttp's error for a malformed request quotes it, and it may hold a token."""
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = (
+            "refused a malformed request: %s",
+            (type(error).__name__,),
+            None,
+        )
+    return True
+
+
+_log = logging.getLogger("edgepick.http")
+_log.addFilter(_without_request)
+
+
 class HttpReply:
     def __init__(self, exchange: "HttpExchange", upstream: Upstream, response: ClientResponse) -> None:
         self._exchange, self._upstream, self._response = exchange, upstream, response
         status = response.status
-        self.verdict = (
-            Verdict.SUCCESS if status < 300 else Verdict.CALLERS_FAULT if status < 500 else Verdict.FAILURE
-        )
+        self.verdict = _verdict_of(status)
         self.was_shed = status == HTTPStatus.TOO_MANY_REQUESTS
         self._body, self.size_bytes, self.is_whole = b"", 0, False
 
@@ -75,6 +97,8 @@ class HttpReply:
         exchange.response = stream = web.StreamResponse(
             status=source.status, reason=source.reason, headers=passed
         )
+        if exchange.request.version == HttpVersion10:  # whose answers end when their connections do
+            stream.force_close()
         try:
             await stream.prepare(exchange.request)
             while piece := await self._next_piece():
@@ -96,7 +120,7 @@ class HttpExchange:
 
     def __init__(self, request: web.BaseRequest, client: HttpClient) -> None:
         self.request, self._client = request, client
-        self.method, self.path, self.body = request.method, request.path, b""
+        self.method, self.path, self.body = request.method, request.path, Body()
         self.seconds_left: float | None = None
         self.response: web.StreamResponse | None = None
         self._sources: list[ClientResponse] = []
@@ -104,8 +128,8 @@ class HttpExchange:
     def headers(self) -> Iterable[tuple[str, str]]:
         return self.request.headers.items()
 
-    async def read(self, limits: Limits, place: Place) -> None:
-        request, pieces = self.request, []
+    async def read(self, limits: Limits, reservation: Reservation) -> None:
+        request = self.request
         if not request.rel_url.raw_path.startswith("/") or self.method == "CONNECT":
             raise Refusal(HTTPStatus.BAD_REQUEST, "invalid", "the request must be for a path")
         limits.check_body(request.content_length or 0)
@@ -113,9 +137,18 @@ class HttpExchange:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         content = request.content
         while not content.at_eof():
-            pieces.append(content.read_nowait() or await asyncio.wait_for(content.readany(), IDLE_SECONDS))
-            place.grow(len(pieces[-1]))
-        self.body = b"".join(pieces)
+            timer = (
+                None
+                if content.is_eof()
+                else asyncio.get_running_loop().call_later(IDLE_SECONDS, self.break_off)
+            )
+            try:
+                piece, _ = await content.readchunk()
+            finally:
+                if timer:
+                    timer.cancel()
+            reservation.grow(len(piece))
+            self.body.add(piece)
 
     async def forward(self, upstream: Upstream, headers: dict[str, str]) -> HttpReply:
         request = self.request
@@ -156,8 +189,8 @@ def http_server(handle: Handler, admit: Handler, client: HttpClient, limits: Lim
         exchange = HttpExchange(request, client)
         try:
             await admit(exchange)
-            with Place(limits) as place:
-                await exchange.read(limits, place)
+            with Reservation(limits) as reservation:
+                await exchange.read(limits, reservation)
                 await handle(exchange)
         except Refusal as refusal:
             exchange.refuse(refusal)
@@ -171,6 +204,7 @@ def http_server(handle: Handler, admit: Handler, client: HttpClient, limits: Lim
         handler_cancellation=True,  # so a caller that hangs up frees its place
         auto_decompress=False,
         access_log=None,
+        logger=_log,
         keepalive_timeout=IDLE_SECONDS,
         max_field_size=MAX_HEADER_BYTES,
         max_line_size=MAX_HEADER_BYTES,

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from http import HTTPStatus
+from importlib.metadata import distributions
 from time import monotonic
 from typing import Any
 
@@ -32,6 +33,7 @@ else:
     from uvloop import run
 
 _USER_ERROR_STATUS = 2
+_KEPT_BLOCK_BYTES = 4 << 20
 _FILE_POLL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.02
 _log = logging.getLogger("edgepick")
@@ -70,6 +72,8 @@ class Program:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
         gc.freeze()
+        # Once it has freed a block this large, glibc keeps bodies' memory, and does not fault each in anew.
+        bytes(_KEPT_BLOCK_BYTES)
         _log.info(announcement)  # whoever asked for port 0 reads the port from this line
         await stopping.wait()
         give_up_at = monotonic() + self._options.drain_seconds
@@ -96,10 +100,16 @@ class Program:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthenticated", message)
 
 
+def _version() -> str:
+    """Of whichever package it came with."""
+    return next(each.version for name in ("edgepick-client", "edgepick") for each in distributions(name=name))
+
+
 def run_command(name: str, command: Callable[..., Coroutine[Any, Any, None]]) -> None:
     app = App(
         name=name,
         default_command=command,
+        version=_version,
         config=Env(name.upper().replace("-", "_") + "_", command=False),
         help_format="plaintext",
         default_parameter=Parameter(negative=()),

@@ -40,7 +40,5 @@ class ShadowProxy:
             if edge_id or is_success:
                 seen.ran_on(edge_id[:MAX_ID_LENGTH] or UNNAMED_EDGE, run_seconds)
             if not is_success:
-                raise (
-                    InvalidTask if reply.verdict is Verdict.CALLERS_FAULT and not reply.was_shed else _Failed
-                )
+                raise (_Failed if reply.verdict is Verdict.FAILURE or reply.was_shed else InvalidTask)
             self._tasks.note_result(task, reply.size_bytes)

@@ -6,6 +6,7 @@ One thread writes them and no container changes size, so the scraping thread can
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from math import inf
 from time import monotonic
 
 import numpy as np
@@ -18,6 +19,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from edgepick.serving.file_watch import Watched
+from edgepick.serving.security import Tls
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.policy import Policy
@@ -57,8 +60,13 @@ class Metrics(Collector):
     policy: Policy  # set by the Decider
 
     def __init__(
-        self, state: State, log: DecisionLog | None = None, max_label_sets: int = MAX_LABEL_SETS
+        self,
+        state: State,
+        log: DecisionLog | None = None,
+        tls: Watched[Tls] | None = None,
+        max_label_sets: int = MAX_LABEL_SETS,
     ) -> None:
+        self._tls = tls
         self.sites = SiteMetrics(state, max_label_sets)
         self._state = state
         self._log = log
@@ -174,6 +182,11 @@ class Metrics(Collector):
         )
         yield _counters(
             "edgepick_credential_reloads", "Changes of TLS or token files.", "result", self.credential_reloads
+        )
+        yield GaugeMetricFamily(
+            "edgepick_certificate_expiry_timestamp_seconds",
+            "When the certificate in use expires, which is never without TLS.",
+            self._tls.value.expires_at.timestamp() if self._tls else inf,
         )
         if self._log:
             lines = {"written": self._log.written_lines, "lost": self._log.lost_lines}

@@ -92,7 +92,7 @@ class SiteMetrics:
         left = self._max_sets
         for site_id, site in sites[: int(_SITES_SHARE * self._max_sets)]:
             left_to_site = _ONE_SITE_SHARE * self._max_sets
-            for edge in edge_statuses(self._state, self._survey, site):
+            for edge in edge_statuses(self._state, self._survey, site_id, site):
                 state, labels = (
                     Reason(edge.trouble).name.lower() if edge.trouble else "healthy",
                     [site_id, edge.edge_id],
