@@ -108,6 +108,7 @@ async def play(
     hints: Hints,
     target: str | None,
     ports: dict[str, int],
+    shadow_until: float | None,
     proxies: dict[str, int],
     local_ports: dict[str, int],
 ) -> None:
@@ -135,7 +136,7 @@ async def play(
         if name not in machines:
             join(name)
         with suppress(*_FAILURES):
-            if target and "haproxy" in ports:
+            if shadow_until is not None and seconds < shadow_until:
                 await in_shadow(machines[name], task, ports["haproxy"], devices[name])
             elif target:
                 decision = await with_edgepick(machines[name], task, devices[name], attempted)

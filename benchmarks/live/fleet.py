@@ -63,7 +63,7 @@ class Fleet:
             edge["name"]: stack.enter_context(reserved_port()) for edge in script.tables["edges"]
         }
         self._start_edges()
-        if script.shadow or not self._target:
+        if script.needs_haproxy:
             ports = {
                 "haproxy": stack.enter_context(haproxy(script.tables, ports, faults=bool(script.events)))
             }
@@ -75,6 +75,7 @@ class Fleet:
                     group=group,
                     target=self._sdk_target,
                     ports=ports,
+                    shadow_until=script.shadow_until,
                     **shared,
                     **self._proxies(group),
                 )

@@ -36,7 +36,7 @@ def choose(what: str, asked: list[str] | None, known: Collection[str]) -> list[s
 
 def play(scripts: Mapping[Key, Script], at_once: int, decision_log: Path | None = None) -> dict[Key, Played]:
     """Each service keeps its log in a folder of `decision_log`, which is named for its key."""
-    if any(script.shadow or not script.policy for script in scripts.values()) and not shutil.which("haproxy"):
+    if any(script.needs_haproxy for script in scripts.values()) and not shutil.which("haproxy"):
         sys.exit("error: haproxy is not on PATH")
     # A service that starts takes the CPU from other fleets, so those with a restart run apart.
     restarting = [key for key in scripts if any(event.edge == SERVICE for event in scripts[key].events)]

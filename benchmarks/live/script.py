@@ -29,7 +29,11 @@ class Script(NamedTuple):
     events: tuple[Event, ...] = ()
     hints: Hints = "local"
     proxied: bool = False  # edgepick-proxy and edgepick-edge take the place of the SDK and the reporters
-    shadow: bool = False  # HAProxy places the tasks, and the service only watches
+    shadow_until: float | None = None  # HAProxy places the earlier tasks, and the service only watches
+
+    @property
+    def needs_haproxy(self) -> bool:
+        return not self.policy or self.shadow_until is not None
 
 
 class Record(NamedTuple):

@@ -3,6 +3,7 @@
 It needs haproxy, and exits with 1 if a target is missed. Use a quiet machine.
 """
 
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -46,7 +47,7 @@ def main(
     seconds
         How long tasks arrive for.
     warm_up_seconds
-        How long edgepick has before that to learn running times, as it would have in shadow.
+        How long edgepick learns running times in shadow before it takes over.
     seed
         Chooses the arrivals.
     decision_log
@@ -59,9 +60,11 @@ def main(
         tables = Case(demand).tables(seconds)
         tasks = arrivals(tables, seed)
         shadowed[f"{demand}-shadow"] = Script(
-            Case(demand, "fifo").tables(seconds), tasks, "default", shadow=True
+            Case(demand, "fifo").tables(seconds), tasks, "default", shadow_until=inf
         )
-        switched[f"{demand}-edgepick"] = Script(tables, warm_up(warm_up_seconds, seed) + tasks, "default")
+        switched[f"{demand}-edgepick"] = Script(
+            tables, warm_up(warm_up_seconds, seed) + tasks, "default", shadow_until=0
+        )
     rows = []
     with TemporaryDirectory() as scratch:
         logs = decision_log or Path(scratch)
