@@ -47,7 +47,9 @@ class Log:
         }
         when = 1.8e9 + (number if at is None else at)
         response = pb.DecideResponse(**names).SerializeToString()
-        self.append(decision_line(when, request.SerializeToString(), response, edges, request.device.cpu_hz))
+        self.append(
+            decision_line(when, request.SerializeToString(), response, edges, request.device.cpu_hz, ())
+        )
         if ended:
             outcome = pb.Outcome(device_id=request.device_id, **names | ended)
             self.append(outcome_line(when, request.site_id, outcome.SerializeToString(), None))
