@@ -95,7 +95,7 @@ def new_response(
     if head.is_live:
         if not apply_knowledge(buffer, site.knowledge, context.ballot, now):
             return nothing
-        if not is_apart and is_outsized(site.knowledge.longest_deadlines, query, buffer.edges):
+        if not is_apart and is_outsized(site.knowledge.longest_deadlines, query, buffer.edges, now):
             head.problem = OUTSIZED
             return nothing
     if context.reads_ranks:

@@ -3,6 +3,7 @@
 import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
+from servers import InProcess, make_request
 from virtual_site import LOCAL, Machine, VirtualSite, mean_cost, share_at
 
 UNIX_TIME = 1.8e9
@@ -79,6 +80,14 @@ def test_absurd_queries(absurd, reports, seconds_before):
         return mean_cost(site.play(5, 40, may_drop=True))
 
     assert cost(True) < 1.15 * cost(False)
+
+
+def test_the_deadline_of_a_device_that_has_gone_stops_making_long_jobs_outsized():
+    server, job = InProcess(), pb.Task(size_bits=0, cycles=1e12, deadline_seconds=1e3)  # 100 s on the edge
+    server.decide(make_request(device_id="brief"))
+    for now in (1, 70, 71):
+        server.decide(make_request(task=job), now)
+    assert server.metrics.outsized_queries == 1
 
 
 def test_a_flood_of_kinds_stays_in_its_budget_and_spares_what_was_learned():
