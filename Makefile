@@ -61,6 +61,7 @@ bench-live: $(READY)
 	$(BIN)/python -m benchmarks.live.faults
 	$(BIN)/python -m benchmarks.live.proxies
 	$(BIN)/python -m benchmarks.live.overhead
+	$(BIN)/python -m benchmarks.live.shadow
 
 results: $(READY)
 	rm -rf build/ablations

@@ -46,8 +46,6 @@ def test_the_status_says_what_is_wrong_with_each_edge(troubled):
     assert broken.tasks.failed == sum(each.failed for each in attempts["plan"]) > 0
     assert broken.seconds_per_cycle["detect"] == pytest.approx(0.021, rel=0.25)
     assert (busy.trouble, busy.address) == (pb.REASON_UNSPECIFIED, "http://busy")
-    recent = [each for each in attempts["plan"] if each.place == "busy" and each.at > site.now - 10]
-    assert busy.busy_share == pytest.approx(0.105 * len(recent) / 10, abs=0.25)
     assert (gone.trouble, gone.report_age_seconds) == (pb.REASON_SILENT, pytest.approx(2, abs=0.2))
 
 
@@ -66,6 +64,14 @@ def test_the_metrics_name_sites_edges_and_kinds_but_no_device(troubled):
     assert value("edgepick_kind_importance", kind="plan") == 3
     assert value("edgepick_learned_seconds", edge="busy", kind="plan") == pytest.approx(0.105, rel=0.25)
     assert "device-" not in str([family.samples for family in server.metrics.collect()])
+
+
+def test_the_busy_share_counts_workers_and_not_waiting_tasks():
+    server = InProcess()
+    for number, load in enumerate([0, 1, 2, 9]):
+        server.report_load(report(load=load, workers=2), now=number)
+    (edge,) = server.status()[0].edges
+    assert (edge.load, edge.busy_share) == (9, 0.625)
 
 
 def test_a_status_is_of_the_last_minute_only():

@@ -22,9 +22,7 @@ def proxy() -> None:
 
 def _check_extra() -> None:
     if not (find_spec("aiohttp") and find_spec("cyclopts")):
-        sys.exit(
-            f"error: this program needs the proxy extra: {sys.executable} -m pip install 'edgepick-client[proxy]'"
-        )
+        sys.exit(f"error: install the proxy extra: {sys.executable} -m pip install 'edgepick-client[proxy]'")
 
 
 if __name__ == "__main__":

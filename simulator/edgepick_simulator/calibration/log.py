@@ -105,14 +105,12 @@ class Outcome(BaseModel):
     delay_seconds: Amount
     failed: bool
     skipped: bool = False
-    task_id: str = ""
     cancelled: bool = False
     invalid: bool = False
     retried: bool = False
     attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
-    invalid: bool = False
     age_seconds: Amount = 0.0
     # Of a task with no decision: one that the user's own balancer placed, or a device's fallback.
     shadow: bool = False
