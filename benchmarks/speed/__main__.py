@@ -28,6 +28,7 @@ SECTIONS = {
     "sdk": "sdk",
     "wide_service": "wide_service",
     "goodput": "overload goodput",
+    "fairness": "overload fairness",
     "memory": "overload memory",
     "starting": "starting",
     "simulating": "simulating",

@@ -1,5 +1,9 @@
 """The health, load and learned times of a site's edges, for `status` and for the metrics."""
 
+from itertools import compress
+
+import numpy as np
+
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.jit.table import NO_ROW
@@ -17,9 +21,11 @@ def edge_statuses(state: State, survey: Survey, site_id: str, site: Site) -> lis
     keys, kinds = [*{*site.reports.keys.tolist(), *used}], sorted(site.activity.kinds)
     edges, by_kind = survey.of(site, keys, kinds, state.heard_until(site_id))
     statuses = []
-    for fields, of_kinds in zip(edges[_SHOWN].tolist(), by_kind.tolist(), strict=True):
+    for fields, of_kinds in zip(edges[_SHOWN].tolist(), by_kind, strict=True):
         key, row, trouble, workers, load, busy_share, reported_at = fields
         edge_id, address = (used.get(key, ""), "") if row == NO_ROW else site.reports.names_of(row)
+        if id_key(edge_id) != key:  # the other thread has just moved its row
+            continue
         status = pb.EdgeStatus(
             edge_id=edge_id,
             address=address,
@@ -28,11 +34,9 @@ def edge_statuses(state: State, survey: Survey, site_id: str, site: Site) -> lis
             workers=if_known(workers),
             busy_share=if_known(busy_share),
         )
-        for kind, (_, ejected, seconds, _) in zip(kinds, of_kinds, strict=True):
-            if ejected:
-                status.ejected_kinds.append(kind)
-            if seconds >= 0:
-                status.seconds_per_cycle[kind] = seconds
+        status.ejected_kinds.extend(compress(kinds, of_kinds["ejected"].tolist()))
+        for column in np.flatnonzero(of_kinds["seconds"] >= 0):
+            status.seconds_per_cycle[kinds[column]] = of_kinds["seconds"][column]
         if trouble or status.ejected_kinds:
             status.trouble = trouble or pb.REASON_EJECTED
         elif row == NO_ROW and len(site.reports.keys) and not status.seconds_per_cycle:

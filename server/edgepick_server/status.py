@@ -32,13 +32,13 @@ class Status:
             check_access(caller, caller.grant.role if caller.grant else "", site_id)
             chosen = [(site_id, site)] if (site := sites.find(live_key(site_id))) else []
         for site_id, site in chosen:
-            self._describe(response.sites.add(site_id=site_id), site)
-            yield
+            yield from self._describe(response.sites.add(site_id=site_id), site)
         return response
 
-    def _describe(self, status: pb.SiteStatus, site: Site) -> None:
+    def _describe(self, status: pb.SiteStatus, site: Site) -> Sliced[None]:
         now = self._state.now()
         window, everything = site.activity.window(now), Tally()
+        yield
         status.window_seconds = max(now - window.began_at, _LEAST_WINDOW_SECONDS)
         for kind, tally in sorted(window.kinds.items()):
             status.kinds.add(name=kind, tasks=_counts(tally))
@@ -46,6 +46,7 @@ class Status:
         status.tasks.CopyFrom(_counts(everything))
         status.local_tasks.CopyFrom(_counts(window.places.get("") or Tally()))
         status.edges.extend(edge_statuses(self._state, self._survey, status.site_id, site))
+        yield
         if OTHER in window.places and all(edge.edge_id != OTHER for edge in status.edges):
             status.edges.add(edge_id=OTHER)
         for edge in status.edges:

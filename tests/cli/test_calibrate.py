@@ -17,6 +17,7 @@ from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.query import Edge
 from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
 from edgepick_simulator.calibration import gathering
+from edgepick_simulator.calibration.log import read_log
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
 from servers import make_request, running_server
@@ -387,6 +388,14 @@ def test_one_odd_value_among_300_moves_nothing(tmp_path_factory, capsys, odd, sa
     assert "Set aside" not in capsys.readouterr().out
     assert figures(spoilt) == pytest.approx(expected, rel=0.01)
     assert re.findall("Set aside the (.*) of 1 task", capsys.readouterr().out) == ([said] if said else [])
+
+
+def test_a_task_that_a_second_try_rescued_is_one_task_and_in_time(log):
+    log.add(ended={"delay_seconds": 0.1, "failed": True, "retried": True}, task_id="t", at=0)
+    second = {"delay_seconds": 0.5, "task_id": "t", "attempt": 1, "earlier_seconds": 0.1, "run_seconds": 0.4}
+    log.add(ended=second, task_id="t", attempt=1, at=0.1)
+    traffic = gathering.gather(read_log([log.path], print), None, print)
+    assert (traffic.in_time.tolist(), traffic.tasks["delay_seconds"].tolist()) == ([True], [0.6])
 
 
 def test_a_task_that_is_really_large_is_kept(log, capsys):

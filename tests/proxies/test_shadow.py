@@ -31,5 +31,7 @@ def test_tasks_go_on_while_the_service_is_frozen(fleet):
     fleet.service.process.send_signal(signal.SIGSTOP)
     try:
         assert {proxy.call().headers["X-Server"] for _ in range(5)} == {"balancer"}
+        proxy.call(Host="models.example")
+        assert ("Host", "models.example") in fleet.models["balancer"].seen[-1].headers
     finally:
         fleet.service.process.send_signal(signal.SIGCONT)

@@ -31,7 +31,7 @@ def report(folder: Path, /, *, out: Path = Path("report.html"), site: str | None
         records = read_log(progress.track(paths, description="Reading the log"), messages.print)
         traffic = gather(records, site, messages.print)
     if not traffic.in_time.any():
-        raise UserError("no task in the log is known to have met its deadline: devices must report outcomes")
+        raise UserError("no task in the log is known to have met its deadline: are outcomes reported?")
     note_first_run()
     prediction = predict(traffic)
     write_log_report(out, traffic, prediction)

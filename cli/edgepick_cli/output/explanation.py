@@ -6,7 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from edgepick_cli.output.reasons import duration, in_words, printable
+from edgepick_cli.output.kinds import printable
+from edgepick_cli.output.reasons import in_words
+from edgepick_cli.output.report.axes import duration
 from edgepick_simulator.calibration.log import Decision, Option, Outcome
 
 
@@ -44,7 +46,8 @@ def _answer(decision: Decision) -> str:
     if decision.set_aside:
         return f"It was set aside on {place}, to run when nothing in time was waiting: {why}."
     trial = " That was a trial, as the place's time or health was in doubt." * decision.trial
-    return f"It was sent to {place}, and expected to take {duration(decision.expected_delay_seconds)}.{trial}"
+    expected = duration(decision.expected_delay_seconds or 0)
+    return f"It was sent to {place}, and expected to take {expected}.{trial}"
 
 
 def _options(decision: Decision, options: list[Option]) -> Table:
@@ -54,11 +57,11 @@ def _options(decision: Decision, options: list[Option]) -> Table:
     table = Table(Column("option", overflow="fold"), *numbers, "", box=box.SIMPLE_HEAD, pad_edge=False)
     chosen = ("drop", "") if decision.set_aside else (decision.placement, decision.edge_id)
     for option in options:
+        times = option.delay_seconds, option.cost_to_others_seconds
         is_chosen = (option.placement, option.edge_id) == chosen
         table.add_row(
             "give it up" if option.placement == "drop" else _place(option.placement, option.edge_id),
-            duration(option.delay_seconds),
-            duration(option.cost_to_others_seconds),
+            *("" if each is None else duration(each) for each in times),
             "" if option.value is None else f"{option.value:.2f}",
             f"ruled out: {in_words(option.ruled_out)}" if option.ruled_out else "chosen" * is_chosen,
             style="bold" if is_chosen else None,

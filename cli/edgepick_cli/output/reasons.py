@@ -1,4 +1,6 @@
-"""The service's reasons in an operator's words, and users' names made safe for a terminal."""
+"""The service's reasons in an operator's words."""
+
+from edgepick_cli.output.kinds import printable
 
 # By the proto's Reason in lower case.
 REASONS = {
@@ -20,14 +22,3 @@ REASONS = {
 
 def in_words(reason: str) -> str:
     return REASONS.get(reason) or printable(reason)  # a later service may know more
-
-
-def printable(name: str) -> str:
-    """Names come from the network, and must not move the cursor or change the colours."""
-    return name if name.isprintable() else repr(name)
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return f"{seconds:,.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"

@@ -12,7 +12,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edgepick.v1 import offloading_pb2 as pb
-from edgepick_cli.output.reasons import duration, in_words, printable
+from edgepick_cli.output.kinds import printable
+from edgepick_cli.output.reasons import in_words
+from edgepick_cli.output.report.axes import duration, number
 
 
 @contextmanager
@@ -71,7 +73,7 @@ def _site(site: pb.SiteStatus) -> Iterator[RenderableType]:
         edges.add_row("(devices)", "", "", "", share(local), _met(local), _failed(local))
     kinds = _table("kind", "a second", "met", "late", "failed", "given up", "mean", "p95")
     for kind in site.kinds:
-        counts, rate = kind.tasks, f"{_ended(kind.tasks) / site.window_seconds:.3g}"
+        counts, rate = kind.tasks, number(_ended(kind.tasks) / site.window_seconds)
         has_delays = counts.HasField("mean_delay_seconds")
         delays = map(duration, (counts.mean_delay_seconds, counts.p95_delay_seconds) if has_delays else ())
         kinds.add_row(printable(kind.name) or "(none)", rate, _met(counts), *_misses(counts), *delays)

@@ -44,6 +44,8 @@ class Shadow:
         outcome.device_id, outcome.device_model = device.device_id, device.model
         outcome.task_id, outcome.shadow = next(device._task_ids), True
         if error is not None:
+            if outcome.placement == pb.PLACEMENT_DROP:  # it failed, and nobody knows where
+                outcome.placement = pb.PLACEMENT_NONE
             outcome.failed, outcome.cancelled = True, not isinstance(error, Exception)
             outcome.skipped, outcome.invalid = (
                 isinstance(error, DeadlinePassed),

@@ -23,22 +23,22 @@ class ShadowProxy:
         self._device, self._balancer, self._tasks = device, balancer, tasks
 
     async def handle(self, exchange: Exchange) -> None:
-        """No task header goes on, as an edge would then queue by deadline, which is a change."""
-        task = None
+        """No task header goes on, as an edge would then queue by deadline. A balancer may route by Host."""
+        task, host = None, {name: value for name, value in exchange.headers() if name.lower() == "host"}
         with suppress(Refusal):  # a bad header is no reason to fail a task
             task = self._tasks.describe(exchange)
         if task is None:
-            await (await exchange.forward(self._balancer, {})).deliver({})
+            await (await exchange.forward(self._balancer, host)).deliver({})
             return
         with suppress(InvalidTask, _Failed), self._device.shadow(task) as seen:
-            reply = await exchange.forward(self._balancer, {})
-            answered_at, edge_id = monotonic(), unquote(reply.header(EDGE).encode(errors="replace"))
-            is_success, run_seconds = reply.verdict is Verdict.SUCCESS, None
+            reply = await exchange.forward(self._balancer, host)
+            answered_at, is_success = monotonic(), reply.verdict is Verdict.SUCCESS
+            edge_id = unquote(reply.header(EDGE).encode(errors="replace"))[:MAX_ID_LENGTH]
+            if edge_id := edge_id or UNNAMED_EDGE * is_success:
+                seen.ran_on(edge_id)  # in case the rest of the answer breaks off
             await reply.deliver({})
-            with suppress(ValueError, KeyError):
-                run_seconds = read_timing(reply.header(TIMING))["run"] + monotonic() - answered_at
-            if edge_id or is_success:
-                seen.ran_on(edge_id[:MAX_ID_LENGTH] or UNNAMED_EDGE, run_seconds)
             if not is_success:
-                raise (_Failed if reply.verdict is Verdict.FAILURE or reply.was_shed else InvalidTask)
+                raise _Failed if reply.verdict is Verdict.FAILURE or reply.was_shed else InvalidTask
+            with suppress(ValueError, KeyError):
+                seen.ran_on(edge_id, read_timing(reply.header(TIMING))["run"] + monotonic() - answered_at)
             self._tasks.note_result(task, reply.size_bytes)

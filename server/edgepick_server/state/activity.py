@@ -9,7 +9,7 @@ from edgepick_policy.jit.draws import id_key
 RESULTS = MET, LATE, FAILED, GIVEN_UP, RETRIED = "met", "late", "failed", "given_up", "retried"
 OTHER = "other"  # stands for all the names past a limit
 MAX_NAMES = 64  # of kinds, and of edges
-_MAX_DEVICES = 2000  # in a period. The second half is kept for those that miss deadlines.
+_MAX_DEVICES = 1000  # in a period. The second half is kept for those that miss deadlines.
 _PERIOD_SECONDS, _PERIODS = 10.0, 6
 _BUCKET_RATIO, _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.2, 1e-4, 1e5
 _TALLY_BYTES, _NAME_BYTES = 1200, 400
@@ -30,8 +30,9 @@ class Tally:
         return self.ended - self.results[MET]
 
     def merge(self, other: "Tally") -> None:
-        self.results.update(other.results)
-        self.delays.update(other.delays)
+        for mine, theirs in ((self.results, other.results), (self.delays, other.delays)):
+            for key, count in theirs.items():  # several times quicker than `update`
+                mine[key] += count
         self.delay_seconds += other.delay_seconds
 
     def delay_at(self, share: float) -> float:
@@ -95,12 +96,12 @@ class Activity:
                 result
             ] += 1
 
-    def window(self, now: float, with_devices: bool = True) -> Period:
+    def window(self, now: float) -> Period:
         """All the recent periods as one."""
         recent = [each for each in self._periods if now - each.began_at <= _PERIODS * _PERIOD_SECONDS]
         whole = Period(recent[0].began_at if recent else now)
         for period in recent:
-            for part in ("places", "kinds", "devices")[: 2 + with_devices]:
+            for part in ("places", "kinds", "devices"):
                 merged = getattr(whole, part)
                 for name, tally in getattr(period, part).items():
                     (merged.get(name) or merged.setdefault(name, Tally())).merge(tally)

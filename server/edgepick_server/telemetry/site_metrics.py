@@ -16,6 +16,8 @@ from edgepick_server.telemetry.histogram import TASK_BUCKETS, Histogram
 
 MAX_LABEL_SETS = 1000
 _SITES_SHARE, _ONE_SITE_SHARE = 0.1, 0.2  # of that: how many sites are named, and the sets of any one
+_ASSURED_SETS = 10  # that a site which is named has, however many the others take
+_MOST_EDGES = 64  # of a site, whose health and load are shown
 _Labels = tuple[str, str, str, str]  # site, placement, edge and kind
 
 
@@ -55,7 +57,9 @@ class SiteMetrics:
         sets = self._sets_of_site
         if site not in sets and len(sets) >= _SITES_SHARE * self._max_sets:
             labels = OTHER, placement, edge and OTHER, OTHER
-        elif sets[site] >= _ONE_SITE_SHARE * self._max_sets or len(self._series) >= self._max_sets:
+        elif sets[site] >= _ONE_SITE_SHARE * self._max_sets or (
+            len(self._series) >= self._max_sets and sets[site] >= _ASSURED_SETS
+        ):
             labels = site, placement, edge and OTHER, OTHER
         sets[labels[0]] += labels not in self._series
         return self._series.get(labels) or self._series.setdefault(labels, _Series())
@@ -87,31 +91,24 @@ class SiteMetrics:
         )
         ejected = _gauge("edge_ejected", "1 while a kind is kept off an edge.", "site", "edge", "kind")
         seconds = _gauge("learned_seconds", "The learned time for a unit of work.", "site", "edge", "kind")
-        unnamed: Counter[str] = Counter()
         sites = sorted(self._state.sites.by_id().items(), key=lambda pair: pair[0] not in self._sets_of_site)
-        left = self._max_sets
-        for site_id, site in sites[: int(_SITES_SHARE * self._max_sets)]:
-            left_to_site = _ONE_SITE_SHARE * self._max_sets
-            for edge in edge_statuses(self._state, self._survey, site_id, site):
-                state, labels = (
-                    Reason(edge.trouble).name.lower() if edge.trouble else "healthy",
-                    [site_id, edge.edge_id],
+        named = sites[: int(_SITES_SHARE * self._max_sets)]
+        for site_id, site in named:
+            left = min(self._max_sets / len(named), _ONE_SITE_SHARE * self._max_sets)
+            edges = edge_statuses(self._state, self._survey, site_id, site)
+            for edge in sorted(edges, key=lambda edge: not edge.trouble)[:_MOST_EDGES]:
+                labels = [site_id, edge.edge_id]
+                health.add_metric(
+                    [*labels, Reason(edge.trouble).name.lower() if edge.trouble else "healthy"], 1
                 )
-                kinds = {*edge.ejected_kinds, *edge.seconds_per_cycle}
-                if min(left, left_to_site) <= 0:
-                    unnamed[state] += 1
-                    continue
-                left, left_to_site = left - max(len(kinds), 1), left_to_site - max(len(kinds), 1)
-                health.add_metric([*labels, state], 1)
                 if edge.HasField("load"):
                     for gauge, value in ((load, edge.load), (workers, edge.workers), (busy, edge.busy_share)):
                         gauge.add_metric(labels, value)
-                for kind in kinds:
-                    ejected.add_metric([*labels, kind], kind in edge.ejected_kinds)
-                for kind, value in edge.seconds_per_cycle.items():
-                    seconds.add_metric([*labels, kind], value)
-        for state, count in unnamed.items():
-            health.add_metric([OTHER, OTHER, state], count)
+                for kind in sorted({*edge.ejected_kinds, *edge.seconds_per_cycle}):
+                    if (left := left - 1) >= 0:
+                        ejected.add_metric([*labels, kind], kind in edge.ejected_kinds)
+                        if kind in edge.seconds_per_cycle:
+                            seconds.add_metric([*labels, kind], edge.seconds_per_cycle[kind])
         yield from (health, load, workers, busy, ejected, seconds)
 
 

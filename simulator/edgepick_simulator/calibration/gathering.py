@@ -64,9 +64,10 @@ class _Gatherer:
         self._workers: dict[int, tuple[float, ...]] = {}
 
     def add(self, record: Decision | Outcome) -> None:
-        if record.attempt:
-            return  # a second try is no new task, and the simulator plays none
-        if isinstance(record, Outcome):
+        if record.attempt:  # which is no new task
+            if isinstance(record, Outcome):
+                self._add_second_try(record)
+        elif isinstance(record, Outcome):
             self._add_outcome(record)
         elif self._count == MAX_TASKS:
             self._over_limit += 1
@@ -106,7 +107,7 @@ class _Gatherer:
         row = self._row_of_task[hash((record.device_id, record.task_id))] = self._count
         traffic.tasks[row] = (
             *(time, kind, device, task.size_bits, task.result_bits, task.cycles),
-            *(task.deadline_seconds, task.importance, task.may_drop),
+            *(task.deadline_seconds, task.deadline_seconds, task.importance, task.may_drop),
             *(False, False, nan, nan, NO_PLACE, False),
             *(NO_PLACE, NO_PLACE, nan, nan, nan),
         )
@@ -169,6 +170,14 @@ class _Gatherer:
         else:
             self._end(row, outcome)
 
+    def _add_second_try(self, outcome: Outcome) -> None:
+        """It settles how the task ended. No running time is worked out from a delay that spans several."""
+        if (row := self._row_of_task.get(hash((outcome.device_id, outcome.task_id)))) is not None:
+            self._end(row, outcome)
+            task = self.traffic.tasks[row]
+            task["delay_seconds"] += outcome.earlier_seconds
+            task["compute_wait_seconds"], task["idle_edge"] = nan, NO_PLACE
+
     def _end(self, row: int, outcome: Outcome) -> None:
         task = self.traffic.tasks[row]
         task["delay_seconds"] = outcome.delay_seconds
@@ -179,7 +188,7 @@ class _Gatherer:
             place = THE_DEVICE if is_local else self.traffic.edges.get(outcome.edge_id, NO_PLACE)
         task["sent_to"] = place
         # A failure's times say nothing of how long the work takes.
-        if not (outcome.failed or task["given_up"] or place == NO_PLACE):
+        if not (outcome.failed or outcome.cancelled or task["given_up"] or place == NO_PLACE):
             task["place"] = place
             task["run_seconds"] = nan if outcome.run_seconds is None else outcome.run_seconds
             task["network_seconds"] = nan if outcome.network_seconds is None else outcome.network_seconds

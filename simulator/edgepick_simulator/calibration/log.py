@@ -111,6 +111,7 @@ class Outcome(BaseModel):
     attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
+    earlier_seconds: Amount = 0.0
     age_seconds: Amount = 0.0
     # Of a task with no decision: one that the user's own balancer placed, or a device's fallback.
     shadow: bool = False

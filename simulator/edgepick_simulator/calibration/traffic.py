@@ -27,6 +27,7 @@ TASK = np.dtype(
         ("result_bits", float),
         ("cycles", float),  # in the device's own unit
         ("deadline_seconds", float),
+        ("stated_deadline_seconds", float),  # the same, even if that is set aside as odd
         ("importance", float),
         ("may_drop", bool),
         ("shadow", bool),  # the user's own balancer placed it
@@ -93,4 +94,4 @@ class Traffic:
     @property
     def in_time(self) -> Array:
         tasks = self.tasks
-        return (tasks["place"] != NO_PLACE) & (tasks["delay_seconds"] <= tasks["deadline_seconds"])
+        return (tasks["place"] != NO_PLACE) & (tasks["delay_seconds"] <= tasks["stated_deadline_seconds"])

@@ -126,7 +126,9 @@ def _kind_name(name: str) -> str:
 
 def _spell(figures: Figures) -> str:
     delay = figures.mean_delay_seconds
-    return f"{figures.met:.1%} of deadlines" + (f", with a mean delay of {duration(delay)}" if delay else "")
+    return f"{figures.met:.1%} of deadlines" + (
+        f", with a mean delay of {duration(delay)} among those" if delay else ""
+    )
 
 
 def _gap(simulated: Figures, measured: Figures) -> str:
