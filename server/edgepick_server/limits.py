@@ -29,10 +29,10 @@ MAX_CONNECTION_CALLS = 512  # HTTP/2 holds further ones back at the client
 FULL_PENDING_CALLS, MAX_PENDING_CALLS = 512, 640
 
 # Waiting work is measured by the size of its messages, plus a charge for each call.
-CALL_BYTES = 4096
+CALL_BYTES = 8192
 SMALL_MESSAGE_BYTES = 16 << 10
-FULL_QUEUE_BYTES = 1 << 20  # past this, sites that have their share are shed
-MAX_QUEUE_BYTES = 4 << 20  # and past this, so is a call that would take its site past an equal share
+FULL_QUEUE_BYTES = 2 << 20  # past this, sites that have their share are shed
+MAX_QUEUE_BYTES = 8 << 20  # and past this, so is a call that would take its site past an equal share
 
 MAX_SITES = 1024
 MAX_RUNS = 256
