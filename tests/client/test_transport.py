@@ -109,10 +109,10 @@ def imports_in(path):
             yield from (f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names)
 
 
-def test_only_the_transport_imports_grpc():
+def test_only_the_transport_and_the_proxies_import_grpc():
     sdk = Path(edgepick_client.__file__).parent
     users = {path.parent for path in sdk.rglob("*.py") if any("grpc" in name for name in imports_in(path))}
-    assert users == {sdk / "transport"}
+    assert users == {sdk / "transport", sdk / "http"}  # the proxies carry the user's own gRPC calls
 
 
 def test_a_device_and_an_edge_work_on_another_transport(transport):

@@ -16,7 +16,7 @@ from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_client.transport.grpc_errors import ErrorTranslator
 from edgepick_client.transport.interface import Cause
 from edgepick_server.auth.access import Caller
-from edgepick_server.limits import FULL_QUEUE_BYTES
+from edgepick_server.limits import FULL_QUEUE_BYTES, MAX_QUEUE_BYTES
 from edgepick_server.refusals import Abandoned, Exhausted
 from edgepick_server.rpc import load_shedding
 from edgepick_server.rpc.load_shedding import LoadShedder
@@ -249,7 +249,7 @@ def test_a_full_queue_still_takes_the_calls_of_a_site_below_its_share(never_idle
 @pytest.mark.parametrize("size", [20_000, 200_000, FULL_QUEUE_BYTES])
 def test_what_many_sites_have_waiting_is_bounded(never_idle, size):
     done, _ = queue_up([Call(str(n), size=size) for n in range(1000) for _ in range(3)])
-    assert 3 << 20 < len(done) * size < 9 << 20
+    assert 0.75 < len(done) * size / MAX_QUEUE_BYTES < 2.25
 
 
 def test_only_the_site_that_was_shed_is_under_strain(never_idle):

@@ -27,11 +27,6 @@ from edgepick_client.http.http_client import HttpClient
 from edgepick_client.http.listener import Listener
 from edgepick_client.http.options import Options
 
-if sys.platform == "win32":
-    from asyncio import run
-else:
-    from uvloop import run
-
 _USER_ERROR_STATUS = 2
 _KEPT_BLOCK_BYTES = 4 << 20
 _FILE_POLL_SECONDS = 1.0
@@ -106,6 +101,11 @@ def _version() -> str:
 
 
 def run_command(name: str, command: Callable[..., Coroutine[Any, Any, None]]) -> None:
+    if sys.platform == "win32":
+        from asyncio import run
+    else:
+        from uvloop import run
+
     app = App(
         name=name,
         default_command=command,

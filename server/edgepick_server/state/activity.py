@@ -30,9 +30,10 @@ class Tally:
         return self.ended - self.results[MET]
 
     def merge(self, other: "Tally") -> None:
-        for mine, theirs in ((self.results, other.results), (self.delays, other.delays)):
-            for key, count in theirs.items():  # several times quicker than `update`
-                mine[key] += count
+        for result, count in other.results.items():  # several times quicker than `update`
+            self.results[result] += count
+        for power, count in other.delays.items():
+            self.delays[power] += count
         self.delay_seconds += other.delay_seconds
 
     def delay_at(self, share: float) -> float:
