@@ -163,7 +163,7 @@ class CheckedServer(InProcess):
                     assert 0 <= getattr(response, name) < inf
                     setattr(self.responses[response.decision_id], name, getattr(response, name))
         else:
-            response.options.extend(self.responses[response.decision_id].options)  # a retry gets none
+            self.responses[response.decision_id].ClearField("options")  # a retry gets none
         assert response == self.responses[response.decision_id]
         assert self.state.decision_ids.serial_of(response.decision_id) in range(1, len(self.responses) + 1)
 
