@@ -18,7 +18,8 @@ def test_an_interrupted_demo_leaves_no_process_and_no_file(tmp_path):
         demo.send_signal(signal.SIGINT)  # to it alone, so that it has to stop the rest
     assert demo.returncode == 130
     assert len(fleet) >= 16  # the service, 6 model servers, 3 edges and 6 proxies
-    assert not [each for each in fleet if each.is_running()]
+    _, alive = psutil.wait_procs(fleet, timeout=30)  # init takes a moment to reap those that it inherits
+    assert not alive
     assert not list(tmp_path.iterdir())
 
 
