@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SOURCES := proto policy simulator training server client cli
 
-.PHONY: setup demo demo-live test bounds-test lint proto-check install-test manual-test deploy-test real-test image-test dist policy bench bench-live results
+.PHONY: setup demo demo-live test slow-test bounds-test lint proto-check install-test manual-test deploy-test real-test image-test dist policy bench bench-live results
 
 setup: $(READY)
 
@@ -23,7 +23,10 @@ demo-live: $(READY)
 	$(BIN)/python -m benchmarks.demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile -m "not slow"
+
+slow-test: $(READY)
+	$(BIN)/pytest -m slow
 
 # Compiled code checks no bounds. Here it is compiled again so that it does, and is fuzzed for longer.
 bounds-test: $(READY)

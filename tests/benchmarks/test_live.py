@@ -13,6 +13,8 @@ from benchmarks.live.script import SERVICE, Arrival, Event, Played, Record, Scri
 from checkout import ROOT
 from deployments import program
 
+pytestmark = pytest.mark.slow
+
 
 def benchmark(name, *options):
     program("haproxy")

@@ -13,7 +13,10 @@ from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.bounded_toml import parse_toml
 from edgepick_simulator.scenario.loading import load_scenario
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS"),
+]
 
 MEMORY_BYTES = 1500 << 20  # of address space, of which the libraries take about half
 HUGE = "9" * 5000

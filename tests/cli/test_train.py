@@ -80,6 +80,7 @@ def test_a_finished_run_replaces_the_earlier_policy_and_leaves_nothing_else(tmp_
 
 
 @pytest.mark.parametrize(("trace", "split_seconds"), [("azure-llm-code", 1700), ("android-events", 145)])
+@pytest.mark.slow
 def test_a_policy_trained_on_the_start_of_a_real_trace_beats_every_rule_on_the_rest(
     trace, split_seconds, tmp_path
 ):
