@@ -49,9 +49,9 @@ def describe(
         edge.workers = edge.load = edge.busy_share = edge.reported_at = edge.bits_per_second = np.nan
         if edge.report_row != NO_ROW:
             reported = site.reports.edges[edge.report_row]
-            edge.trouble = Reason.LOSING_TASKS if reported.deliveries.is_deaf else Reason.NONE
-            if trouble_of(reported, now) != Reason.NONE:
-                edge.trouble = trouble_of(reported, now)
+            edge.trouble = trouble_of(reported, now)
+            if edge.trouble == Reason.NONE and reported.deliveries.is_deaf:
+                edge.trouble = Reason.LOSING_TASKS
             edge.workers, edge.takes_all_kinds = reported.workers, reported.kind_count == 0
             edge.load, edge.busy_share = newest_load(reported), busy_share(reported)
             edge.reported_at = reported.reported_at
