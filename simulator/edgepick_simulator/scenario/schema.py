@@ -1,53 +1,18 @@
 """The tables and keys of a scenario file. docs/simulating/scenarios.md describes each."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from edgepick_policy.errors import suggestion
 from edgepick_policy.query import HISTORY, MAX_EDGES
 from edgepick_simulator.scenario.settings import Settings, shown
-from edgepick_simulator.traces.spec import RateColumn, TimeColumn, TraceSpec
+from edgepick_simulator.scenario.spans import Decibels, NonNegative, Positive, Quantity, Seconds, Span, within
+from edgepick_simulator.traces.spec import TraceSpec, UplinkTrace
 
 MAX_DEVICES = 100_000
 MAX_KINDS = 64
 MAX_LOAD_SAMPLES = 1000
-LARGEST = 1e18
-
-
-class Span(NamedTuple):
-    """A quantity: drawn uniformly between its ends, which are equal for a plain number."""
-
-    low: float
-    high: float
-
-    @property
-    def mean(self) -> float:
-        return (self.low + self.high) / 2
-
-
-def _span(value: Any) -> Span:
-    ends = value if isinstance(value, list | tuple) else (value, value)
-    if len(ends) != 2 or any(isinstance(end, bool) or not isinstance(end, int | float) for end in ends):
-        raise ValueError(f"should be a number or [low, high], not {shown(value)}")
-    if not all(abs(end) <= LARGEST for end in ends):
-        raise ValueError(f"should be finite, and at most {LARGEST:g}")
-    if ends[0] > ends[1]:
-        raise ValueError(f"should be [low, high], with the lower end first, not {value!r}")
-    return Span(float(ends[0]), float(ends[1]))
-
-
-def _within(low: float, high: float = LARGEST) -> AfterValidator:
-    def check(span: Span) -> Span:
-        if span.low < low:
-            raise ValueError(
-                "should be above 0" if span.low <= 0 < low < 1e-6 else f"should be at least {low:g}"
-            )
-        if span.high > high:
-            raise ValueError(f"should be at most {high:g}")
-        return span
-
-    return AfterValidator(check)
 
 
 def _one_of(*words: str) -> BeforeValidator:
@@ -67,11 +32,6 @@ def _few_names(names: Any) -> Any:
     return [names] if isinstance(names, str) else names
 
 
-Quantity = Annotated[Span, PlainValidator(_span)]
-Positive = Annotated[Quantity, _within(1e-12)]
-NonNegative = Annotated[Quantity, _within(0)]
-Decibels = Annotated[Quantity, _within(-300, 300)]
-Seconds = Annotated[float, Field(strict=True, ge=1e-9, le=1e10)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_few_names)]
 ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)
@@ -85,33 +45,11 @@ class Radio(Settings):
     bandwidth_mhz: Positive
     power_dbm: Decibels = Span(23.0, 23.0)
     noise_dbm: Decibels
-    distance_m: Annotated[Quantity, _within(1)]
+    distance_m: Annotated[Quantity, within(1)]
     path_loss_at_1m_db: Decibels = Span(40.0, 40.0)
-    path_loss_exponent: Annotated[Quantity, _within(0, 10)] = Span(3.0, 3.0)
+    path_loss_exponent: Annotated[Quantity, within(0, 10)] = Span(3.0, 3.0)
     fading: Annotated[Literal["rayleigh", "none"], _one_of("rayleigh", "none")] = "rayleigh"
     coherence_seconds: Seconds = 0.1
-
-
-class UplinkTrace(Settings):
-    """An uplink that follows a table of times and rates, or else a Mahimahi file."""
-
-    path: Annotated[str, Field(min_length=1)]  # relative to the scenario file
-    time: TimeColumn | None = None
-    rate: RateColumn | None = None
-    decimal: Literal[".", ","] | None = None
-    gap_seconds: Seconds | None = None  # rows further apart have missing samples between them
-    step_ms: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 100  # packets are counted over this
-    offset_seconds: NonNegative | None = None  # by default, anywhere in the trace
-
-    @model_validator(mode="after")
-    def _is_of_one_format(self) -> Self:
-        if bool(self.time) != bool(self.rate):
-            raise ValueError("give time and rate for a table, or neither for a Mahimahi file")
-        if self.rate and "step_ms" in self.model_fields_set:
-            raise ValueError("step_ms is for Mahimahi files, which have no time and rate")
-        if not self.rate and (self.decimal or self.gap_seconds):
-            raise ValueError("decimal and gap_seconds are for tables, which have time and rate")
-        return self
 
 
 class DeviceGroup(Settings):
@@ -150,7 +88,7 @@ class EdgeGroup(Settings):
     reports_queued_seconds: StrictBool | None = None  # by default, FIFO and deadline edges do
     fails_at_seconds: NonNegative | None = None
     slows_at_seconds: NonNegative | None = None
-    slows_to: Annotated[Quantity, _within(1e-6, 1)] = Span(0.5, 0.5)
+    slows_to: Annotated[Quantity, within(1e-6, 1)] = Span(0.5, 0.5)
     recovers_after_seconds: Positive | None = None
 
     @model_validator(mode="after")
@@ -181,7 +119,7 @@ class TaskKind(Settings):
     trace: TraceSpec | None = None
     size_mbit: NonNegative | None = None
     result_mbit: NonNegative = ZERO
-    deadline_seconds: Annotated[Quantity, _within(1e-9, 1e10)] | None = None
+    deadline_seconds: Annotated[Quantity, within(1e-9, 1e10)] | None = None
     cycles_per_bit: NonNegative | None = None
     cycles: NonNegative | None = None
     run_ms: Annotated[dict[Name, Positive], BeforeValidator(_few_names)] | None = None
@@ -204,7 +142,8 @@ class TaskKind(Settings):
                 raise ValueError(f"{key} is missing")
         stated = [key for key in ("cycles_per_bit", "cycles", "run_ms") if getattr(self, key) is not None]
         traced = trace is not None and (trace.cycles is not None or trace.cycles_per_bit is not None)
-        if len(stated) > 1 or not (stated or traced) or (traced and self.run_ms is not None):
+        timed = trace is not None and trace.run_time is not None
+        if len(stated) > 1 or not (stated or traced or timed) or (traced and self.run_ms is not None):
             raise ValueError("give the work in one way: cycles_per_bit, cycles or run_ms")
         needs = {
             "burst_size": ("bursts",),

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.jit.compiled import record
-from edgepick_simulator.scenario.schema import LARGEST, UplinkTrace
+from edgepick_simulator.scenario.spans import LARGEST
 from edgepick_simulator.traces.quantities import read_quantities
+from edgepick_simulator.traces.spec import UplinkTrace
 from edgepick_simulator.traces.table import Table, open_table
 from edgepick_simulator.traces.times import read_nanoseconds
 

@@ -1,10 +1,16 @@
-"""The `[tasks.trace]` table of a scenario file, and the columns that a trace may have."""
+"""The tables `[tasks.trace]` and `[devices.uplink_trace]`, and the columns that a trace may have."""
 
-from typing import Annotated, Literal, Self
+import re
+import warnings
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, StrictBool, model_validator
 
-from edgepick_simulator.scenario.settings import Settings
+from edgepick_simulator.scenario.settings import Settings, shown
+from edgepick_simulator.scenario.spans import NonNegative, Seconds
+from edgepick_simulator.traces.text import MAX_COLUMNS
+
+MAX_CONDITIONS, MAX_CHOICES = 100, 10_000  # in `where`, and in each of its lists
 
 NANOSECONDS_PER_UNIT = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
 # Letter case matters, and "Mb" and "mb" are left out, because people use both for bits and for bytes.
@@ -44,12 +50,65 @@ SizeUnit = Annotated[str, _one_of(BITS_PER_UNIT)]
 RateUnit = Annotated[str, _one_of(RATE_UNITS)]
 
 
+def groups_of(pattern: str) -> tuple[int, dict[str, int]]:
+    """How many groups a regular expression has, and the numbers of the named ones. DuckDB does not tell."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of classes such as [[:alpha:]]
+            compiled = re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return compiled.groups, dict(compiled.groupindex)
+
+
+def _with_named_groups(pattern: str) -> str:
+    pattern = re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", pattern)  # both spellings are common
+    if not groups_of(pattern)[1]:
+        raise ValueError(r"needs a named group for each column, such as (?P<time>\S+)")
+    return pattern
+
+
+def _with_a_group(pattern: str) -> str:
+    if not groups_of(pattern)[0]:
+        raise ValueError(r"needs a group around the name, such as (.*):\d+")
+    return pattern
+
+
+class Matches(Settings):
+    matches: str = Field(min_length=1)
+
+
+Choices = tuple[str | float | bool, ...]
+
+
+def _condition(value: Any) -> Matches | Choices:
+    if isinstance(value, dict) and list(value) == ["matches"] and isinstance(value["matches"], str):
+        return Matches(matches=value["matches"])
+    choices = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not choices or not all(isinstance(choice, str | int | float) for choice in choices):
+        raise ValueError(
+            f'should be a value, a list of values or {{ matches = "..." }}, not {shown(value)}. '
+            "A column's name with a dot goes in quotes"
+        )
+    if len(choices) > MAX_CHOICES:
+        raise ValueError(f"may list at most {MAX_CHOICES:,} values")
+    return choices
+
+
+Condition = Annotated[Matches | Choices, PlainValidator(_condition)]
+Format = Literal["csv", "tsv", "spaces", "jsonl", "json", "parquet", "lines"]
+
+
 class Column(Settings):
     column: str = Field(min_length=1)
 
 
+class NameColumn(Column):
+    pattern: Annotated[str, AfterValidator(_with_a_group)] | None = None  # its first group is the name
+
+
 class NumberColumn(Column):
     scale: float = Field(default=1.0, gt=0)
+    empty: float | None = Field(default=None, ge=0)  # what an empty or "-" cell stands for
 
     @property
     def factor(self) -> float:
@@ -81,6 +140,10 @@ class DurationColumn(NumberColumn):
         return self.scale * NANOSECONDS_PER_UNIT[self.unit] / 1e9
 
 
+class RunTimeColumn(DurationColumn):
+    on: str | None = Field(default=None, min_length=1)  # the group where the times were measured
+
+
 class TimeColumn(Column):
     unit: TimeUnit | None = None  # of numbers; date-times need none
     scale: float = Field(default=1.0, gt=0)
@@ -89,25 +152,85 @@ class TimeColumn(Column):
     timezone: str | None = Field(default=None, min_length=1)  # of the date-times that name none
 
 
-class TraceSpec(Settings):
+class FileSpec(Settings):
+    """How a file is split into rows and columns, and which rows are kept."""
+
     path: str = Field(min_length=1)  # relative to the scenario file
+    format: Format | Literal["mahimahi", "iperf3"] | None = None  # by default, from the content
+    pattern: Annotated[str, AfterValidator(_with_named_groups)] | None = None
+    columns: (
+        Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_COLUMNS, fail_fast=True)] | None
+    ) = None
+    where: dict[str, Condition] = Field(default_factory=dict, max_length=MAX_CONDITIONS)
+    skip_empty: StrictBool = False
+    skip_unreadable: StrictBool = False
+    decimal: Literal[".", ","] | None = None  # settles numbers that hold a comma
+
+    @property
+    def used(self) -> dict[str, Column]:
+        """The column that each key names, with the time first."""
+        return {key: value for key, value in self if isinstance(value, Column)}
+
+    @model_validator(mode="after")
+    def _has_one_layout(self) -> Self:
+        if self.format == "lines" and not self.pattern:
+            raise ValueError('format = "lines" needs a pattern, whose named groups are the columns')
+        if self.pattern and (self.columns or self.format not in (None, "lines")):
+            raise ValueError("a pattern names the columns of lines of text: leave out format and columns")
+        if self.columns and self.format not in (None, "csv", "tsv", "spaces"):
+            raise ValueError(f"columns is for a table with no header, and not for format = {self.format!r}")
+        return self
+
+
+class TraceSpec(FileSpec):
+    format: Format | None = None
     time: TimeColumn
     size: SizeColumn | None = None
-    device: Column | None = None
+    device: NameColumn | None = None
+    kind: NameColumn | None = None
     cycles: NumberColumn | None = None
     cycles_per_bit: NumberColumn | None = None
+    run_time: RunTimeColumn | None = None
     deadline: DurationColumn | None = None
     result: SizeColumn | None = None
     speedup: float = Field(default=1.0, gt=0)
     # The window, in seconds from the trace's earliest row and before speedup. Its end is left out.
     from_seconds: float = Field(default=0.0, ge=0)
     until_seconds: float | None = Field(default=None, gt=0)
-    decimal: Literal[".", ","] | None = None  # settles numbers that hold a comma
+    spread: StrictBool = True  # rows that share a coarse stamp, over its resolution
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        if self.cycles and self.cycles_per_bit:
-            raise ValueError("give a column for cycles or for cycles_per_bit, not both")
+        work = [key for key in ("cycles", "cycles_per_bit", "run_time") if getattr(self, key)]
+        if len(work) > 1:
+            raise ValueError(f"give a column for {work[0]} or for {work[1]}, not both")
         if self.until_seconds is not None and self.until_seconds <= self.from_seconds:
             raise ValueError("until_seconds must be greater than from_seconds")
+        return self
+
+
+class UplinkTrace(FileSpec):
+    """An uplink that follows a table of rates, or else a file of Mahimahi or iperf3."""
+
+    time: TimeColumn | None = None
+    duration: DurationColumn | None = None  # of each row, where rows have no time
+    rate: RateColumn | None = None
+    gap_seconds: Seconds | None = None  # rows further apart have missing samples between them
+    step_ms: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 100  # packets are counted over this
+    offset_seconds: NonNegative | None = None  # by default, anywhere in the trace
+
+    @model_validator(mode="after")
+    def _is_of_one_format(self) -> Self:
+        if self.time and self.duration:
+            raise ValueError("give time or duration, not both")
+        is_table = self.format not in ("mahimahi", "iperf3") if self.format else bool(self.rate)
+        if not is_table == bool(self.rate) == bool(self.time or self.duration):
+            raise ValueError("give time and rate for a table, or neither for a file of Mahimahi or iperf3")
+        if (is_table or self.format == "iperf3") and "step_ms" in self.model_fields_set:
+            raise ValueError("step_ms is for Mahimahi files, which have no time and rate")
+        for key in ("pattern", "columns", "where", "skip_empty", "skip_unreadable", "decimal"):
+            if getattr(self, key) and not is_table:
+                raise ValueError(f"{key} is for tables, which have time and rate")
+        if self.gap_seconds and not self.time:
+            raise ValueError("gap_seconds is for tables that have time and rate")
         return self

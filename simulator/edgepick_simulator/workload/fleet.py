@@ -12,7 +12,8 @@ from edgepick_policy.jit.draws import id_key
 from edgepick_policy.model.discipline import Discipline
 from edgepick_simulator.scenario.checks import can_run
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, Span, TaskKind
+from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, TaskKind
+from edgepick_simulator.scenario.spans import Span
 from edgepick_simulator.traces.rates import STEP, RateTrace
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
