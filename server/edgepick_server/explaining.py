@@ -100,16 +100,9 @@ class Explainer:
 
     def options(self, site: Site, edge_ids: list[str]) -> list[Option]:
         """Of the last decision, whose query had those edges once it was completed."""
-        options = []
-        for placement, edge, *rest in self._rows[
-            : self._list_rows(*self._arguments, site.open().reports)
-        ].tolist():
-            edge_id = (
-                ""
-                if placement != Place.EDGE
-                else edge_ids[edge]
-                if edge >= 0
-                else site.reports.names_of(-1 - edge)[0]
-            )
-            options.append(Option(placement, edge_id, *rest))
-        return options
+
+        def id_of(edge: int) -> str:
+            return edge_ids[edge] if edge >= 0 else site.reports.names_of(-1 - edge)[0]
+
+        rows = self._rows[: self._list_rows(*self._arguments, site.open().reports)].tolist()
+        return [Option(kind, id_of(edge) if kind == Place.EDGE else "", *rest) for kind, edge, *rest in rows]
