@@ -71,7 +71,7 @@ def tabulate_tasks(
         raise UserError("the bound places no tasks: name a policy")
     parts = []
     for number, episode in enumerate(_episodes(as_scenario(scenario), episodes, seed)):
-        rows = np.flatnonzero(episode.asked)
+        rows = np.flatnonzero(episode.scored)
         for name, runner in runners.items():
             labels = {"policy": np.full(len(rows), name, object), "episode": np.full(len(rows), number)}
             parts.append(labels | task_columns(runner(episode), rows))

@@ -70,7 +70,9 @@ def test_the_table_shows_the_kinds_that_fare_worst_within_80_columns(site, monke
 
 def test_the_table_shows_just_the_named_policies_in_their_order(site):
     lines = edgepick("evaluate", site, "--policy", "home", "--policy", "local").stdout.splitlines()
-    assert [line.split()[0] for line in lines if "%" in line] == ["home", "local"]
+    *rows, busy = (line for line in lines if "%" in line)
+    assert [row.split()[0] for row in rows] == ["home", "local"]
+    assert busy.startswith("The edges' busy share under home: edge-0 ")
 
 
 def test_the_rows_of_tasks_add_up_to_the_summary_and_names_stay_text(site, tmp_path):

@@ -78,7 +78,7 @@ class Page(HTMLParser):
 def test_a_lone_task_spends_its_time_in_the_stages_worked_by_hand(site, slots):
     _, details = play(site, slots, "local", "edge", episodes=2)
     assert spent(details["local"]) == pytest.approx({"local run": 0.4})
-    assert spent(details["edge"]) == pytest.approx({"upload": 0.2, "at the edge": 0.1, "return delay": 0.05})
+    assert spent(details["edge"]) == pytest.approx({"upload": 0.2, "edge run": 0.1, "return delay": 0.05})
 
 
 def test_waits_and_drops_are_told_apart_from_work(site):

@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
-from edgepick_cli.output.kinds import MOST_KINDS_IN_A_TABLE, drops_table, is_weighted
+from edgepick_cli.output.kinds import MOST_KINDS_IN_A_TABLE, drops_table, is_weighted, printable
 from edgepick_policy.jit.code_cache import is_first_run
 
+MOST_EDGES_NAMED = 6
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -67,6 +68,16 @@ def weighting_note(results: Iterable[dict[str, Any]]) -> list[str]:
     return ["The overall cost and drop rate weigh each task by its importance"] if weighted else []
 
 
+def busy_note(result: dict[str, Any]) -> str:
+    shares = {edge["name"]: edge["busy_share"] for edge in result["edges"] if edge["busy_share"] is not None}
+    if not shares:
+        return ""
+    shown = ", ".join(f"{printable(name)} {share:.0%}" for name, share in shares.items())
+    if len(shares) > MOST_EDGES_NAMED:
+        shown = f"from {min(shares.values()):.0%} to {max(shares.values()):.0%}"
+    return f"The edges' busy share under {result['policy']}: {shown}."
+
+
 def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
     lowest = min((r["mean_cost_seconds"] for r in results if r["dropped"] is not None), default=None)
     unit, time = seconds_format(lowest or results[0]["mean_cost_seconds"])
@@ -107,6 +118,8 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
             console.print(
                 f"These are the worst {MOST_KINDS_IN_A_TABLE} of {kinds} kinds. --json has them all."
             )
+    if shares := busy_note(first):
+        console.print(shares, soft_wrap=True)
     console.print(
         "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
     )

@@ -16,7 +16,9 @@ from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.task_table import COLUMNS, task_columns
 
 _HEADER = ",".join(("policy", "episode", *COLUMNS))
-TASKS_CSV = FileKind("a CSV from --tasks-out with only its own columns", starts_with(f"{_HEADER}\n".encode()))
+# Earlier releases wrote fewer of the same columns.
+_OWN_HEADER = f"policy,episode(,({'|'.join(COLUMNS)}))+\n"
+TASKS_CSV = FileKind("a CSV from --tasks-out with only its own columns", starts_with(_OWN_HEADER.encode()))
 _ROWS_AT_A_TIME = 100_000
 
 
@@ -47,9 +49,9 @@ def writing_tasks(path: Path) -> Iterator[Callable[[str, int, Outcome], None]]:
         print(_HEADER, file=file)
 
         def write(policy: str, episode: int, outcome: Outcome) -> None:
-            asked = np.flatnonzero(outcome.episode.asked)
-            for first in range(0, len(asked), _ROWS_AT_A_TIME):
-                columns = task_columns(outcome, asked[first : first + _ROWS_AT_A_TIME], name_cell)
+            scored = np.flatnonzero(outcome.episode.scored)
+            for first in range(0, len(scored), _ROWS_AT_A_TIME):
+                columns = task_columns(outcome, scored[first : first + _ROWS_AT_A_TIME], name_cell)
                 rows = zip(repeat(f"{name_cell(policy)},{episode}"), *map(_cells, columns.values()))
                 print("\n".join(map(",".join, rows)), file=file)
 

@@ -7,6 +7,7 @@ from edgepick_policy.model.discipline import Discipline, shares_workers
 from edgepick_policy.model.time import TOLERANCE, rounded_up
 from edgepick_simulator.engine.deadline_edge import start_by_deadline, wait_by_deadline
 from edgepick_simulator.engine.edge_work import (
+    advance,
     forget_overruns,
     join_line,
     load_of,
@@ -158,9 +159,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             break
         if edge.next_sample <= newest and time > edge.next_sample * conditions.load_period:
             _take_samples(state, fleet, e, min(int(np.ceil(time / conditions.load_period)) - 1, newest))
-        if edge.running:
-            edge.served += (time - edge.now) * speed_of_each(edge, fleet.edges[e])
-        edge.now = time
+        advance(conditions, edge, fleet.edges[e], time)
         if finish == time:
             _leave(state, fleet, e, state.heaps[edge.finishes].task, True)
         elif timer == time:

@@ -17,8 +17,22 @@ from edgepick_simulator.workload.tasks import edge_time, edge_work
 
 
 @compiled
+def _share_of_a_worker(edge: Record, server: Record) -> float:
+    return min(1.0, server.workers / max(edge.running, 1))
+
+
+@compiled
 def speed_of_each(edge: Record, server: Record) -> float:
-    return edge.speed * min(1.0, server.workers / max(edge.running, 1))
+    return edge.speed * _share_of_a_worker(edge, server)
+
+
+@compiled
+def advance(conditions: Record, edge: Record, server: Record, time: float) -> None:
+    if edge.running and edge.speed > 0:
+        edge.served += (time - edge.now) * speed_of_each(edge, server)
+        scored = min(time, conditions.scored_until) - max(edge.now, conditions.scored_from)
+        edge.held += max(0.0, scored) * _share_of_a_worker(edge, server)
+    edge.now = time
 
 
 @compiled
@@ -90,6 +104,7 @@ def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
     edge = state.edges[e]
     edge.running += 1
     state.progress[index].stage, state.progress[index].served_before = RUNNING, edge.served
+    state.results[index].started_at_edge, state.results[index].worker_time = edge.now, -edge.held
     true_end, stated_end = served_at_end(state, fleet, e, index), served_at_stated_end(state, fleet, e, index)
     edge.finishes = push(state.heaps, edge.finishes, index, true_end)
     tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
@@ -99,8 +114,12 @@ def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
 
 @compiled_inline
 def mark_gone(state: State, e: int, index: int) -> None:
-    edge, progress = state.edges[e], state.progress[index]
-    progress.stage, state.results[index].left_edge = GONE, edge.now
+    edge, progress, result = state.edges[e], state.progress[index], state.results[index]
+    if progress.stage == RUNNING:
+        result.worker_time += edge.held
+    else:
+        result.started_at_edge = edge.now
+    progress.stage, result.left_edge = GONE, edge.now
     progress.left_after, edge.last_to_leave = edge.last_to_leave, index
 
 

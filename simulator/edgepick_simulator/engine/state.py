@@ -23,7 +23,9 @@ RESULT = record(
     expected_delay_seconds=float,
     started=float,  # on the device's CPU or uplink
     left_device=float,
+    started_at_edge=float,  # on a worker; when it left, if it never got one
     left_edge=float,  # 0 if it never got there
+    worker_time=float,  # that it held at its edge, within the scored period
 )
 PROGRESS = record(
     served_before=float,  # its edge's `served` when it started to run there, and 0 until then
@@ -42,6 +44,7 @@ LANE = record(work=float, draining=float, tasks=np.int32, first=np.int32, last=n
 EDGE_STATE = record(
     now=float,
     served=float,  # the work that any task would have got by running since the edge was last idle
+    held=float,  # the time on a worker that any running task would have had, within the scored period
     speed=float,
     running=int,
     timers=int,  # roots of its heaps: arrivals and deadlines by time, finishes by `served`

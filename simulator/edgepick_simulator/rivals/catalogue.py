@@ -51,7 +51,7 @@ def play_rival(
 
 
 def _cost(outcome: Outcome) -> float:
-    return float(outcome.tasks["cost_seconds"][outcome.episode.asked].sum())
+    return float(outcome.tasks["cost_seconds"][outcome.episode.scored].sum())
 
 
 def tuning_plays(episode: Episode, name: str) -> Iterator[Outcome]:
@@ -76,7 +76,7 @@ def tuning_plays(episode: Episode, name: str) -> Iterator[Outcome]:
 
     yield from tried(shares, [inf])
     if rival == Rival.TUNED_QUEUE:
-        shortest = episode.tasks["deadline_seconds"][episode.asked].min(initial=inf)
+        shortest = episode.tasks["deadline_seconds"][episode.scored].min(initial=inf)
         best_share, _ = min(costs, key=costs.__getitem__)
         yield from tried([best_share], [times * shortest for times in QUEUE_TIMEOUTS])
         _, best_timeout = min(costs, key=costs.__getitem__)

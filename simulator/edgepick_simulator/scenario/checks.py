@@ -68,6 +68,10 @@ def check_fleet(spec: ScenarioSpec) -> None:
 
 
 def check_tasks(spec: ScenarioSpec, traces: tuple[TaskTrace | None, ...], duration_seconds: float) -> None:
+    if spec.warm_up_seconds and spec.warm_up_seconds >= duration_seconds:
+        raise ValueError(
+            f"warm_up_seconds: should be less than the {duration_seconds:g} s for which tasks arrive"
+        )
     total = 0.0
     for i, (kind, trace) in enumerate(zip(spec.tasks, traces, strict=True)):
         count = sum(group.count for group in senders(spec, kind))

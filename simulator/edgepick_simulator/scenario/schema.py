@@ -4,25 +4,25 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from edgepick_policy.errors import suggestion
 from edgepick_policy.query import HISTORY, MAX_EDGES
-from edgepick_simulator.scenario.settings import Settings, shown
-from edgepick_simulator.scenario.spans import Decibels, NonNegative, Positive, Quantity, Seconds, Span, within
+from edgepick_simulator.scenario.distributions import NonNegativeForEachTask, PositiveForEachTask
+from edgepick_simulator.scenario.settings import Settings, one_of
+from edgepick_simulator.scenario.spans import (
+    ONE,
+    ZERO,
+    Decibels,
+    NonNegative,
+    Positive,
+    Quantity,
+    Seconds,
+    Span,
+    within,
+)
 from edgepick_simulator.traces.spec import TraceSpec, UplinkTrace
 
 MAX_DEVICES = 100_000
 MAX_KINDS = 64
 MAX_LOAD_SAMPLES = 1000
-
-
-def _one_of(*words: str) -> BeforeValidator:
-    def check(word: Any) -> str:
-        text = word.strip().lower() if isinstance(word, str) else shown(word).lower()
-        if text not in words:
-            raise ValueError(f"unknown value {shown(word)}: {suggestion(text, words)}")
-        return text
-
-    return BeforeValidator(check)
 
 
 def _few_names(names: Any) -> Any:
@@ -34,7 +34,6 @@ def _few_names(names: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_few_names)]
-ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)
 
 
 class Radio(Settings):
@@ -48,7 +47,7 @@ class Radio(Settings):
     distance_m: Annotated[Quantity, within(1)]
     path_loss_at_1m_db: Decibels = Span(40.0, 40.0)
     path_loss_exponent: Annotated[Quantity, within(0, 10)] = Span(3.0, 3.0)
-    fading: Annotated[Literal["rayleigh", "none"], _one_of("rayleigh", "none")] = "rayleigh"
+    fading: Annotated[Literal["rayleigh", "none"], one_of("rayleigh", "none")] = "rayleigh"
     coherence_seconds: Seconds = 0.1
 
 
@@ -82,7 +81,7 @@ class EdgeGroup(Settings):
     cpu_ghz: Positive | None = None
     workers: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 1
     sharing: Annotated[
-        Literal["equal", "fifo", "deadline", "none"], _one_of("equal", "fifo", "deadline", "none")
+        Literal["equal", "fifo", "deadline", "none"], one_of("equal", "fifo", "deadline", "none")
     ] = "equal"
     round_trip_ms: NonNegative = ZERO
     reports_queued_seconds: StrictBool | None = None  # by default, FIFO and deadline edges do
@@ -109,7 +108,7 @@ class TaskKind(Settings):
     devices: Names | None = None
     arrivals: Annotated[
         Literal["poisson", "bernoulli", "periodic", "bursts"],
-        _one_of("poisson", "bernoulli", "periodic", "bursts"),
+        one_of("poisson", "bernoulli", "periodic", "bursts"),
     ] = "poisson"
     rate_per_second: NonNegative | None = None
     burst_size: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 5
@@ -117,13 +116,13 @@ class TaskKind(Settings):
     jitter_seconds: NonNegative = ZERO
     in_step: StrictBool = False
     trace: TraceSpec | None = None
-    size_mbit: NonNegative | None = None
-    result_mbit: NonNegative = ZERO
+    size_mbit: NonNegativeForEachTask | None = None
+    result_mbit: NonNegativeForEachTask = ZERO
     deadline_seconds: Annotated[Quantity, within(1e-9, 1e10)] | None = None
-    cycles_per_bit: NonNegative | None = None
-    cycles: NonNegative | None = None
+    cycles_per_bit: NonNegativeForEachTask | None = None
+    cycles: NonNegativeForEachTask | None = None
     run_ms: Annotated[dict[Name, Positive], BeforeValidator(_few_names)] | None = None
-    run_scale: Positive = ONE
+    run_scale: PositiveForEachTask = ONE
     runs_on: Names | None = None
     work_noise: Annotated[float, Field(strict=True, ge=1, le=1000)] = 1.0
     work_bias: Annotated[float, Field(strict=True, ge=0.001, le=1000)] = 1.0
@@ -162,11 +161,12 @@ class ScenarioSpec(Settings):
 
     slot_seconds: Seconds | None = None
     duration_seconds: Seconds | None = None
+    warm_up_seconds: Annotated[float, Field(strict=True, ge=0, le=1e10)] = 0.0
     load_period_seconds: Seconds | None = None
     load_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = HISTORY
     load_lag_samples: Annotated[int, Field(strict=True, ge=0, le=MAX_LOAD_SAMPLES)] = 0
     load_age_known: StrictBool = True
-    late_tasks: Annotated[Literal["stop", "run"], _one_of("stop", "run")] | None = None
+    late_tasks: Annotated[Literal["stop", "run"], one_of("stop", "run")] | None = None
     query_round_trip_ms: Annotated[float, Field(strict=True, ge=0, le=1e7)] = 0.0
     devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1, max_length=MAX_DEVICES, fail_fast=True)]
     edges: Annotated[tuple[EdgeGroup, ...], Field(max_length=MAX_DEVICES, fail_fast=True)] = ()

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from edgepick_policy.errors import suggestion
 
@@ -13,6 +13,16 @@ def shown(value: object) -> str:
         return f"{value!r:.60}"
     except (ValueError, RecursionError):  # thousands of digits, or of brackets
         return "a value too large to show"
+
+
+def one_of(*words: str) -> BeforeValidator:
+    def check(word: Any) -> str:
+        text = word.strip().lower() if isinstance(word, str) else shown(word).lower()
+        if text not in words:
+            raise ValueError(f"unknown value {shown(word)}: {suggestion(text, words)}")
+        return text
+
+    return BeforeValidator(check)
 
 
 class Settings(BaseModel):

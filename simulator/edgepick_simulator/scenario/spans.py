@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from pydantic import AfterValidator, Field, PlainValidator
 
+from edgepick_policy.jit.compiled import Array
 from edgepick_simulator.scenario.settings import shown
 
 LARGEST = 1e18
+Shape = int | tuple[int, ...]
 
 
 class Span(NamedTuple):
@@ -18,6 +21,9 @@ class Span(NamedTuple):
     @property
     def mean(self) -> float:
         return (self.low + self.high) / 2
+
+    def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return self.low if self.low == self.high else rng.uniform(self.low, self.high, shape)
 
 
 def _span(value: Any) -> Span:
@@ -49,3 +55,4 @@ Positive = Annotated[Quantity, within(1e-12)]
 NonNegative = Annotated[Quantity, within(0)]
 Decibels = Annotated[Quantity, within(-300, 300)]
 Seconds = Annotated[float, Field(strict=True, ge=1e-9, le=1e10)]
+ZERO, ONE = Span(0.0, 0.0), Span(1.0, 1.0)

@@ -153,9 +153,9 @@ def _allows_a_central_queue(episode: Episode) -> bool:
 
 
 def cheapest_plans(episode: Episode, prices: Prices) -> float:
-    """The total over devices that ask, in ticks."""
-    asked = np.flatnonzero(episode.asked)
-    order = asked[episode.tasks["device"][asked].argsort(kind="stable")]
+    """The total over the scored tasks, in ticks. Leaving the others out can only lower it."""
+    scored = np.flatnonzero(episode.scored)
+    order = scored[episode.tasks["device"][scored].argsort(kind="stable")]
     edges = len(episode.edge_ids)
     space = _Workspace(
         plans=np.zeros(MAX_PLANS, PLAN),

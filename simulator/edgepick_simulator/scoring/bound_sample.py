@@ -67,15 +67,15 @@ def _list_savings(all_conditions: Array, fleet: Fleet, tasks: Array, sampled: Ar
 
 def _choose(episode: Episode) -> tuple[Array, Array]:
     """Tasks and their weights. A task's chance follows its work, so that rare large ones are seen."""
-    asked, thinning = np.flatnonzero(episode.asked), 1.0
-    count = min(max(len(asked) // 10, FEWEST_TASKS), MOST_TASKS)
-    if len(asked) <= count:
-        return episode.tasks[asked], np.ones(len(asked))
-    if len(asked) > MOST_CANDIDATES:
-        thinning = len(asked) / MOST_CANDIDATES
-        asked = asked[np.sort(np.random.default_rng(0).integers(len(asked), size=MOST_CANDIDATES))]
+    scored, thinning = np.flatnonzero(episode.scored), 1.0
+    count = min(max(len(scored) // 10, FEWEST_TASKS), MOST_TASKS)
+    if len(scored) <= count:
+        return episode.tasks[scored], np.ones(len(scored))
+    if len(scored) > MOST_CANDIDATES:
+        thinning = len(scored) / MOST_CANDIDATES
+        scored = scored[np.sort(np.random.default_rng(0).integers(len(scored), size=MOST_CANDIDATES))]
     tasks = episode.tasks[
-        asked[episode.tasks["kind"][asked].argsort(kind="stable")]
+        scored[episode.tasks["kind"][scored].argsort(kind="stable")]
     ]  # each kind gets its share
     hz = episode.fleet.edge_hz.max(axis=1, initial=0)[tasks["kind"]]
     work = np.divide(tasks["true_cycles"], hz, out=np.zeros(len(tasks)), where=hz > 0)

@@ -1,4 +1,4 @@
-"""Scores of a policy over some episodes. Only the tasks of devices that ask are counted."""
+"""Scores of a policy over some episodes. Only the scored tasks are counted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ import numpy as np
 
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.delays import delay_summary
+from edgepick_simulator.scoring.edges import EdgeScores
 from edgepick_simulator.scoring.kinds import KindScore, add_results, kind_scores
 from edgepick_simulator.workload.episode import Episode
 
@@ -31,6 +32,7 @@ class Score:
     drops: list[float] = field(default_factory=list)  # times importance
     weights: list[float] = field(default_factory=list)  # the tasks' total importance; by default 1 each
     kinds: list[KindScore] = field(default_factory=list)
+    edges: EdgeScores = field(default_factory=EdgeScores)
     query_round_trip_seconds: float = 0.0  # what each task waited for its answer
     _estimate_error: float = 0.0
     _estimate_bias: float = 0.0
@@ -39,11 +41,15 @@ class Score:
         self.weights = self.weights or list(self.tasks)
 
     def add(self, outcome: Outcome) -> None:
-        episode, asked = outcome.episode, outcome.episode.asked
-        results, kinds = outcome.tasks if asked.all() else outcome.tasks[asked], episode.tasks["kind"][asked]
+        episode, scored = outcome.episode, outcome.episode.scored
+        results, kinds = (
+            outcome.tasks if scored.all() else outcome.tasks[scored],
+            episode.tasks["kind"][scored],
+        )
         self.add_cost(episode, float(results["cost_seconds"].sum()))
         self.drops.append(float(episode.fleet.kinds["importance"][kinds[results["dropped"]]].sum()))
         add_results(self.kinds, kinds, results)
+        self.edges.add(outcome)
         errors = (results["expected_delay_seconds"] - results["delay_seconds"])[~results["dropped"]]
         self._estimate_error += float(np.abs(errors).sum())
         self._estimate_bias += float(errors.sum())
@@ -51,7 +57,7 @@ class Score:
     def add_cost(self, episode: Episode, cost_seconds: float) -> None:
         """Adds an episode by its total cost alone, which is all that the bound gives."""
         self.kinds = self.kinds or kind_scores(episode)
-        counts = np.bincount(episode.tasks["kind"][episode.asked], minlength=len(self.kinds))
+        counts = np.bincount(episode.tasks["kind"][episode.scored], minlength=len(self.kinds))
         for kind, count in zip(self.kinds, counts.tolist(), strict=True):
             kind.tasks += count
         self.tasks.append(int(counts.sum()))
@@ -91,6 +97,7 @@ class Score:
             "estimate_bias_seconds": _share(self._estimate_bias, estimates),
             "query_round_trip_seconds": self.query_round_trip_seconds,
             "kinds": [kind.summary() for kind in self.kinds],
+            "edges": self.edges.summary(),
         }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.placement import PLACE_LABELS, Place
 from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scoring.stages import STAGES, stage_seconds
 
 COLUMNS = (
     "device",
@@ -20,6 +21,8 @@ COLUMNS = (
     "delay_seconds",
     "dropped",
     "cost_seconds",
+    "kind_name",
+    *(f"{stage}_seconds" for stage in STAGES),
 )
 
 
@@ -34,6 +37,9 @@ def task_columns(outcome: Outcome, rows: Array, spell: Callable[[str], str] = st
         name: results[name] for name in results.dtype.names
     }
     columns["device"] = named(episode.device_ids, tasks["device"])
+    columns["kind_name"] = named(episode.kind_names, tasks["kind"])
+    for stage, seconds in stage_seconds(tasks, results, episode.tick_seconds).items():
+        columns[f"{stage}_seconds"] = seconds.round(12)
     columns["arrival_seconds"] = (tasks["time"] * episode.tick_seconds).round(12)
     kinds, edges = results["placement"]["kind"], results["placement"]["edge"]
     labels = [PLACE_LABELS.get(kind, "") for kind in range(max(Place) + 1)]

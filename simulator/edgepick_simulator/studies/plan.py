@@ -37,9 +37,11 @@ def judge_trial(job: Job) -> dict[str, Any]:
     delays: defaultdict[int, list[Array]] = defaultdict(list)  # by kind, and then by episode
 
     def collect(_policy: str, _episode: int, outcome: Outcome) -> None:
-        episode, asked = outcome.episode, outcome.episode.asked
-        every = np.where(outcome.tasks["dropped"], np.inf, outcome.tasks["delay_seconds"])[asked]
-        for k, part in enumerate(split_by_kind(every, episode.tasks["kind"][asked], len(episode.kind_names))):
+        episode, scored = outcome.episode, outcome.episode.scored
+        every = np.where(outcome.tasks["dropped"], np.inf, outcome.tasks["delay_seconds"])[scored]
+        for k, part in enumerate(
+            split_by_kind(every, episode.tasks["kind"][scored], len(episode.kind_names))
+        ):
             delays[k].append(part)
 
     score = play_trial(job, collect, partial(relieved, part=job["relieve"]) if job["relieve"] else None)

@@ -5,7 +5,6 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.time import TOLERANCE
 from edgepick_simulator.scenario.schema import TaskKind
-from edgepick_simulator.workload.fleet import draw
 
 
 def _poisson(rates: Array, duration: float, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -30,7 +29,7 @@ def _periodic(kind: TaskKind, rates: Array, duration: float, rng: np.random.Gene
     counts = np.ceil(rates * duration - phases - TOLERANCE).clip(0).astype(int)
     device = np.arange(len(rates)).repeat(counts)
     number = np.arange(len(device)) - (counts.cumsum() - counts)[device]
-    jitter = draw(kind.jitter_seconds, rng, len(device)) * rng.random(len(device))
+    jitter = kind.jitter_seconds.draw(rng, len(device)) * rng.random(len(device))
     return (number + phases[device]) / rates[device] + jitter, device
 
 
@@ -41,7 +40,7 @@ def _bursts(kind: TaskKind, rates: Array, duration: float, rng: np.random.Genera
         starts = moments[moment]
     else:
         starts, device = _poisson(rates / kind.burst_size, duration, rng)
-    within = draw(kind.burst_seconds, rng, (len(starts), 1)) * rng.random((len(starts), kind.burst_size))
+    within = kind.burst_seconds.draw(rng, (len(starts), 1)) * rng.random((len(starts), kind.burst_size))
     # A burst that runs past the end goes on at the start, which keeps the stated rate.
     return (starts[:, None] + within).ravel() % duration, device.repeat(kind.burst_size)
 
@@ -50,7 +49,7 @@ def draw_arrivals(
     kind: TaskKind, devices: int, duration: float, slot: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     assert kind.rate_per_second
-    rates = np.full(devices, draw(kind.rate_per_second, rng, devices))
+    rates = np.full(devices, kind.rate_per_second.draw(rng, devices))
     if duration == 0 or not rates.any():
         return np.zeros(0), np.zeros(0, int)
     match kind.arrivals:

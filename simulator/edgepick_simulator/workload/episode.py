@@ -10,7 +10,7 @@ from edgepick_policy.model.time import DIVISION_ERROR, TOLERANCE
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.workload.arrivals import draw_arrivals
-from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw, draw_fleet, members, rosters
+from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw_fleet, members, rosters
 
 # Relative, and a few units in the last place. Late in a long episode it outgrows TOLERANCE, and without it
 # a task that arrives as a slot starts could be put in the slot before.
@@ -36,6 +36,8 @@ CONDITIONS = record(
     work_is_exact=bool,
     late_tasks_run=bool,
     query_round_trip=float,  # in ticks
+    scored_from=float,  # the end of the warm-up, in ticks
+    scored_until=float,  # when tasks stop arriving
     salt=int,  # the first task's id, and the seed of fading
 )
 
@@ -63,8 +65,13 @@ class Episode:
 
     @property
     def asked(self) -> Array:
-        """For each task, whether its device asks the policy. Only those tasks are scored."""
+        """For each task, whether its device asks the policy."""
         return self.fleet.devices["asks"][self.tasks["device"]]
+
+    @property
+    def scored(self) -> Array:
+        """For each task, whether results count it: its device asks, and it comes after the warm-up."""
+        return self.asked & (self.tasks["time"] >= self.conditions["scored_from"][0])
 
     @property
     def importance(self) -> Array:
@@ -93,7 +100,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
 
     def quantity(column: str, key: str, scale: float = 1.0) -> Array:
         values = traced(column)
-        return draw(getattr(kind, key), rng, count) * scale if values is None else values
+        return getattr(kind, key).draw(rng, count) * scale if values is None else values
 
     tasks = np.zeros(count, ARRIVAL)
     tasks["time"] = np.floor(seconds / slot * (1 + DIVISION_ERROR) + TOLERANCE) if slot else seconds
@@ -107,7 +114,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
         cycles = quantity("cycles", "cycles")
     else:
         cycles = quantity("cycles_per_bit", "cycles_per_bit") * tasks["size_bits"]
-    tasks["true_cycles"] = cycles * draw(kind.run_scale, rng, count)
+    tasks["true_cycles"] = cycles * kind.run_scale.draw(rng, count)
     error = kind.work_noise ** rng.uniform(-1, 1, count) if kind.work_noise > 1 else 1.0
     tasks["cycles"] = tasks["true_cycles"] * (kind.work_bias * error)
     return tasks
@@ -115,7 +122,11 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
 
 def _conditions(scenario: Scenario, salt: int) -> Array:
     spec = scenario.spec
-    conditions, asking = np.zeros(1, CONDITIONS), spec.query_round_trip_ms / 1e3
+    conditions = np.zeros(1, CONDITIONS)
+
+    def ticks(seconds: float) -> float:
+        return np.ceil(seconds / spec.slot_seconds - TOLERANCE).clip(0) if spec.slot_seconds else seconds
+
     conditions[0] = (
         spec.slot_seconds or 0.0,
         spec.slot_seconds is not None,
@@ -126,7 +137,9 @@ def _conditions(scenario: Scenario, salt: int) -> Array:
         spec.load_age_known,
         all(kind.work_noise == kind.work_bias == 1 for kind in spec.tasks),
         spec.late_tasks_run,
-        np.ceil(asking / spec.slot_seconds - TOLERANCE).clip(0) if spec.slot_seconds else asking,
+        ticks(spec.query_round_trip_ms / 1e3),
+        ticks(spec.warm_up_seconds),
+        ticks(scenario.duration_seconds),
         salt,
     )
     return conditions

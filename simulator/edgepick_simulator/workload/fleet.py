@@ -64,10 +64,6 @@ class Roster(NamedTuple):
     groups: list[slice]
 
 
-def draw(span: Span, rng: np.random.Generator, shape: int | tuple[int, ...]) -> Array:
-    return span.low if span.low == span.high else rng.uniform(span.low, span.high, shape)
-
-
 def _roster(groups: Sequence[DeviceGroup | EdgeGroup], labels: Iterable[tuple[str, int]] = ()) -> Roster:
     ids: list[str] = []
     slices, numbered = [], Counter[str]()
@@ -98,11 +94,11 @@ def members(groups: Sequence[DeviceGroup | EdgeGroup], names: Sequence[str] | No
 
 def _signal_to_noise(radio: Radio, rng: np.random.Generator, devices: int, edges: int) -> Array:
     each = (devices, 1)
-    distance = draw(radio.distance_m, rng, (devices, edges))
-    loss = draw(radio.path_loss_at_1m_db, rng, each) + 10 * draw(
-        radio.path_loss_exponent, rng, each
+    distance = radio.distance_m.draw(rng, (devices, edges))
+    loss = radio.path_loss_at_1m_db.draw(rng, each) + 10 * radio.path_loss_exponent.draw(
+        rng, each
     ) * np.log10(distance)
-    return 10 ** ((draw(radio.power_dbm, rng, each) - loss - draw(radio.noise_dbm, rng, each)) / 10)
+    return 10 ** ((radio.power_dbm.draw(rng, each) - loss - radio.noise_dbm.draw(rng, each)) / 10)
 
 
 def _draw_devices(
@@ -115,16 +111,16 @@ def _draw_devices(
 ) -> None:
     count, edges = links.shape
     devices["asks"] = group.asks
-    downlink = draw(group.downlink_mbps, rng, count) * 1e6 if group.downlink_mbps else np.inf
+    downlink = group.downlink_mbps.draw(rng, count) * 1e6 if group.downlink_mbps else np.inf
     devices["downlink_bits_per_second"] = downlink
     if group.uplink_mbps:
-        links[:] = draw(group.uplink_mbps, rng, links.shape) * 1e6
+        links[:] = group.uplink_mbps.draw(rng, links.shape) * 1e6
     elif trace and group.uplink_trace:
         links[:] = trace.mean_bits_per_second
         offsets = group.uplink_trace.offset_seconds or Span(0.0, trace.period_seconds)
-        devices["offset_seconds"] = draw(offsets, rng, count) % trace.period_seconds
+        devices["offset_seconds"] = offsets.draw(rng, count) % trace.period_seconds
     elif group.radio:
-        bandwidth = np.broadcast_to(draw(group.radio.bandwidth_mhz, rng, count) * 1e6, count)
+        bandwidth = np.broadcast_to(group.radio.bandwidth_mhz.draw(rng, count) * 1e6, count)
         links[:] = _signal_to_noise(group.radio, rng, count, edges)
         if group.radio.fading == "none":
             links[:] = bandwidth[:, None] * np.log2(1 + links)
@@ -145,13 +141,13 @@ def _draw_edges(group: EdgeGroup, edges: Array, rng: np.random.Generator) -> Non
     edges["reports_queued"] = (
         usually_reports if group.reports_queued_seconds is None else group.reports_queued_seconds
     )
-    edges["round_trip_seconds"] = draw(group.round_trip_ms, rng, count) / 1e3
+    edges["round_trip_seconds"] = group.round_trip_ms.draw(rng, count) / 1e3
     starts = group.fails_at_seconds or group.slows_at_seconds
-    edges["trouble_from_seconds"] = draw(starts, rng, count) if starts else np.inf
-    lasts = draw(group.recovers_after_seconds, rng, count) if group.recovers_after_seconds else np.inf
+    edges["trouble_from_seconds"] = starts.draw(rng, count) if starts else np.inf
+    lasts = group.recovers_after_seconds.draw(rng, count) if group.recovers_after_seconds else np.inf
     edges["trouble_until_seconds"] = edges["trouble_from_seconds"] + lasts
     if group.slows_at_seconds:
-        edges["speed_in_trouble"] = draw(group.slows_to, rng, count)
+        edges["speed_in_trouble"] = group.slows_to.draw(rng, count)
 
 
 def _draw_speeds(
@@ -162,14 +158,14 @@ def _draw_speeds(
 ) -> Array:
     hz = np.zeros((len(kinds), len(roster.ids)))
     for group, rows in zip(groups, roster.groups, strict=True):
-        cpu_hz = draw(group.cpu_ghz, rng, group.count) * 1e9 if group.cpu_ghz else 0.0
+        cpu_hz = group.cpu_ghz.draw(rng, group.count) * 1e9 if group.cpu_ghz else 0.0
         for k, kind in enumerate(kinds):
             if not can_run(kind, group):
                 continue
             if kind.run_ms is None:
                 hz[k, rows] = cpu_hz
             else:
-                hz[k, rows] = NOMINAL_CYCLES * 1e3 / draw(kind.run_ms[group.name], rng, group.count)
+                hz[k, rows] = NOMINAL_CYCLES * 1e3 / kind.run_ms[group.name].draw(rng, group.count)
     return hz
 
 

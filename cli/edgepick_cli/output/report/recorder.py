@@ -8,11 +8,21 @@ from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.placement import Place
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.kinds import given_up
+from edgepick_simulator.scoring.stages import stage_seconds
 from edgepick_simulator.workload.episode import Episode
 
 Details = dict[str, dict[str, Any]]  # by policy
 
-STAGES = ("device wait", "local run", "uplink wait", "upload", "at the edge", "return delay", "drops")
+STAGES = (
+    "device wait",
+    "local run",
+    "uplink wait",
+    "upload",
+    "edge wait",
+    "edge run",
+    "return delay",
+    "drops",
+)
 DROP_PLACES = ("on the device", "on the uplink", "at or after the edge", "nowhere to run", "given up")
 WORST_DEVICES = 10
 
@@ -58,16 +68,13 @@ class _Tally:
         self._devices = np.zeros((5, len(self._device_ids)))  # tasks, offloaded, weight, cost, drops
 
     def add(self, outcome: Outcome) -> None:
-        episode = outcome.episode
+        episode, scored = outcome.episode, outcome.episode.scored
         for part in _parts(episode):
-            tasks, results = episode.tasks[part], outcome.tasks[part]
-            asked = episode.fleet.devices["asks"][tasks["device"]]
-            if not asked.all():
-                tasks, results = tasks[asked], results[asked]
+            tasks, results = episode.tasks[part][scored[part]], outcome.tasks[part][scored[part]]
             bins = _delay_bins(results["delay_seconds"][~results["dropped"]])
             self._delays += np.bincount(bins, minlength=len(self._delays))
             importance = episode.fleet.kinds["importance"][tasks["kind"]]
-            self._stages += _stage_seconds(tasks, results, importance, episode.tick_seconds)
+            self._stages += _cost_by_stage(tasks, results, importance, episode.tick_seconds)
             self._drops += _drop_places(
                 tasks[results["dropped"]], results[results["dropped"]], episode.tick_seconds
             )
@@ -125,28 +132,10 @@ def _unfinished(counts: Array, tasks: int) -> list[list[float]]:
     return np.column_stack([seconds, (tasks - counts.cumsum()[bins]) / max(tasks, 1)]).tolist()
 
 
-def _stage_seconds(tasks: Array, results: Array, importance: Array, tick_seconds: float) -> Array:
-    dropped, kind = results["dropped"], results["placement"]["kind"]
-    local, sent = ~dropped & (kind == Place.LOCAL), ~dropped & (kind == Place.EDGE)
-
-    def between(start: Array, end: Array, which: Array) -> float:
-        return float(((end - start) * importance)[which].sum() * tick_seconds)
-
-    arrived, started = tasks["time"], results["started"]
-    left_device, left_edge = results["left_device"], results["left_edge"]
-    delay = (results["delay_seconds"] * importance)[sent].sum()
-    return_delay = delay - between(arrived, left_edge, sent)
-    return np.array(
-        [
-            between(arrived, started, local),
-            between(started, left_device, local),
-            between(arrived, started, sent),
-            between(started, left_device, sent),
-            between(left_device, left_edge, sent),
-            return_delay if return_delay > 1e-9 * delay else 0.0,  # less is only rounding
-            results["cost_seconds"][dropped].sum(),
-        ]
-    )
+def _cost_by_stage(tasks: Array, results: Array, importance: Array, tick_seconds: float) -> list[float]:
+    dropped, stages = results["dropped"], stage_seconds(tasks, results, tick_seconds)
+    finished = [float(seconds @ (importance * ~dropped)) for seconds in stages.values()]
+    return [*finished, results["cost_seconds"][dropped].sum()]
 
 
 def _drop_places(tasks: Array, dropped: Array, tick_seconds: float) -> Array:
