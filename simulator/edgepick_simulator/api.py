@@ -16,8 +16,8 @@ from edgepick_simulator.rivals.catalogue import RIVALS
 from edgepick_simulator.scenario.loading import Scenario, load_scenario, make_scenario
 from edgepick_simulator.scoring import evaluation
 from edgepick_simulator.scoring.evaluation import BOUND, Runner
-from edgepick_simulator.scoring.own_rules import OwnRule
-from edgepick_simulator.scoring.runners import rule_runner, runner_named
+from edgepick_simulator.scoring.own_rules.playing import OwnRule, RuleRunner, TaskOutcome
+from edgepick_simulator.scoring.runners import runner_named, with_parameters
 from edgepick_simulator.scoring.task_table import task_columns
 from edgepick_simulator.workload.episode import Episode, draw_episode
 
@@ -26,6 +26,7 @@ __all__ = [
     "RULES",
     "Edge",
     "Query",
+    "TaskOutcome",
     "UserError",
     "evaluate",
     "load_scenario",
@@ -47,26 +48,33 @@ def evaluate(
     *,
     episodes: int | None = None,
     seed: int = 0,
+    parameters: Mapping[str, Any] | None = None,
 ) -> list[dict[str, Any]]:
     """Scores policies on the same episodes. A row for each, as in `edgepick evaluate --json`.
 
     A policy is a name, a policy file, or a function of a query. A dict gives each a name of your own.
     By default they are `default`, the rules, the rivals that apply, and the bound.
+    Each rule of your own gets those of `parameters` that it takes.
     """
     scenario = as_scenario(scenario)
     if policies is None:
         policies = ["default", *evaluation.baselines_for(scenario), BOUND]
-    scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _runners(policies))
+    scores = evaluation.evaluate(_episodes(scenario, episodes, seed), _runners(policies, parameters))
     results = [score.summary() for score in scores.values()]
     evaluation.check_tasks_arrived(scenario.name, results[0]["tasks"])
     return results
 
 
 def tabulate_tasks(
-    scenario: AnyScenario, policies: Policies = "default", *, episodes: int | None = None, seed: int = 0
+    scenario: AnyScenario,
+    policies: Policies = "default",
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    parameters: Mapping[str, Any] | None = None,
 ) -> dict[str, NDArray[Any]]:
     """The rows of `--tasks-out`, as an array for each column. A pandas or polars DataFrame takes it."""
-    runners = {name: runner for name, runner in _runners(policies).items() if runner}
+    runners = {name: runner for name, runner in _runners(policies, parameters).items() if runner}
     if not runners:
         raise UserError("the bound places no tasks: name a policy")
     parts = []
@@ -107,7 +115,7 @@ def _name_of(policy: AnyPolicy) -> str:
     return getattr(policy, "__name__", type(policy).__name__)
 
 
-def _runners(policies: Policies) -> dict[str, Runner | None]:
+def _runners(policies: Policies, parameters: Mapping[str, Any] | None) -> dict[str, Runner | None]:
     named: dict[str, AnyPolicy] = {}
     if isinstance(policies, Mapping):
         named.update(policies)
@@ -120,7 +128,11 @@ def _runners(policies: Policies) -> dict[str, Runner | None]:
                 raise UserError(f"two policies are named {name!r}: pass a dict, with a name for each")
     if not named:
         raise UserError("name at least one policy")
-    return {name: _runner(name, policy) for name, policy in named.items()}
+    if not isinstance(parameters, Mapping | None) or not all(
+        isinstance(key, str) for key in parameters or ()
+    ):
+        raise UserError(f"parameters is a dict by name, and not {parameters!r:.60}")
+    return with_parameters({name: _runner(name, policy) for name, policy in named.items()}, parameters or {})
 
 
 def _runner(name: str, policy: AnyPolicy) -> Runner | None:
@@ -128,4 +140,4 @@ def _runner(name: str, policy: AnyPolicy) -> Runner | None:
         return runner_named(fspath(policy))
     if not callable(policy):
         raise UserError(f"a policy is a name, a file or a function, and not {policy!r:.60}")
-    return rule_runner(policy, name)
+    return RuleRunner(policy, name)

@@ -5,15 +5,18 @@ from itertools import count
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 from gymnasium.utils.env_checker import check_env
-from pettingzoo.test import api_test, seed_test
+from pettingzoo.test import api_test, render_test, seed_test
 
 from edgepick_simulator import UserError, evaluate, tabulate_tasks
 from edgepick_simulator.environments import DevicesEnv, SiteEnv, agent_rule, observation_names
 from fleets import scenario
 
+SECOND_KINDS = pytest.mark.parametrize("kind", [{}, {"may_drop": True, "importance": 3}])
 
-def mixed(slot_seconds=None):
+
+def mixed(slot_seconds=None, **second_kind):
     """With drops, devices that never ask, a failing edge, and tasks that can run nowhere."""
     return scenario(
         devices=[
@@ -24,7 +27,7 @@ def mixed(slot_seconds=None):
         edges=[{"name": "x", "fails_at_seconds": 1}, {"name": "y", "sharing": "fifo", "round_trip_ms": 30}],
         kinds=[
             {"rate_per_second": 3, "cycles": [1e7, 5e8], "deadline_seconds": [0.3, 1], "result_mbit": 0.1},
-            {"cycles": 1e8, "deadline_seconds": 0.77, "runs_on": ["x"]},
+            {"cycles": 1e8, "deadline_seconds": 0.77, "runs_on": ["x"], **second_kind},
         ],
         duration_seconds=3,
         slot_seconds=slot_seconds,
@@ -44,15 +47,19 @@ def steps(env, seed=None):
         yield observation, reward, terminated, truncated, info
 
 
-def test_the_site_passes_gymnasiums_checks():
-    check_env(gymnasium.make("edgepick/Site-v0", scenario=mixed()).unwrapped)
+@SECOND_KINDS
+@pytest.mark.filterwarnings("error")
+def test_the_site_passes_gymnasiums_checks(kind):
+    check_env(gymnasium.make("edgepick/Site-v0", scenario=mixed(**kind), render_mode="ansi").unwrapped)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")  # advice on naming and rendering
+@pytest.mark.filterwarnings("ignore::UserWarning")  # advice on naming
+@SECOND_KINDS
 @pytest.mark.parametrize("max_steps", [None, 20])
-def test_the_devices_pass_pettingzoos_checks(max_steps):
-    api_test(DevicesEnv(mixed(), max_steps=max_steps))
-    seed_test(lambda: DevicesEnv(mixed(), max_steps=max_steps))
+def test_the_devices_pass_pettingzoos_checks(max_steps, kind):
+    api_test(DevicesEnv(mixed(**kind), max_steps=max_steps))
+    render_test(lambda render_mode: DevicesEnv(mixed(**kind), render_mode=render_mode))
+    seed_test(lambda: DevicesEnv(mixed(**kind), max_steps=max_steps))
 
 
 @pytest.mark.parametrize("slot_seconds", [None, 0.1])
@@ -104,6 +111,21 @@ def test_importance_multiplies_a_reward(deadline, reward):
     assert env.step(0)[1:3] == (pytest.approx(reward), True)
 
 
+def test_an_agent_sees_and_does_the_same_under_evaluate_as_in_an_environment():
+    site, views = mixed(may_drop=True, importance=3), []
+
+    def recording(observation, mask):
+        views.append(observation.tolist())
+        return act(observation, mask)
+
+    table = tabulate_tasks(site, agent_rule(recording), episodes=1)
+    played = list(steps(SiteEnv(site, evaluation=True), 0))
+    assert "drop" in table["placement"]
+    assert views[1:] == [observation.tolist() for observation, *_ in played[:-1]]
+    costs = [task.cost_seconds for *_, info in played for task in info["ended"]]
+    assert sorted(costs) == sorted(table["cost_seconds"])
+
+
 def test_a_cut_is_truncation_with_a_real_observation_and_the_end_is_termination():
     *whole, last = steps(SiteEnv(mixed()), 0)
     assert last[2:4] == (True, False)
@@ -148,3 +170,69 @@ def test_a_masked_action_drops_the_task_and_an_unknown_one_is_an_error():
         if terminated:
             assert reward == -100 * tasks
             break
+
+
+@pytest.mark.parametrize(
+    ("kind", "actions", "added"),
+    [
+        ({}, 2, {}),
+        ({"may_drop": True}, 3, {"may_drop": 1}),
+        ({"importance": 3}, 2, {"importance": 3}),
+        ({"may_drop": True, "importance": 0.5}, 3, {"may_drop": 1, "importance": 0.5}),
+    ],
+)
+def test_the_spaces_grow_only_by_what_the_scenario_uses(kind, actions, added):
+    site = scenario(kinds=[kind])
+    env, devices = SiteEnv(site), DevicesEnv(site)
+    assert env.action_space == devices.action_space("device-0") == Discrete(actions)
+    assert env.observation_space == Box(0, 7, (15 + len(added),), np.float32)
+    assert devices.observation_space("device-0")["observation"] == env.observation_space
+    assert observation_names(site) == [*observation_names(1), *added]
+    observation, info = env.reset(seed=0)
+    assert np.expm1(observation[15:]) == pytest.approx(list(added.values()))
+    assert info["action_mask"].tolist() == [1] * actions
+
+
+def test_only_a_task_with_may_drop_can_be_given_up_and_that_is_paid_at_once():
+    env = SiteEnv(scenario(kinds=[{"may_drop": True, "importance": 2}, {}], duration_seconds=5))
+    _, info = env.reset(seed=0)
+    seen = set()
+    while query := env.query:
+        seen.add(query.may_drop)
+        assert info["action_mask"][2] == query.may_drop
+        *_, info = env.step(2 if query.may_drop else 0)
+        if query.may_drop:
+            assert (query.task_id, query.device_id, -200, 400) in info["ended"]
+    assert seen == {True, False}
+
+
+def test_an_agent_may_keep_the_spaces_of_the_scenario_that_it_was_trained_on():
+    shapes = set()
+
+    def local(observation, mask):
+        shapes.add((len(observation), len(mask)))
+        return 0
+
+    (row,) = evaluate(scenario(kinds=[{"may_drop": True}]), agent_rule(local, scenario()), episodes=1)
+    assert (row["policy"], shapes) == ("agent", {(15, 2)})
+
+
+@pytest.mark.parametrize("make", [SiteEnv, DevicesEnv])
+def test_a_picture_shows_the_task_and_its_options(make, capsys):
+    site = scenario(edges=[{"name": "x"}, {"name": "y", "cpu_ghz": 4}], kinds=[{"runs_on": ["y"]}])
+    env = make(site, render_mode="ansi")
+    env.reset(seed=0)
+    heading, *options = (text := env.render()).splitlines()
+    assert env.query.device_id in heading
+    assert [line.split()[:3] for line in options] == [
+        ["0", "local", "cannot"],
+        ["1", "x-0", "out"],
+        ["2", "y-0", "wait"],
+    ]
+    assert "work 250.0 ms" in options[2]
+    assert not capsys.readouterr().out
+
+    make(site, render_mode="human").reset(seed=0)
+    assert capsys.readouterr().out.strip() == text.strip()
+    with pytest.raises(UserError, match=r"render_mode .* not 'rgb_array'"):
+        make(site, render_mode="rgb_array")

@@ -33,7 +33,8 @@ def evaluate(
     seed
         The same seed gives every policy the same tasks.
     changes
-        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80, or a parameter of your own
+        rule, such as rule.margin=0.2. Repeat it for several.
     json
         Print one JSON object in place of the table.
     tasks_out

@@ -6,13 +6,14 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from edgepick_cli.commands.inputs import open_scenario
 from edgepick_cli.output.display import extent, latency_note, note_first_run, print_results, progress_bar
 from edgepick_cli.output.report import REPORT, Recorder, write_comparison_report
 from edgepick_cli.output.tasks_csv import TASKS_CSV, writing_tasks
 from edgepick_policy.files import check_outputs
 from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scenario.changes import parse_change
+from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import (
     BOUND,
     Runner,
@@ -22,7 +23,8 @@ from edgepick_simulator.scoring.evaluation import (
     result_of,
     without_episodes,
 )
-from edgepick_simulator.scoring.runners import runner_named
+from edgepick_simulator.scoring.own_rules.parameters import split_changes
+from edgepick_simulator.scoring.runners import runner_named, with_parameters
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.workload.episode import draw_episode
 
@@ -43,7 +45,8 @@ class Comparison:
         reads: Iterable[Path | None],
     ) -> None:
         """`reads` has the files that the command reads besides the scenario's."""
-        self._scenario, self._changes, self._seed = open_scenario(scenario, changes), changes or [], seed
+        of_scenario, self._parameters = split_changes(dict(map(parse_change, changes or ())))
+        self._scenario, self._changes, self._seed = load_scenario(scenario, of_scenario), changes or [], seed
         self._tasks_out, self._report, self._recorder = tasks_out, report, Recorder()
         check_outputs([(tasks_out, TASKS_CSV), (report, REPORT)], [*self._scenario.files, *reads])
         self._episodes = episodes or usual_episodes(self._scenario)
@@ -54,6 +57,7 @@ class Comparison:
         return [*baselines_for(self._scenario), BOUND]
 
     def run(self, runners: Mapping[str, Runner | None]) -> list[Score]:
+        runners = with_parameters(runners, self._parameters)
         with (
             writing_tasks(self._tasks_out) if self._tasks_out else nullcontext() as write,
             progress_bar() as bar,

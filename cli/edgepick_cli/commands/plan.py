@@ -42,7 +42,8 @@ def plan(
     seed
         The same seed gives every policy the same tasks.
     changes
-        KEY=VALUE, to change a key of the scenario, such as devices.count=80. Repeat it for several.
+        KEY=VALUE, to change a key of the scenario, such as devices.count=80, or a parameter of your own
+        rule, such as rule.margin=0.2. Repeat it for several.
     json
         Print one JSON object in place of the table.
     report
@@ -59,15 +60,17 @@ def plan(
     from edgepick_simulator.scenario.changes import parse_change
     from edgepick_simulator.scenario.loading import load_scenario
     from edgepick_simulator.scoring.evaluation import baselines_for, check_tasks_arrived
+    from edgepick_simulator.scoring.own_rules.parameters import split_changes
     from edgepick_simulator.studies.counts import counts_to_search
     from edgepick_simulator.studies.goals import parse_goals
     from edgepick_simulator.studies.plan import Planner
 
-    goals, fixed = parse_goals(goal or ["dropped=1%"]), dict(map(parse_change, changes or ()))
+    goals = parse_goals(goal or ["dropped=1%"])
+    fixed, parameters = split_changes(dict(map(parse_change, changes or ())))
     site = load_scenario(scenario, fixed)
     names = list(dict.fromkeys(policy or ["default", *baselines_for(site)]))
     counts = counts_to_search(site, find, up_to)
-    planner = Planner(site, fixed, counts, goals, names, episodes, seed)
+    planner = Planner(site, fixed, counts, goals, names, episodes, seed, parameters)
     inputs = study_run.files_read(planner.job(name, counts.lowest) for name in names)
     check_outputs([(report, REPORT)], inputs)
 

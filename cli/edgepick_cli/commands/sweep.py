@@ -31,7 +31,7 @@ def sweep(
         A TOML file, or a built-in name such as standard.
     vary
         KEY=A,B,C or KEY=FIRST..LAST:STEP, such as devices.count=20..100:20. Repeat it for a grid, of at
-        most 1,000 points.
+        most 1,000 points. The key rule.NAME is a parameter of your own rule.
     policy
         As in evaluate. Repeat it for several. Without it, default, the baselines and the bound are played.
     episodes
@@ -39,7 +39,7 @@ def sweep(
     seed
         The same seed gives every policy the same tasks.
     changes
-        KEY=VALUE, to change a key of the scenario at every point. Repeat it for several.
+        KEY=VALUE, to change a key of the scenario or of your own rule at every point. Repeat it for several.
     json
         Print one JSON object in place of the table.
     out

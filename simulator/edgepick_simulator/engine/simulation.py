@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.jit.compiled import Array
+from edgepick_policy.jit.compiled import Array, bound_to_types
 from edgepick_policy.ledger.arrays import empty_ledger
 from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
@@ -46,24 +46,36 @@ class Simulation:
 
     def __init__(self, episode: Episode, asks_service: bool = False) -> None:
         self._episode, self._state = episode, start_state(episode, asks_service)
-        self._reader = RecordReader(self._state.query, self._state.query_edges, self._state.loads)
+        self._reader = RecordReader(*self.records)
         self._asker = self._state.query[["device", "task_key"]]
         self._answer = self._state.query[list(Answer._fields)]
-        self._waiting = step(self._state, episode.fleet, False)
+        self._step = bound_to_types(step, self._state, episode.fleet, False)
+        self._waiting = self._step(self._state, episode.fleet, False)
 
-    def next_query(self) -> Query | None:
+    @property
+    def records(self) -> tuple[Array, Array, Array]:
+        """The query, its edges and their loads, as compiled code takes them. Each step writes over them."""
+        return self._state.query, self._state.query_edges, self._state.loads
+
+    def next_ids(self) -> tuple[str, str] | None:
+        """The `device_id` and `task_id` of the next query, which is slow to build if it has many edges."""
         if not self._waiting:
             return None
         device, task_key = self._asker.item()
+        return self._episode.device_ids[device], str(task_key)
+
+    def next_query(self) -> Query | None:
+        if not (ids := self.next_ids()):
+            return None
         episode = self._episode
         kind = episode.kind_names[episode.tasks["kind"][self._state.cursor[0]]]
-        return self._reader.query(episode.device_ids[device], str(task_key), kind, episode.edge_ids)
+        return self._reader.query(*ids, kind, episode.edge_ids)
 
     def place(self, answer: Answer) -> None:
         if not self._waiting:
             raise RuntimeError("the episode has no task left to place")
         self._answer[0] = answer
-        self._waiting = step(self._state, self._episode.fleet, True)
+        self._waiting = self._step(self._state, self._episode.fleet, True)
 
     def outcome(self) -> Outcome:
         if self._waiting:

@@ -9,8 +9,9 @@ if not (find_spec("gymnasium") and find_spec("pettingzoo")):
 
 from gymnasium import register
 
+from edgepick_simulator.environments.agents import agent_rule
 from edgepick_simulator.environments.devices import DevicesEnv
-from edgepick_simulator.environments.observations import agent_rule, observation_names
+from edgepick_simulator.environments.layout import observation_names
 from edgepick_simulator.environments.site import SiteEnv
 
 __all__ = ["DevicesEnv", "SiteEnv", "agent_rule", "observation_names"]

@@ -8,26 +8,34 @@ from pettingzoo import AECEnv  # type: ignore[import-untyped]
 
 from edgepick_policy.query import Query
 from edgepick_simulator.api import AnyScenario
-from edgepick_simulator.environments.game import Game
-from edgepick_simulator.environments.observations import observation_space
+from edgepick_simulator.environments.game import Game, Turn
+from edgepick_simulator.environments.rendering import RENDER_METADATA, checked_render_mode, render
 
 
 class DevicesEnv(AECEnv):  # type: ignore[misc]
     """Each device that asks is an agent, as in the paper. Its turn comes when a task arrives at it."""
 
+    metadata = {"name": "edgepick_devices_v0", "is_parallelizable": False} | RENDER_METADATA
+
     def __init__(
-        self, scenario: AnyScenario = "standard", *, evaluation: bool = False, max_steps: int | None = None
+        self,
+        scenario: AnyScenario = "standard",
+        *,
+        evaluation: bool = False,
+        max_steps: int | None = None,
+        render_mode: str | None = None,
     ) -> None:
         super().__init__()
-        self.metadata = {"name": "edgepick_devices_v0", "render_modes": [], "is_parallelizable": False}
-        self.render_mode = None
+        self.render_mode = checked_render_mode(render_mode)
         self._game = Game(scenario, evaluation, max_steps)
-        self.possible_agents, edges = self._game.device_ids, self._game.edges
+        self.possible_agents, layout = self._game.device_ids, self._game.layout
         self.observation_spaces = {
-            agent: Dict(observation=observation_space(edges), action_mask=Box(0, 1, (edges + 1,), np.int8))
+            agent: Dict(
+                observation=layout.observation_space(), action_mask=Box(0, 1, (layout.actions,), np.int8)
+            )
             for agent in self.possible_agents
         }
-        self.action_spaces = {agent: Discrete(edges + 1) for agent in self.possible_agents}
+        self.action_spaces = {agent: Discrete(layout.actions) for agent in self.possible_agents}
 
     @property
     def query(self) -> Query | None:
@@ -42,7 +50,7 @@ class DevicesEnv(AECEnv):  # type: ignore[misc]
 
     def observe(self, agent: str) -> dict[str, Any]:
         """The agent's latest query. A device learns nothing between its tasks."""
-        observation, mask = self._game.view(self._queries.get(agent))
+        observation, mask = self._game.view(self._turns.get(agent))
         return {"observation": observation, "action_mask": mask}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -53,7 +61,7 @@ class DevicesEnv(AECEnv):  # type: ignore[misc]
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {"ended": []} for agent in self.agents}
-        self._queries: dict[str, Query] = {}
+        self._turns: dict[str, Turn] = {}
         self._just_paid: set[str] = set()
         self._pass_turn()
 
@@ -75,10 +83,18 @@ class DevicesEnv(AECEnv):  # type: ignore[misc]
             self._cumulative_rewards[paid] += self.rewards[paid]
         self._pass_turn()
 
+    def render(self) -> str | None:
+        return render(self.render_mode, self.query)
+
+    def close(self) -> None:
+        """There is nothing to release, but PettingZoo asks for this beside `render`."""
+
     def _pass_turn(self) -> None:
-        if query := self.query:
-            self.agent_selection, self._queries[query.device_id] = query.device_id, query
-            self.infos[query.device_id]["task_id"] = query.task_id
+        if turn := self._game.turn:
+            self.agent_selection, self._turns[turn.device_id] = turn.device_id, turn
+            self.infos[turn.device_id]["task_id"] = turn.task_id
+        if self.render_mode == "human":
+            self.render()
         if self._game.terminated:
             self.terminations = dict.fromkeys(self.agents, True)
         if self._game.truncated:

@@ -1,27 +1,36 @@
 """What both environments share: episodes in turn, played one decision at a time."""
 
 from math import nan
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.model.placement import LOCAL, NOWHERE, on_edge
+from edgepick_policy.model.placement import NOWHERE
 from edgepick_policy.query import Answer, Query
 from edgepick_simulator.api import AnyScenario, as_scenario, whole_number
-from edgepick_simulator.environments.observations import (
-    Mask,
-    Observation,
-    action_mask,
-    checked_action,
-    observation_space,
-    observe,
-)
-from edgepick_simulator.environments.rewards import Ended, RewardedSimulation
-from edgepick_simulator.scoring.own_rules import can_be_placed
+from edgepick_simulator.environments.layout import episode_layout
+from edgepick_simulator.environments.observations import Mask, Observation, Observer, blank_view
+from edgepick_simulator.scoring.endings import WatchedSimulation
 from edgepick_simulator.workload.episode import Purpose, draw_episode
 
 MAX_EMPTY_EPISODES = 1000
+
+
+class Ended(NamedTuple):
+    task_id: str
+    device_id: str
+    reward: float
+    cost_seconds: float
+
+
+class Turn(NamedTuple):
+    """A task that awaits an action."""
+
+    device_id: str
+    task_id: str
+    observation: Observation
+    mask: Mask
 
 
 class Game:
@@ -33,23 +42,28 @@ class Game:
         sample = draw_episode(self._scenario, 0, 0, self._purpose)
         asks = sample.fleet.devices["asks"]
         self.device_ids = [name for name, asking in zip(sample.device_ids, asks, strict=True) if asking]
-        self.edges = len(sample.edge_ids)
-        self._inputs = observation_space(self.edges).shape
-        self.query: Query | None = None
+        self.layout = episode_layout(sample)
+        self.turn: Turn | None = None
+        self._query: Query | None = None
+
+    @property
+    def query(self) -> Query | None:
+        """Built only if it is asked for, as that takes longer than a step."""
+        if self.turn and self._query is None:
+            self._query = self._simulation.next_query()
+        return self._query
 
     @property
     def terminated(self) -> bool:
-        return self.query is None
+        return self.turn is None
 
     @property
     def truncated(self) -> bool:
         return self._steps == self._max_steps and not self.terminated
 
-    def view(self, query: Query | None) -> tuple[Observation, Mask]:
-        """All zeros where there is no query."""
-        if query is None:
-            return np.zeros(self._inputs, np.float32), np.zeros(self.edges + 1, np.int8)
-        return observe(query), action_mask(query)
+    def view(self, turn: Turn | None) -> tuple[Observation, Mask]:
+        """Arrays that the caller may change. They are all zeros where there is no turn."""
+        return (turn.observation.copy(), turn.mask.copy()) if turn else blank_view(self.layout)
 
     def reset(self, seed: int | None) -> None:
         """Starts the seed's first episode, or with no seed the next. One with no decision is passed over."""
@@ -57,7 +71,8 @@ class Game:
             self._seed, self._next_episode = whole_number("seed", seed, 0), 0
         for _ in range(MAX_EMPTY_EPISODES):
             episode = draw_episode(self._scenario, self._seed, self._next_episode, self._purpose)
-            self._simulation, self._steps = RewardedSimulation(episode), 0
+            self._simulation, self._steps = WatchedSimulation(episode), 0
+            self._observer = Observer(self.layout, *self._simulation.records)
             self._next_episode += 1
             self._advance()
             if not self.terminated:
@@ -66,16 +81,21 @@ class Game:
 
     def act(self, action: SupportsIndex) -> list[Ended]:
         """Places the present task, and plays on to the next. A masked action drops the task."""
-        if self.query is None or self.truncated:
+        if self.turn is None or self.truncated:
             raise UserError("no episode is under way: call reset")
-        action = checked_action(action, self.edges)
-        placement = on_edge(action - 1) if action else LOCAL
-        self._simulation.place(Answer(placement if action_mask(self.query)[action] else NOWHERE, nan))
+        action = self.layout.checked(action)
+        placement = self.layout.placement(action) if self.turn.mask[action] else NOWHERE
+        self._simulation.place(Answer(placement, nan))
         self._steps += 1
         self._advance()
-        return self._simulation.newly_ended()
+        ended = self._simulation.newly_ended()
+        return [Ended(task.task_id, task.device_id, task.reward, task.cost_seconds) for task in ended]
 
     def _advance(self) -> None:
-        while (query := self._simulation.next_query()) is not None and not can_be_placed(query):
+        """To the next task that can run somewhere."""
+        self.turn = self._query = None
+        while ids := self._simulation.next_ids():
+            if view := self._observer.view():
+                self.turn = Turn(*ids, *view)
+                return
             self._simulation.place(Answer(NOWHERE, nan))
-        self.query = query

@@ -22,9 +22,9 @@ from edgepick_simulator.studies.kinds import kinds_held_to, measure_kinds
 from edgepick_simulator.studies.search import Search
 from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
+    PolicySources,
     compiled_policy,
     play_trial,
-    policy_source,
     scenario_source,
     trial,
 )
@@ -64,13 +64,14 @@ class Planner:
         policies: Sequence[str],
         episodes: int | None,
         seed: int,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
         if BOUND in policies:
             raise UserError("the bound places no tasks, so it has no drops or percentiles to plan by")
         self.episodes = episodes or max(MIN_USUAL_EPISODES, usual_episodes(scenario))
         self._scenario, self._changes, self._counts = scenario, changes, counts
         self._goals, self._kinds, self._seed = goals, kinds_held_to(goals, scenario), seed
-        self._policies = {name: policy_source(name) for name in policies}
+        self._policies = PolicySources(policies).given(parameters or {})
         self._searches = {name: self._new_search(name) for name in policies}
 
     def _new_search(self, name: str) -> Search:

@@ -8,12 +8,13 @@ from edgepick_simulator.api import usual_episodes
 from edgepick_simulator.engine.simulation import check_fit
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.scoring.evaluation import BASELINES, BOUND, baselines_for, paired_margin, result_of
+from edgepick_simulator.scoring.own_rules.parameters import split_changes
 from edgepick_simulator.studies.store import Job
 from edgepick_simulator.studies.trials import (
+    PolicySources,
     compiled_policy,
     describe_point,
     play_trial,
-    policy_source,
     scenario_source,
     trial,
 )
@@ -36,26 +37,33 @@ def sweep_jobs(
 
     Without `policies`, they are `default`, each baseline that applies at any point, and the bound.
     """
-    runners = list(map(policy_source, policies or ()))
+    named = PolicySources(policies or ())
     compiled = list(filter(None, map(compiled_policy, policies or ())))
-    sources, usual, applying = [], [], set[str]()
+    sources, at_points, usual, applying = [], [], [], set[str]()
     for point in points:
         for key in point.keys() & changes.keys():
             raise UserError(f"{key} is both set and varied")
         try:
-            scenario = load_scenario(name, {**changes, **point})
+            of_scenario, parameters = split_changes({**changes, **point})
+            at_points.append(named.given(parameters))
+            scenario = load_scenario(name, of_scenario)
             edges = sum(group.count for group in scenario.spec.edges)
             for policy in compiled:
                 if edges > policy.max_edges:
                     check_fit(draw_episode(scenario, seed, 0), policy)
         except UserError as error:
             raise UserError(f"{error} (at {describe_point(point)})") from None
-        sources.append(scenario_source(scenario, {**changes, **point}))
+        sources.append(scenario_source(scenario, of_scenario))
         usual.append(episodes or usual_episodes(scenario))
         applying.update(baselines_for(scenario))
-    baselines = (name for name in BASELINES if name in applying)
-    runners = runners or list(map(policy_source, ["default", *baselines, BOUND]))
-    return [trial(source, runner, min(usual), seed) for source in sources for runner in runners]
+    if not policies:
+        baselines = (name for name in BASELINES if name in applying)
+        at_points = [PolicySources(["default", *baselines, BOUND]).given({})] * len(sources)
+    return [
+        trial(source, policy, min(usual), seed)
+        for source, played in zip(sources, at_points, strict=True)
+        for policy in played.values()
+    ]
 
 
 def paired(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """A trial: one policy on the episodes of one scenario, as a job that any worker can play."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.rivals.catalogue import RIVALS
 from edgepick_simulator.scenario.loading import Scenario, load_scenario
 from edgepick_simulator.scoring.evaluation import BOUND, evaluate
-from edgepick_simulator.scoring.runners import names_own_rule, policy_file, runner_named
+from edgepick_simulator.scoring.own_rules.loading import forgetting_modules
+from edgepick_simulator.scoring.own_rules.parameters import RULE_TABLE
+from edgepick_simulator.scoring.own_rules.playing import RuleRunner
+from edgepick_simulator.scoring.runners import names_own_rule, policy_file, runner_named, with_parameters
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.cluster import local_copy
 from edgepick_simulator.studies.store import Job
@@ -26,11 +30,22 @@ def scenario_source(scenario: Scenario, changes: Mapping[str, Any]) -> dict[str,
     return {"file": str(scenario.file), "changes": dict(changes), "traces": traces}
 
 
-def policy_source(name: str) -> dict[str, Any]:
-    """What a worker needs to load a policy. A wrong name is refused here."""
-    runner_named(name)
-    file = policy_file(name)
-    return {"name": name, "file": file and str(file.absolute())}
+class PolicySources:
+    """What a worker needs to load each of some policies. A wrong name or parameter is refused here."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._runners = {name: runner_named(name) for name in names}
+        self._files = {name: (file := policy_file(name)) and str(file.absolute()) for name in self._runners}
+
+    def given(self, parameters: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        return {
+            name: {
+                "name": name,
+                "file": self._files[name],
+                "parameters": runner.values if isinstance(runner, RuleRunner) else {},
+            }
+            for name, runner in with_parameters(self._runners, parameters).items()
+        }
 
 
 def compiled_policy(name: str) -> Policy | None:
@@ -68,11 +83,14 @@ def play_trial(
     changes = {key: value for key, value in source["changes"].items() if key not in traces}
     scenario = load_scenario(local_copy(source["file"]), changes | traces)
     episodes = (draw_episode(scenario, job["seed"], number) for number in range(job["episodes"]))
-    runners = {name: runner_named(_name_here(**job["policy"]))}
+    here, parameters = _name_here(name, job["policy"]["file"]), job["policy"]["parameters"]
     try:
-        return evaluate(map(alter, episodes) if alter else episodes, runners, on_outcome)[name]
+        with forgetting_modules(here.rpartition(":")[0]) if names_own_rule(here) else nullcontext():
+            runners = with_parameters({name: runner_named(here)}, parameters)
+            return evaluate(map(alter, episodes) if alter else episodes, runners, on_outcome)[name]
     except UserError as error:
-        raise UserError(f"at {describe_point(changes)}: {error}" if changes else str(error)) from None
+        point = changes | {f"{RULE_TABLE}.{key}": value for key, value in parameters.items()}
+        raise UserError(f"at {describe_point(point)}: {error}" if point else str(error)) from None
     finally:
         rosters.cache_clear()  # which would keep many scenarios' traces in a worker's memory
 
