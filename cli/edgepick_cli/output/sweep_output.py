@@ -20,16 +20,17 @@ from edgepick_cli.output.tasks_csv import as_text
 from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_simulator.scenario.schema import ScenarioSpec
 from edgepick_simulator.scoring.evaluation import BOUND, result_of, without_episodes
+from edgepick_simulator.scoring.own_rules.parameters import RULE_TABLE
 from edgepick_simulator.scoring.scores import Score
 from edgepick_simulator.studies.jobs import Job
 from edgepick_simulator.studies.sweep import paired
 
 
 def _has_only_own_columns(path: Path) -> bool:
-    """Those are the scenario's keys that were varied, then the results, then each kind's."""
+    """Those are the keys that were varied, then the results, then each kind's."""
     (result,) = paired([result_of(Score(""))])
     results = ",".join(_flattened(without_episodes(result)))
-    varied = rf"(({'|'.join(ScenarioSpec.model_fields)})(\.[^,\r\n]+)?,)+"
+    varied = rf"(({'|'.join([*ScenarioSpec.model_fields, RULE_TABLE])})(\.[^,\r\n]+)?,)+"
     return starts_with(rf"{varied}{results}(,kinds\.\d+\.\w+)*\n".encode())(path)
 
 
