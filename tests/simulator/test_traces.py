@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.traces import devices
+from edgepick_simulator.traces import tasks
 from edgepick_simulator.traces.spec import TraceSpec
 from edgepick_simulator.traces.tasks import read_tasks
 
@@ -271,7 +271,7 @@ def test_a_row_that_does_not_match_the_header_is_never_skipped(refusal, row):
         ("trace.csv", "time,device\n1,a\n2,\n", "line 3, column 'device'"),
         ("trace.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("trace.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),
-        ("trace.parquet", CLEAN, "cannot read"),
+        ("trace.parquet", b"PAR1\x15" + CLEAN.encode(), "cannot read"),
         ("trace.jsonl", JSON_LINES + '{"time": 14}\n', "line 5, column 'device'"),
         ("trace.jsonl", JSON_LINES + '{"time": 14', "line 5"),
         ("trace.jsonl", JSON_LINES * 50 + '{"time": 14\n' + JSON_LINES, "line 201"),
@@ -295,7 +295,7 @@ def test_a_trace_past_the_row_limit_is_refused(read, refusal, monkeypatch):
 
 
 def test_a_trace_past_the_device_limit_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr(devices, "MAX_DEVICES", 1)
+    monkeypatch.setattr(tasks, "MAX_DEVICES", 1)
     assert "names 2 devices" in refusal(CLEAN, device=DEVICE)
 
 

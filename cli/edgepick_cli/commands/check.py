@@ -1,10 +1,18 @@
 """The `check` command."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from json import dumps
+from operator import itemgetter
 from typing import Any
 
 from edgepick_cli.commands.options import Changes
+
+_REASONS = {
+    "filtered": "filtered by where",
+    "empty": "skipped as empty",
+    "unreadable": "skipped as unreadable",
+}
 
 
 def check(scenario: str, /, *, changes: Changes = None, json: bool = False) -> None:
@@ -39,11 +47,17 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield f"devices[{i}] {group['name']!r}: {_count(group['count'], 'device')}, {uplink}"
         if trace := group["uplink_trace"]:
             yield f"  {_extent(trace)}, {_figure(trace['outage_seconds'])} s of outage"
+            if trace["averaged_rows"]:
+                yield f"  {_count(trace['averaged_rows'], 'row')} with shared times were averaged"
+            yield from _left_out(trace["left_out"])
     for i, group in enumerate(found["edges"]):
         workers = f"{_count(group['workers'], 'worker')} each, sharing {group['sharing']!r}"
         yield f"edges[{i}] {group['name']!r}: {_count(group['count'], 'edge')}, {workers}"
-    for i, kind in enumerate(found["kinds"]):
-        yield from _kind_lines(i, kind)
+    for table, group in groupby(found["kinds"], key=itemgetter("table")):
+        for kind in (kinds := list(group)):
+            yield from _kind_lines(table, kind)
+        if reading := kinds[0]["reading"]:
+            yield from _left_out(reading["left_out"])
     yield ""
     yield "Offered load, if each got every task that it can take. Over 100%, it cannot keep up alone."
     load = {key: "n/a" if share is None else f"{share:.1%}" for key, share in found["offered_load"].items()}
@@ -64,6 +78,18 @@ def _kind_lines(number: int, kind: dict[str, Any]) -> Iterator[str]:
     if trace := kind["trace"]:
         devices = _count(trace["devices"], "device") if trace["devices"] else "no device column"
         yield f"  {_extent(trace)}, {devices}"
+    if reading := kind["reading"]:
+        if reading["run_seconds"] is not None:
+            yield f"  {_figure(reading['run_seconds'])} s of measured work"
+        if reading["spread_rows"]:
+            rows, seconds = _count(reading["spread_rows"], "row"), _figure(reading["spread_seconds"])
+            yield f"  {rows} share stamps, and are spread over {seconds} s (spread = false turns this off)"
+
+
+def _left_out(rows: dict[str, int]) -> Iterator[str]:
+    counts = [f"{_count(count, 'row')} {_REASONS[key]}" for key, count in rows.items() if count]
+    if counts:
+        yield f"  left out of the file: {', '.join(counts)}"
 
 
 def _extent(trace: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ from edgepick_simulator.scenario.checks import check_fleet, check_tasks
 from edgepick_simulator.scenario.labels import match_labels
 from edgepick_simulator.scenario.schema import ScenarioSpec
 from edgepick_simulator.scenario.settings import shown
+from edgepick_simulator.scenario.traced_kinds import fitted, split_kinds, with_measured_speeds
 from edgepick_simulator.traces.rates import STEP, RateTrace, read_rates
 from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
 
@@ -36,6 +37,9 @@ class Scenario:
     labels: tuple[dict[str, int], ...]  # for each kind, the device that each label in its trace stands for
     uplinks: dict[int, RateTrace] = field(default_factory=dict)  # by the number of the group of devices
     folder: Path = Path()  # that the paths of its traces start from
+    tables: tuple[
+        int, ...
+    ] = ()  # for each kind, its `[[tasks]]` table, which a column of kinds makes several of
 
     @property
     def file(self) -> Path:
@@ -44,7 +48,8 @@ class Scenario:
     @property
     def trace_files(self) -> dict[str, Path]:
         """Of tasks and of uplinks, by the key that names each."""
-        traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in enumerate(self.spec.tasks)} | {
+        kinds = zip(self.tables, self.spec.tasks, strict=True)
+        traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in kinds} | {
             f"devices.{i}.uplink_trace.path": group.uplink_trace for i, group in enumerate(self.spec.devices)
         }
         return {key: self.folder / trace.path for key, trace in traces.items() if trace}
@@ -90,18 +95,22 @@ def load_scenario(name_or_path: str | Path, changes: Mapping[str, Any] | None = 
 def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path = Path()) -> Scenario:
     """A scenario from the tables of a scenario file. Traces are found relative to `folder`."""
     try:
-        spec = ScenarioSpec.model_validate(tables)
+        spec = with_measured_speeds(ScenarioSpec.model_validate(tables))
         check_fleet(spec)
         uplinks = _read_uplinks(spec, folder)
-        traces = tuple(read_tasks(kind.trace, folder) if kind.trace else None for kind in spec.tasks)
+        traces = tuple(
+            fitted(spec, kind, read_tasks(kind.trace, folder)) if kind.trace else None for kind in spec.tasks
+        )
         duration = spec.duration_seconds or _span_of(traces)
         check_tasks(spec, traces, duration)
         labels = match_labels(spec, traces)
+        spec, traces, numbers = split_kinds(spec, traces)
     except ValidationError as error:
         raise UserError(f"{name}: {_first_mistake(error)}") from None
     except (ValueError, UserError) as error:
         raise UserError(f"{name}: {error}") from None
-    return Scenario(name, spec, traces, duration, labels, uplinks, folder.absolute())
+    labels = tuple(labels[number] for number in numbers)
+    return Scenario(name, spec, traces, duration, labels, uplinks, folder.absolute(), numbers)
 
 
 def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
@@ -117,7 +126,7 @@ def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
 
 
 def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:
-    ends = [float(trace.seconds[-1]) for trace in traces if trace is not None]
+    ends = [trace.end_seconds for trace in traces if trace is not None]
     if not ends:
         raise ValueError("duration_seconds is missing")
     return max(ends)

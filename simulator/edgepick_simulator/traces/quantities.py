@@ -7,16 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.traces.table import Table
+from edgepick_simulator.traces.spec import NumberColumn
+from edgepick_simulator.traces.table import EMPTY, Table
 
 LARGEST_VALUE = 1e30  # as in a query, so that products stay finite
 
 
-def read_quantities(table: Table, key: str, factor: float, decimal: str | None) -> NDArray[np.float64]:
+def read_quantities(table: Table, key: str, column: NumberColumn, decimal: str | None) -> NDArray[np.float64]:
     number = f"TRY_CAST({plain_number(key, decimal)} AS DOUBLE)"
+    if column.empty is not None:
+        number = f"CASE WHEN {key} IN {EMPTY} THEN {column.empty:.17e} ELSE {number} END"
     values = table.array(f"SELECT coalesce({number}, 'NaN') FROM cells")
     with np.errstate(over="ignore", invalid="ignore"):
-        values *= factor
+        values *= column.factor
     sound = (values >= 0) & (values <= LARGEST_VALUE)
     if not sound.all():
         raise number_mistake(table, key, int(sound.argmin()), decimal)

@@ -1,5 +1,7 @@
-"""From a trace of an uplink, a Mahimahi file or a table, to the steps of its rate."""
+"""From a trace of an uplink, a table or a file of Mahimahi or iperf3, to the steps of its rate."""
 
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,15 +11,26 @@ from numpy.typing import NDArray
 from edgepick_policy.errors import UserError
 from edgepick_policy.jit.compiled import record
 from edgepick_simulator.scenario.spans import LARGEST
+from edgepick_simulator.traces.formats import detect_format
 from edgepick_simulator.traces.quantities import read_quantities
-from edgepick_simulator.traces.spec import UplinkTrace
-from edgepick_simulator.traces.table import Table, open_table
+from edgepick_simulator.traces.spec import Column, DurationColumn, RateColumn, UplinkTrace
+from edgepick_simulator.traces.table import LeftOut, Table, open_table
 from edgepick_simulator.traces.times import read_nanoseconds
 
 KEY = "uplink_trace"
 PACKET_BITS = 1500 * 8
 GAP_SPACINGS = 1.5  # rows further apart than this many usual spacings have missing samples between them
 SHORTEST_SECONDS, LONGEST_SECONDS = 1e-6, 1e10
+UNIX_MILLISECONDS = 1e12, 4e12  # the years 2001 to 2096
+LATE_START_MS = (
+    60_000  # a Mahimahi file that is silent for longer, and for most of its lap, counts from elsewhere
+)
+IPERF3_KEYS = {
+    "format": "iperf3",
+    "duration": DurationColumn(column="seconds", unit="s"),
+    "rate": RateColumn(column="bits_per_second", unit="bps"),
+    "where": {"omitted": (False,)},
+}
 # A rate holds until the next step. A closing step gives the length of one lap, and its bits.
 STEP = record(start_seconds=float, bits_per_second=float, bits_before=float)
 
@@ -30,6 +43,8 @@ class RateTrace:
     rows: int
     span_seconds: float  # from the first row to the last
     longest_gap_seconds: float  # between two rows
+    averaged_rows: int  # that share their time with another
+    left_out: LeftOut
 
     @property
     def period_seconds(self) -> float:
@@ -46,15 +61,26 @@ class RateTrace:
 
 def read_rates(spec: UplinkTrace, folder: Path) -> RateTrace:
     path = folder / spec.path
-    if spec.time and spec.rate:
-        with open_table(path, {"time": spec.time.column, "rate": spec.rate.column}, KEY) as table:
-            seconds = read_nanoseconds(table, spec.time, spec.decimal) / 1e9 * spec.time.scale
-            rates = read_quantities(table, "rate", spec.rate.factor, spec.decimal)
+    if not spec.rate and (spec.format == "iperf3" or (not spec.format and _is_json(path))):
+        spec = spec.model_copy(update=IPERF3_KEYS)
+    averaged_rows = 0
+    if spec.rate:
+        with open_table(spec, folder, KEY) as table:
+            rates = read_quantities(table, "rate", spec.rate, spec.decimal)
             if rates.max() > LARGEST:
                 raise table.mistake("rate", int(rates.argmax()), "is too large")
-        bounds, rates = _steps_of_samples(seconds, rates, spec.gap_seconds)
+            if spec.duration:
+                durations = read_quantities(table, "duration", spec.duration, spec.decimal)
+                bounds = np.append(0, durations.cumsum())
+                seconds = bounds[:-1]
+            else:
+                seconds = _read_sample_times(table, spec)
+                sharing = np.unique(seconds, return_counts=True)[1]
+                averaged_rows = int(sharing[sharing > 1].sum())
+                bounds, rates = _steps_of_samples(seconds, rates, spec.gap_seconds)
     else:
-        with open_table(path, {"path": "milliseconds"}, KEY, has_header=False) as table:
+        spec = spec.model_copy(update={"format": "mahimahi"})
+        with open_table(spec, folder, KEY, {"path": Column(column="milliseconds")}) as table:
             milliseconds = _read_mahimahi(table)
         seconds = milliseconds / 1e3
         bounds, rates = _steps_of_packets(milliseconds, spec.step_ms)
@@ -69,18 +95,43 @@ def read_rates(spec: UplinkTrace, folder: Path) -> RateTrace:
     if steps["bits_before"][-1] == 0:
         raise UserError(f"{path}: every rate is 0 ({KEY}.rate): for no link at all, write uplink_mbps = 0")
     longest_gap = np.diff(np.sort(seconds)).max(initial=0)
-    return RateTrace(steps, len(seconds), float(np.ptp(seconds)), float(longest_gap))
+    return RateTrace(
+        steps, len(seconds), float(np.ptp(seconds)), float(longest_gap), averaged_rows, table.left_out
+    )
+
+
+def _is_json(path: Path) -> bool:
+    with suppress(OSError, EOFError, ValueError, zlib.error):  # opening the table names such faults
+        return path.is_file() and detect_format(path) in ("json", "jsonl")
+    return False
+
+
+def _read_sample_times(table: Table, spec: UplinkTrace) -> Floats:
+    assert spec.time
+    seconds = read_nanoseconds(table, spec.time, spec.decimal) / 1e9 * spec.time.scale
+    if len(seconds) > 1 and not seconds.any():
+        raise table.mistake(
+            "time", 0, "is the time of every row: choose a column that goes up from row to row"
+        )
+    return seconds
 
 
 def _read_mahimahi(table: Table) -> Floats:
     if (row := table.first(r"NOT regexp_full_match(path, '\d{1,13}')")) is not None:
         problem = f"is not a Mahimahi time, in whole milliseconds: for a table, set {KEY}.time and {KEY}.rate"
+        problem += ", with columns if it has no header, or with pattern for other text"
         raise table.mistake("path", row, problem)
     milliseconds = table.array("SELECT path::DOUBLE FROM cells")
     if (back := np.diff(milliseconds) < 0).any():
         raise table.mistake("path", int(back.argmax()) + 1, "is earlier than the line before")
     if milliseconds[-1] == 0:
         raise table.mistake("path", len(milliseconds) - 1, "is the trace's length, which must be above 0")
+    first, last = milliseconds[[0, -1]]
+    if UNIX_MILLISECONDS[0] <= first < min(last, UNIX_MILLISECONDS[1]):
+        return milliseconds - (first - 1)
+    if first > max(LATE_START_MS, last - first):
+        problem = "is far from 0: a Mahimahi file counts milliseconds from its start, or since 1970"
+        raise table.mistake("path", 0, problem)
     return milliseconds
 
 

@@ -5,7 +5,8 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,20 +15,42 @@ import duckdb
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError, suggestion
-from edgepick_simulator.traces.formats import RAGGED, Source, fold, open_source
+from edgepick_simulator.traces.filters import condition_sql
+from edgepick_simulator.traces.formats import open_source
+from edgepick_simulator.traces.source import Source, fold
+from edgepick_simulator.traces.spec import Column, FileSpec, Matches, NameColumn, NumberColumn
 
 MAX_VALUE_BYTES = 1000  # in a column that is used
+EMPTY = "('', '-')"  # SQL for the cells that hold no value
+
+
+class _Fate(IntEnum):
+    KEPT = 0
+    FILTERED = 1
+    EMPTY = 2
+    UNREADABLE = 3
+    HOLDS_ROWS = 4
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """How many rows of a file were not used, for each reason."""
+
+    filtered: int = 0
+    empty: int = 0
+    unreadable: int = 0
 
 
 @dataclass(frozen=True)
 class Table:
-    """The SQL table `cells`, with a column for each key. Its `rowid` counts the rows that are not empty."""
+    """The SQL table `cells`, with a column for each key. Its `rowid` counts the rows that are kept."""
 
     path: Path
     database: duckdb.DuckDBPyConnection
     source: Source
     columns: Mapping[str, str]  # the user's column for each key
     key: str = "trace"  # of the scenario's table that names the file
+    left_out: LeftOut = LeftOut()
 
     def array(self, query: str) -> NDArray[Any]:
         (values,) = self.database.execute(query).fetchnumpy().values()
@@ -47,28 +70,37 @@ class Table:
 
     def mistake(self, key: str, row: int, problem: str) -> UserError:
         value = self.cell(key, row)
-        what = f"{value[:60]!r} {problem}" if value else "the value is empty: fill it in, or remove the row"
+        what = f"{value[:60]!r} {problem}" if value else f"the value {problem}"
         return UserError(f"{self.place(row)}, column {self.columns[key]!r} ({self.key}.{key}): {what}")
 
 
 @contextmanager
 def open_table(
-    path: Path, columns: Mapping[str, str], key: str = "trace", *, has_header: bool = True
+    spec: FileSpec, folder: Path, key: str = "trace", used: Mapping[str, Column] | None = None
 ) -> Iterator[Table]:
-    """Load the column that each key names. Keys become SQL, so they are ours, and the time is first."""
+    """Load the columns of `used`, or else the spec's. Keys become SQL, so they are ours."""
+    path, used = folder / spec.path, used or spec.used
+    columns = {name: column.column for name, column in used.items()}
     hint = f" ({key}.path is relative to the scenario file)"
-    with _opened(path, list(columns.values()), has_header, hint) as (database, source):
+    with _opened(path, spec, [*columns.values(), *spec.where], hint) as (database, source):
         table = Table(path, database, source, columns, key)
+        _check_patterns(table, spec)
         with _naming_faults(path, source):
-            _load(table)
-        yield table
+            _load(table, spec, used)
+            left_out = _leave_out(table, spec, used)
+        yield replace(table, left_out=left_out)
 
 
-def first_rows(path: Path, count: int) -> list[tuple[str, list[str]]]:
-    """Each column's name and first values, from a file whose columns are not known yet."""
-    with _opened(path, [], True, "") as (database, source), _naming_faults(path, source):
-        cells = ", ".join(f"left({_text(i)}, 100)" for i in range(len(source.names)))
-        query = f"SELECT {cells} FROM {source.rows} WHERE NOT ({source.is_empty}) LIMIT {count}"
+def first_rows(path: Path, count: int, spec: FileSpec | None = None) -> list[tuple[str, list[str]]]:
+    """Each column's name and first values, from a file whose columns are not known yet.
+
+    Of `spec`, only `format`, `pattern`, `columns` and `skip_unreadable` count.
+    """
+    spec = spec or FileSpec(path=path.name)
+    with _opened(path, spec, [], "") as (database, source), _naming_faults(path, source):
+        cells = ", ".join(f"left({_text(cell)}, 100)" for cell in source.cells)
+        is_skipped = f"({source.is_blank}) OR ({spec.skip_unreadable} AND ({source.is_unreadable}))"
+        query = f"SELECT {cells} FROM {source.rows} WHERE NOT ({is_skipped}) LIMIT {count}"
         rows = database.execute(query, source.parameters).fetchall()
     if not rows:
         raise UserError(f"{path}: the trace has no rows")
@@ -77,7 +109,7 @@ def first_rows(path: Path, count: int) -> list[tuple[str, list[str]]]:
 
 @contextmanager
 def _opened(
-    path: Path, wanted: list[str], has_header: bool, hint: str
+    path: Path, spec: FileSpec, wanted: list[str], hint: str
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, Source]]:
     with TemporaryDirectory(prefix="edgepick-") as scratch, _connect(scratch) as database:
         with _naming_faults(path, None):
@@ -85,7 +117,7 @@ def _opened(
                 raise UserError(f"{path}: no such file{hint}")
             if not path.is_file():
                 raise UserError(f"{path}: cannot read the trace: it is not a regular file")
-            source = open_source(database, path, wanted, Path(scratch), has_header)
+            source = open_source(database, path, spec, wanted, Path(scratch))
         yield database, source
 
 
@@ -117,26 +149,61 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def _text(column: int) -> str:
+def _text(cell: str) -> str:
     """An accent is the same whether or not it is stored apart from its letter, as macOS stores it."""
-    return f"coalesce(nfc_normalize(trim(c{column}::VARCHAR)), '')"
+    return f"coalesce(nfc_normalize(trim(({cell})::VARCHAR)), '')"
 
 
-def _load(table: Table) -> None:
-    source = table.source
-    columns = {key: _index(table, key) for key in table.columns}
+def _check_patterns(table: Table, spec: FileSpec) -> None:
+    patterns = {"pattern": spec.pattern}
+    patterns |= {f"where.{name}": one.matches for name, one in spec.where.items() if isinstance(one, Matches)}
+    patterns |= {
+        f"{key}.pattern": one.pattern for key, one in spec.used.items() if isinstance(one, NameColumn)
+    }
+    for key, pattern in patterns.items():
+        try:
+            if pattern:
+                table.database.execute("SELECT regexp_matches('', ?)", [pattern])
+        except duckdb.Error as error:
+            reason = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
+            raise UserError(f"{table.key}.{key} is not a regular expression of RE2: {reason}") from None
+
+
+def _needed(used: Mapping[str, Column]) -> list[str]:
+    """The keys whose cells may not be empty."""
+    return [key for key, one in used.items() if not isinstance(one, NumberColumn) or one.empty is None]
+
+
+def _load(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> None:
+    """Every row that is not blank, with its fate."""
+    source, parameters, conditions = table.source, dict(table.source.parameters), ["true"]
+    cells = {key: _cell(table, name, f"{key}.column") for key, name in table.columns.items()}
+    for number, (name, condition) in enumerate(spec.where.items()):
+        sql, values = condition_sql(_text(_cell(table, name, "where")), condition, f"where{number}")
+        conditions.append(sql)
+        parameters |= values
     # The load itself must stop at a long value: Parquet can repeat one in millions of rows at no cost.
-    cells = (
-        f"""CASE WHEN strlen(c{i}::VARCHAR) > {MAX_VALUE_BYTES} THEN error('long {key} in ' || file_row)
-            ELSE {_text(i)} END AS {key}"""
-        for key, i in columns.items()
+    texts = (
+        f"""CASE WHEN early_fate != {_Fate.KEPT} THEN ''
+            WHEN strlen(({cell})::VARCHAR) > {MAX_VALUE_BYTES} THEN error('long {key} in ' || file_row)
+            ELSE {_text(cell)} END AS {key}"""
+        for key, cell in cells.items()
     )
+    has_gap = " OR ".join(f"{key} IN {EMPTY}" for key in _needed(used)) or "false"
     try:
         table.database.execute(
-            f"""CREATE TABLE cells AS SELECT file_row, {source.is_ragged} AS ragged, {", ".join(cells)}
-                FROM (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows})
-                WHERE NOT ({source.is_empty})""",
-            source.parameters,
+            f"""CREATE TABLE cells AS
+                WITH numbered AS (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows}),
+                judged AS (
+                    SELECT *, CASE WHEN {source.holds_rows} THEN {_Fate.HOLDS_ROWS}
+                        WHEN {source.is_unreadable} THEN {_Fate.UNREADABLE}
+                        WHEN {" AND ".join(conditions)} THEN {_Fate.KEPT}
+                        ELSE {_Fate.FILTERED} END AS early_fate
+                    FROM numbered WHERE NOT ({source.is_blank}))
+                SELECT * EXCLUDE early_fate, (CASE WHEN early_fate = {_Fate.KEPT} AND ({has_gap})
+                    THEN {_Fate.EMPTY} ELSE early_fate END)::TINYINT AS fate
+                FROM (SELECT file_row, early_fate, {", ".join(texts)} FROM judged)""",
+            parameters,
         )
     except duckdb.InvalidInputException as error:
         if not (long := re.fullmatch(r"Invalid Input Error: long (\w+) in (\d+)", str(error))):
@@ -145,25 +212,60 @@ def _load(table: Table) -> None:
             f"{table.path}, {source.place(int(long[2]))}, column {table.columns[long[1]]!r} "
             f"({table.key}.{long[1]}): a value may have at most {MAX_VALUE_BYTES:,} bytes"
         ) from None
-    if table.first("true") is None:
-        raise UserError(f"{table.path}: the trace has no rows")
-    if (row := table.first("ragged")) is not None:
-        raise UserError(f"{table.place(row)}: {RAGGED}")
 
 
-def _index(table: Table, key: str) -> int:
-    names, wanted = table.source.names, table.columns[key]
+def _leave_out(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> LeftOut:
+    """Removes and counts the rows that the spec leaves out, and refuses the other faulty ones."""
+    counts = dict(table.database.execute("SELECT fate, count(*) FROM cells GROUP BY fate").fetchall())
+    left_out = LeftOut(*(counts.get(fate, 0) for fate in (_Fate.FILTERED, _Fate.EMPTY, _Fate.UNREADABLE)))
+
+    def first(fate: _Fate) -> int:
+        return table.first(f"fate = {fate}") or 0
+
+    if _Fate.HOLDS_ROWS in counts:
+        raise UserError(
+            f"{table.place(first(_Fate.HOLDS_ROWS))}: an unclosed quote takes in the lines below: "
+            'remove it, or write the value as """like this"'
+        )
+    if left_out.unreadable and not spec.skip_unreadable:
+        row = first(_Fate.UNREADABLE)
+        why = table.source.why_unreadable(int(table.cell("file_row", row)))
+        raise UserError(f"{table.place(row)}: {why}. {table.key}.skip_unreadable = true skips such rows")
+    if left_out.empty and not spec.skip_empty:
+        row = first(_Fate.EMPTY)
+        key = next(key for key in _needed(used) if table.cell(key, row) in ("", "-"))
+        problem = f"is empty: set {table.key}.skip_empty = true to skip such rows"
+        if isinstance(used[key], NumberColumn):
+            problem += f", or {table.key}.{key}.empty to the number that it stands for"
+        raise table.mistake(key, row, problem)
+    if _Fate.KEPT not in counts:
+        reasons = {
+            "where": left_out.filtered,
+            "skip_empty": left_out.empty,
+            "skip_unreadable": left_out.unreadable,
+        }
+        causes = "".join(
+            f"; {table.key}.{key} leaves out {count:,}" for key, count in reasons.items() if count
+        )
+        raise UserError(f"{table.path}: the trace has no rows{causes}")
+    if len(counts) > 1:
+        table.database.execute(f"CREATE OR REPLACE TABLE cells AS FROM cells WHERE fate = {_Fate.KEPT}")
+    return left_out
+
+
+def _cell(table: Table, wanted: str, key: str) -> str:
+    """SQL for the column that a key names."""
+    names, key = table.source.names, f"{table.key}.{key}"
     matches = [i for i, name in enumerate(names) if name == wanted]
     matches = matches or [i for i, name in enumerate(names) if fold(name) == fold(wanted)]
     if not matches:
         hint = suggestion(wanted, (name[:60] for name in names if name))
-        raise UserError(f"{table.path}: no column {wanted!r} ({table.key}.{key}.column): {hint}")
+        if all(re.match(r"\d|$", name) for name in names):
+            hint = f"the file seems to have no header: name its columns with {table.key}.columns or pattern"
+        raise UserError(f"{table.path}: no column {wanted!r} ({key}): {hint}")
     if len(matches) > 1:
-        raise UserError(
-            f"{table.path}: {len(matches)} columns are called {wanted!r} "
-            f"({table.key}.{key}.column): rename one"
-        )
-    return matches[0]
+        raise UserError(f"{table.path}: {len(matches)} columns are called {wanted!r} ({key}): rename one")
+    return table.source.cells[matches[0]]
 
 
 def _unreadable(path: Path, message: str) -> UserError:

@@ -1,18 +1,22 @@
 """From a trace file to its tasks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepick_policy.errors import UserError
-from edgepick_simulator.traces.devices import read_devices
+from edgepick_simulator.scenario.schema import MAX_KINDS
+from edgepick_simulator.traces.names import read_names
 from edgepick_simulator.traces.quantities import read_quantities
-from edgepick_simulator.traces.spec import Column, NumberColumn, TraceSpec
-from edgepick_simulator.traces.table import Table, open_table
+from edgepick_simulator.traces.resolution import coarse_nanoseconds
+from edgepick_simulator.traces.spec import NameColumn, NumberColumn, TraceSpec
+from edgepick_simulator.traces.table import LeftOut, Table, open_table
 from edgepick_simulator.traces.times import read_nanoseconds
+
+MAX_DEVICES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +31,44 @@ class TaskTrace:
     result_bits: NDArray[np.float64] | None
     device: NDArray[np.int32] | None  # index into device_names
     device_names: list[str]  # of the whole file, so that all its windows agree
+    run_seconds: NDArray[np.float64] | None = None
+    kind: NDArray[np.int32] | None = None  # index into kind_names
+    kind_names: list[str] = field(default_factory=list)
+    is_tied: NDArray[np.bool_] | None = None  # shares a coarse stamp, and so is to be spread
+    spread_seconds: float = 0.0  # the stamps' resolution, after speedup
+    left_out: LeftOut = field(default_factory=LeftOut)  # of the whole file
+
+    @property
+    def end_seconds(self) -> float:
+        """No task arrives later."""
+        is_spread = self.is_tied is not None and self.is_tied[-1]
+        return float(self.seconds[-1]) + (self.spread_seconds if is_spread else 0.0)
+
+    def only(self, chosen: NDArray[np.bool_]) -> "TaskTrace":
+        values = {one.name: getattr(self, one.name) for one in fields(self)}
+        return TaskTrace(
+            **{key: one[chosen] if isinstance(one, np.ndarray) else one for key, one in values.items()}
+        )
 
 
 def read_tasks(spec: TraceSpec, folder: Path) -> TaskTrace:
     """Read the trace at `folder / spec.path`. Rows outside the window are checked too."""
-    columns = {key: value.column for key, value in spec if isinstance(value, Column)}
-    with open_table(folder / spec.path, columns) as table:
-        rows, seconds = _arrivals(table, spec)
+    with open_table(spec, folder) as table:
+        rows, seconds, spread_seconds = _arrivals(table, spec)
 
         def quantities(key: str, column: NumberColumn | None) -> NDArray[np.float64] | None:
-            return read_quantities(table, key, column.factor, spec.decimal)[rows] if column else None
+            return read_quantities(table, key, column, spec.decimal)[rows] if column else None
 
-        device, device_names = None, list[str]()
-        if spec.device:
-            device, device_names = read_devices(table)
-            device = device[rows]
+        def names(
+            key: str, column: NameColumn | None, limit: int
+        ) -> tuple[NDArray[np.int32] | None, list[str]]:
+            if not column:
+                return None, []
+            indices, found = read_names(table, key, column.pattern, limit)
+            return indices[rows], found
+
+        device, device_names = names("device", spec.device, MAX_DEVICES)
+        kind, kind_names = names("kind", spec.kind, MAX_KINDS)
         return TaskTrace(
             seconds=seconds,
             size_bits=quantities("size", spec.size),
@@ -51,11 +78,22 @@ def read_tasks(spec: TraceSpec, folder: Path) -> TaskTrace:
             result_bits=quantities("result", spec.result),
             device=device,
             device_names=device_names,
+            run_seconds=quantities("run_time", spec.run_time),
+            kind=kind,
+            kind_names=kind_names,
+            is_tied=_tied(seconds) if spread_seconds else None,
+            spread_seconds=spread_seconds,
+            left_out=table.left_out,
         )
 
 
-def _arrivals(table: Table, spec: TraceSpec) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """The rows in the window, in order of arrival, and their seconds."""
+def _tied(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
+    repeats = seconds[1:] == seconds[:-1]
+    return np.append(repeats, False) | np.append(False, repeats)
+
+
+def _arrivals(table: Table, spec: TraceSpec) -> tuple[NDArray[np.int32], NDArray[np.float64], float]:
+    """The rows in the window, in order of arrival, their seconds, and the seconds to spread ties over."""
     # Counted in whole nanoseconds, so that a row exactly on a window's edge falls on the right side.
     window_seconds = spec.from_seconds, spec.until_seconds or math.inf
     ticks = read_nanoseconds(table, spec.time, spec.decimal, window_seconds)
@@ -72,4 +110,7 @@ def _arrivals(table: Table, spec: TraceSpec) -> tuple[NDArray[np.int32], NDArray
             f"{table.path}: no row lies between trace.from_seconds and trace.until_seconds: "
             f"they count from the earliest row, and the last is at {span_seconds:.9g} s"
         )
-    return rows[window], (ticks[window] - start) / (per_second * spec.speedup)
+    spreads = spec.spread and _tied(ticks[window]).any()
+    resolution = coarse_nanoseconds(table, spec.time, ticks) if spreads else 0
+    per_second *= spec.speedup
+    return rows[window], (ticks[window] - start) / per_second, resolution / per_second

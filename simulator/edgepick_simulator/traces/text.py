@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -52,25 +53,44 @@ def first_lines(path: Path, count: int) -> list[str]:
     return lines
 
 
-def copy_lines(path: Path, skip: int, copy: Path) -> None:
-    """Gives DuckDB plain text with one kind of line end. Lines to skip are among the `first_lines`."""
+def first_characters(path: Path) -> str:
+    with _open(path) as text:
+        return text.read(1 << 16)
+
+
+def line_at(copy: Path, index: int) -> str:
+    with copy.open(encoding="utf-8") as text:
+        return next(islice(text, index, None), "").strip()
+
+
+def copy_lines(
+    path: Path, skip: int, copy: Path, *, has_rows: bool = True, shown: Path | None = None
+) -> None:
+    """Gives DuckDB plain text with one kind of line end. Lines to skip are among the `first_lines`.
+
+    Without `has_rows`, lines have no limits. Messages name `shown`, where `path` is a file of ours.
+    """
     lines = size = unfinished = 0
     with _open(path) as text, copy.open("w", encoding="utf-8") as out:
         for _ in range(skip):
             text.readline(MAX_LINE + 1)
         while block := text.read(_BLOCK):
-            ends = block.count("\n")
-            unfinished += block.index("\n") if ends else len(block)
-            check_line(path, skip + lines + 1, unfinished)
-            if ends:
-                unfinished = len(block) - block.rindex("\n") - 1
-            lines, size = lines + ends, size + len(block)
-            check_rows(path, lines + bool(unfinished))
+            size += len(block)
+            if has_rows:
+                ends = block.count("\n")
+                unfinished += block.index("\n") if ends else len(block)
+                check_line(shown or path, skip + lines + 1, unfinished)
+                if ends:
+                    unfinished = len(block) - block.rindex("\n") - 1
+                lines += ends
+                check_rows(shown or path, lines + bool(unfinished))
             check_expansion(path, size, os.lseek(text.fileno(), 0, os.SEEK_CUR))
             out.write(block)
 
 
 def _open(path: Path) -> TextIO:
-    if path.suffix.lower() == ".gz":
+    with path.open("rb") as file:
+        is_gzipped = file.read(2) == b"\x1f\x8b"
+    if is_gzipped:
         return gzip.open(path, "rt", encoding="utf-8-sig")
     return path.open(encoding="utf-8-sig")

@@ -7,18 +7,23 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepick_policy.errors import UserError, suggestion
+from edgepick_policy.errors import UserError
 from edgepick_simulator.traces.quantities import number_mistake, plain_number
 from edgepick_simulator.traces.repeated_hour import settle_repeated_hours
 from edgepick_simulator.traces.spec import NANOSECONDS_PER_UNIT, TimeColumn
 from edgepick_simulator.traces.table import Table
+from edgepick_simulator.traces.zones import replace_abbreviations, set_timezone
 
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 _ZONED = r":\d\d([.,]\d+)?( ?[AP]M)? ?([-+]\d|Z|[A-Z][A-Za-z]{2})"
 
 
 def is_date_time(text: str) -> bool:
-    return bool(re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$", text))
+    return bool(re.search(r"\d:\d|\d[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d{4}$|^\d{4}\.\d\d?\.\d", text))
+
+
+def has_date_times(table: Table, time: TimeColumn) -> bool:
+    return bool(time.format) or is_date_time(table.cell("time", 0))
 
 
 def read_nanoseconds(
@@ -26,7 +31,7 @@ def read_nanoseconds(
 ) -> NDArray[np.float64]:
     """Each row's whole nanoseconds after the earliest row, before `time.scale`. The window is after it."""
     # Instants stay exact until the earliest is taken off: a float would round Unix time to 0.2 µs.
-    if has_dates := bool(time.format) or is_date_time(table.cell("time", 0)):
+    if has_dates := has_date_times(table, time):
         _read_date_times(table, time)
         unit = 1
     elif time.unit:
@@ -34,6 +39,8 @@ def read_nanoseconds(
         if (row := table.first("instant IS NULL OR instant < 0", "instants")) is not None:
             raise number_mistake(table, "time", row, decimal)
         unit = NANOSECONDS_PER_UNIT[time.unit]
+    elif not re.fullmatch(r"[+-]?[\d.,'’\s]+([eE][+-]?\d+)?", table.cell("time", 0)):
+        raise table.mistake("time", 0, _not_a_date_time(table))
     else:
         units = ", ".join(NANOSECONDS_PER_UNIT)
         raise table.mistake(
@@ -41,7 +48,7 @@ def read_nanoseconds(
         )
     elapsed = table.array("SELECT (instant - (SELECT min(instant) FROM instants))::DOUBLE FROM instants")
     elapsed *= unit
-    if has_dates and time.timezone and "%z" not in (time.format or "").lower():
+    if has_dates and time.timezone and "%z" not in (time.format or ""):
         start, end = (seconds * 1e9 / time.scale for seconds in window_seconds)
         settle_repeated_hours(table, f"NOT regexp_matches(time, '{_ZONED}')", elapsed, start, end)
     return np.rint(elapsed, out=elapsed)
@@ -54,20 +61,22 @@ def _store(table: Table, instant: str, *parameters: str) -> None:
 
 def _read_date_times(table: Table, time: TimeColumn) -> None:
     if time.timezone:
-        _set_timezone(table, time.timezone)
+        set_timezone(table, time.timezone)
+    if not time.format or "%Z" in time.format:
+        replace_abbreviations(table, bool(time.timezone))
     if time.format:
+        # By now, a zone's abbreviation is an offset or is gone.
+        spellings = dict.fromkeys(re.sub(" ?%Z", zone, time.format) for zone in (" %z", "", r"\g<0>"))
+        instant = ", ".join("try_strptime(time, ?)::TIMESTAMPTZ" for _ in spellings)
         try:
-            _store(table, "epoch_us(try_strptime(time, ?)::TIMESTAMPTZ)::HUGEINT * 1000", time.format)
+            _store(table, f"epoch_us(coalesce({instant}))::HUGEINT * 1000", *spellings)
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0]
             raise UserError(f"{table.path}: {table.key}.time.format cannot be used: {reason}") from None
         problem = f"does not fit {table.key}.time.format = {time.format!r}"
     else:
         _store(table, _nanoseconds(_year_first(table, time.day_first)))
-        problem = (
-            "is not a date-time like 2024-01-31 18:05:09.25+01:00: "
-            f'for another spelling, set {table.key}.time.format, such as "%d %b %Y %H:%M:%S"'
-        )
+        problem = _not_a_date_time(table)
     if (row := table.first("instant IS NULL", "instants")) is not None:
         if not time.format and re.match(_YEAR_LAST, table.cell("time", row)):
             problem += f"; {table.key}.time.day_first sets the order of day and month for all rows"
@@ -76,16 +85,11 @@ def _read_date_times(table: Table, time: TimeColumn) -> None:
         _refuse_missing_zones(table)
 
 
-def _set_timezone(table: Table, name: str) -> None:
-    try:
-        table.database.execute("SET TimeZone = ?", [name])
-    except duckdb.Error:
-        known = table.array("SELECT name FROM pg_timezone_names()")
-        hint = suggestion(name, known)
-        hint = hint if hint.endswith("?") else "use a name such as 'Europe/Paris' or 'UTC'"
-        raise UserError(
-            f"{table.path}: unknown time zone {name!r} ({table.key}.time.timezone): {hint}"
-        ) from None
+def _not_a_date_time(table: Table) -> str:
+    return (
+        "is not a date-time like 2024-01-31 18:05:09.25+01:00: "
+        f'for another spelling, set {table.key}.time.format, such as "%d %b %Y %H:%M:%S"'
+    )
 
 
 def _year_first(table: Table, day_first: bool | None) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array
 from edgepick_policy.model.time import TOLERANCE
 from edgepick_simulator.scenario.schema import TaskKind
+from edgepick_simulator.traces.tasks import TaskTrace
 
 
 def _poisson(rates: Array, duration: float, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -61,3 +62,13 @@ def draw_arrivals(
             return _periodic(kind, rates, duration, rng)
         case "bursts":
             return _bursts(kind, rates, duration, rng)
+
+
+def traced_arrivals(trace: TaskTrace, duration: float, rng: np.random.Generator) -> Array:
+    """The seconds of the rows stamped before `duration`. Tied ones fall anywhere within their stamp."""
+    count = trace.seconds.searchsorted(duration)
+    if trace.is_tied is None:
+        return trace.seconds[:count]
+    # A stream of its own, so that `spread` changes no other draw.
+    delays = rng.spawn(1)[0].uniform(0, trace.spread_seconds, count)
+    return trace.seconds[:count] + delays * trace.is_tied[:count]

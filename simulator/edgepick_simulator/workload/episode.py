@@ -9,8 +9,9 @@ from edgepick_policy.jit.compiled import Array, record
 from edgepick_policy.model.time import DIVISION_ERROR, TOLERANCE
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.workload.arrivals import draw_arrivals
-from edgepick_simulator.workload.fleet import NOMINAL_CYCLES, Fleet, draw_fleet, members, rosters
+from edgepick_simulator.scenario.traced_kinds import NOMINAL_CYCLES
+from edgepick_simulator.workload.arrivals import draw_arrivals, traced_arrivals
+from edgepick_simulator.workload.fleet import Fleet, draw_fleet, members, rosters
 
 # Relative, and a few units in the last place. Late in a long episode it outgrows TOLERANCE, and without it
 # a task that arrives as a slot starts could be put in the slot before.
@@ -87,7 +88,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
     if trace is None:
         seconds, device = draw_arrivals(kind, len(senders), scenario.duration_seconds, slot, rng)
     else:
-        seconds = trace.seconds[: trace.seconds.searchsorted(spec.duration_seconds or np.inf)]
+        seconds = traced_arrivals(trace, spec.duration_seconds or np.inf, rng)
         if trace.device is None:
             device = rng.integers(len(senders), size=len(seconds))
         else:
@@ -108,7 +109,7 @@ def _draw_kind(scenario: Scenario, k: int, rng: np.random.Generator) -> Array:
     tasks["size_bits"] = quantity("size_bits", "size_mbit", 1e6)
     tasks["result_bits"] = quantity("result_bits", "result_mbit", 1e6)
     tasks["deadline_seconds"] = quantity("deadline_seconds", "deadline_seconds")
-    if kind.run_ms is not None:
+    if kind.run_ms is not None and traced("cycles") is None:
         cycles = NOMINAL_CYCLES
     elif traced("cycles") is not None or (kind.cycles and traced("cycles_per_bit") is None):
         cycles = quantity("cycles", "cycles")

@@ -14,11 +14,11 @@ from edgepick_simulator.scenario.checks import can_run
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, TaskKind
 from edgepick_simulator.scenario.spans import Span
+from edgepick_simulator.scenario.traced_kinds import NOMINAL_CYCLES
 from edgepick_simulator.traces.rates import STEP, RateTrace
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
 DISCIPLINES = {discipline.name.lower(): discipline for discipline in Discipline} | {"none": Discipline.EQUAL}
-NOMINAL_CYCLES = 1e9  # the work of a task that is given as measured times
 MAX_LABEL_LENGTH = 256  # the service refuses longer ids
 
 DEVICE = record(

@@ -1,11 +1,13 @@
 """What a scenario amounts to: what was read from its traces, and the load that its tasks offer."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.traces.tasks import TaskTrace
 from edgepick_simulator.workload.episode import Episode, draw_episode
 from edgepick_simulator.workload.fleet import Fleet, rosters
 
@@ -60,6 +62,8 @@ def _uplink_trace(scenario: Scenario, group: int) -> dict[str, Any] | None:
         "period_seconds": trace.period_seconds,
         "mean_bits_per_second": trace.mean_bits_per_second,
         "outage_seconds": trace.outage_seconds,
+        "averaged_rows": trace.averaged_rows,
+        "left_out": asdict(trace.left_out),
     }
 
 
@@ -76,6 +80,18 @@ def _task_trace(scenario: Scenario, k: int) -> dict[str, Any] | None:
     }
 
 
+def _reading(trace: TaskTrace | None) -> dict[str, Any] | None:
+    """What became of a trace's rows. Those left out are of the whole file, which kinds may share."""
+    if trace is None:
+        return None
+    return {
+        "run_seconds": None if trace.run_seconds is None else float(trace.run_seconds.sum()),
+        "spread_rows": 0 if trace.is_tied is None else int(trace.is_tied.sum()),
+        "spread_seconds": trace.spread_seconds,
+        "left_out": asdict(trace.left_out),
+    }
+
+
 def _kind(scenario: Scenario, episode: Episode, k: int) -> dict[str, Any]:
     tasks, chosen = episode.tasks, episode.tasks["kind"] == k
     count, seconds = int(chosen.sum()), scenario.duration_seconds
@@ -86,6 +102,7 @@ def _kind(scenario: Scenario, episode: Episode, k: int) -> dict[str, Any]:
 
     return {
         "name": scenario.spec.tasks[k].name,
+        "table": scenario.tables[k],
         "importance": scenario.spec.tasks[k].importance,
         "may_drop": scenario.spec.tasks[k].may_drop,
         "tasks": count,
@@ -94,6 +111,7 @@ def _kind(scenario: Scenario, episode: Episode, k: int) -> dict[str, Any]:
         "mean_size_bits": mean("size_bits"),
         "mean_deadline_seconds": mean("deadline_seconds"),
         "trace": _task_trace(scenario, k),
+        "reading": _reading(scenario.traces[k]),
     }
 
 
