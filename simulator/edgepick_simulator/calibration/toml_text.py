@@ -15,6 +15,8 @@ def _value(value: object) -> str:
     match value:
         case bool():
             return str(value).lower()
+        case str() if "\\" in value and "'" not in value and value.isprintable():
+            return f"'{value}'"  # keeps a regular expression readable
         case str():
             return quoted(value)
         case float():
@@ -23,7 +25,8 @@ def _value(value: object) -> str:
             return f"[{', '.join(map(_value, value))}]"
         case dict():
             pairs = (
-                line(key if key.isascii() and key.isalpha() else quoted(key), v) for key, v in value.items()
+                line(key if key.isascii() and key.isidentifier() else quoted(key), v)
+                for key, v in value.items()
             )
             return f"{{ {', '.join(pairs)} }}"
     return str(value)
