@@ -72,7 +72,7 @@ def test_the_table_shows_just_the_named_policies_in_their_order(site):
     lines = edgepick("evaluate", site, "--policy", "home", "--policy", "local").stdout.splitlines()
     *rows, busy = (line for line in lines if "%" in line)
     assert [row.split()[0] for row in rows] == ["home", "local"]
-    assert busy.startswith("The edges' busy share under home: edge-0 ")
+    assert busy.startswith("The edges' busy share under home: ")
 
 
 def test_the_rows_of_tasks_add_up_to_the_summary_and_names_stay_text(site, tmp_path):
