@@ -97,6 +97,9 @@ def test_no_unit_is_made_up(start, tmp_path):
     [
         ("a,b\n1,2\n", 'name the column of arrival times, and for numbers its unit: "a", "b"'),
         ("sent_at_ms,received_at_ms\n1,2\n", 'These fit too: "received_at_ms"'),
+        ("time_s,upload\n1,2\n", "a link's rate?"),
+        ("time_s,device,count\n1,a,2\n", "each row is read as one task"),
+        ("time_s,bytes_sent\n1,2\n", "the upload or the result?"),
         ("date\n01/02/2024 10:00\n", "set trace.time.day_first"),
         ("time_s,deadline_ms\n1,n/a\n2,5\n", "line 2, column 'deadline_ms'"),
         ("time_s,deadline_ms\n1,5 ms\n", "'5 ms' is not a number"),

@@ -97,6 +97,14 @@ def test_an_access_log_may_have_more_around_each_line(figures, prefix, suffix):
     assert figures(log) == (4, 7, 4, None, 120)
 
 
+@pytest.mark.parametrize(
+    "start_of_line", ["{} a.test - -", "{} a.test -", "a.test {} -", "{} -", "{}, 10.0.0.1 - -"]
+)
+def test_a_virtual_host_is_not_the_device_wherever_it_stands(figures, start_of_line):
+    line = start_of_line + ' [15/Jun/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5\n'
+    assert figures(line.format("192.0.2.1") + line.format("2001:db8::1")) == (2, 0, 2, None, 10)
+
+
 def test_a_rotated_log_is_read_as_it_is(figures, tmp_path):
     (tmp_path / "access.log.2.gz").write_bytes(gzip.compress((LOGS / "combined.log").read_bytes()))
     assert figures(tmp_path / "access.log.2.gz") == (4, 3, 2, None, 1500)
@@ -167,6 +175,19 @@ def test_nginx_fields_may_have_other_names(figures):
     row = {"source": "nginx", "status": 200, "request_time": 0.5, "requestLength": 10, "resp_bytes": 3}
     rows = (row | {"logged": f"2025-06-15T10:00:0{i}+00:00", "source_addr": f"192.0.2.{i}"} for i in (1, 2))
     assert figures(json_lines(*rows)) == (2, 1, 2, 20, 6)
+
+
+def test_a_log_shipper_may_wrap_each_row(figures):
+    nginx = {"remote_addr": "192.0.2.1", "request_length": 44, "body_bytes_sent": 9}
+    row = {"@timestamp": "2025-06-15T10:00:00Z", "upstream": {"body_bytes_sent": 1}, "nginx": nginx}
+    assert figures(json_lines(row)) == (1, 0, 1, 44, 9)
+
+
+def test_envoys_default_format(figures):
+    line = (
+        '[2025-06-15T10:00:00.310Z] "PUT / HTTP/2" 200 - 154 8 22 - "192.0.2.1" "cam" "7" "a" "10.0.0.1:80"'
+    )
+    assert figures(line) == (1, 0, 1, 154, 8)
 
 
 def test_k6_json_has_a_task_for_each_request_and_their_mean_sizes(figures, tmp_path):
@@ -288,6 +309,9 @@ def test_a_links_rates_are_refused_with_the_key_that_reads_them(start, tmp_path)
         ("# pxname,svname,qcur\nweb,FRONTEND,0\n", "HAProxy's statistics"),
         ("192.0.2.1:1 [15/Jun/2025:10:00:00.100] a b/c 0/0/5 21 -- 0/0/0/0/0 0/0\n", "TCP log"),
         ("2025/06/15 10:00:00 [error] 7#7: open() failed\n", "error log"),
+        ('"Type","Name","Timestamp","# requests"\n"GET","/",1750000000,5\n', "Locust's history"),
+        ("2025/06/15 10:00:00\tINFO\tdone\n2025/06/15 10:00:01\tINFO\tdone\n", "no header"),
+        ("1750000000,cam,5\n1750000001,cam,6\n", "no header"),
         ("time_s,rps\n1,50\n2,60\n", "intervals or totals"),
         ("Jun 15 10:00:00 gate cron: 1 job\nJun 15 10:00:01 gate cron: 2 jobs\n", "trace.pattern"),
     ],

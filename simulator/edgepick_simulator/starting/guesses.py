@@ -71,6 +71,9 @@ def guess_table(trace: Path, sample: Sample) -> Proposal:
         name = quoted(column["column"])
         proposal.mark(f"size: is {name} the upload or the result? To use it, remove the # and set its key")
         proposal.offer("size", column)
+    for column in roles.get("size or rate", []):
+        name = quoted(column["column"])
+        proposal.mark(f"is {name} a link's rate? Then these rows are no tasks: name the file as uplink_trace")
     for column in roles.get("count", []):
         proposal.mark(f"each row is read as one task, whatever {quoted(column['column'])} counts")
     return proposal
@@ -93,7 +96,7 @@ def _choose(proposal: Proposal, key: str, columns: list[Column]) -> None:
 
 def _refuse_other_tables(trace: Path, sample: Sample, roles: Roles) -> None:
     header = " ".join(sample)
-    if not any(map(str.isalpha, header)) or ("time" not in roles and re.search(r"\d:\d\d:\d", header)):
+    if not any(map(str.isalpha, header)) or re.search(r"\d:\d\d:\d", header) or any(map(unix_unit, sample)):
         raise UserError(
             f"{trace}: no header names the columns, and this is no log that init knows: add a header, "
             "or run init with no file and set trace.columns or trace.pattern"
@@ -156,6 +159,8 @@ def _role(name: str, value: str, is_http: bool) -> tuple[str, Column] | None:
         return "time", time_spelling(value) or unit(_TIME_UNITS)
     if says(_COUNT):
         return "count", {}
+    if says(r"^(up|down)(load|link)( speed| rate)?$"):
+        return "size or rate", {}
     if says(_LINK_RATE):
         return "link rate", unit({unit: unit for unit in RATE_UNITS})
     if not says(_SIZE) or says(r"\b(rate|per|bits? s|bytes s)\b"):

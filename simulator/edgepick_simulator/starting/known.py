@@ -25,7 +25,7 @@ class TaskLog:
     pattern: str | None = None  # a log of lines is known by this
     marks: tuple[str, ...] = ()  # and any other by having a column from each of these lists
     time_unit: str | None = None  # of numbers that are no Unix time
-    stamps_end: bool = False
+    stamps_end: str = ""  # the program, if it stamps a request when it ends
     device: str = ""
     forwarded: str = ""  # names the device where the log's only client is another proxy
     size: str = ""  # in bytes, as is the result
@@ -49,10 +49,9 @@ class OtherFile:
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 # A virtual host, or syslog's or Docker's prefix, may come first. A user's name may have spaces.
-_COMMON = (
-    r"(?:^|\s)(?P<client>[^\s,-][^\s,]*)(?:, \S+)* (?:\S+ \S+|- [\w ]+) \[(?P<time>\d[^\]]+)\] +"
-    r'"(?P<request>(?:[^"\\]|\\.)*)" (?P<status>\d{3}|-) (?P<bytes>\d+|-)'
-)
+_CLIENT = r"(?:^|\s)(?P<client>[^\s,-][^\s,]*)(?:, \S+)* (?:[a-zA-Z-]\S* \S+|- [\w ]+|-)"
+_CLIENT_AND_HOST = r"(?:^|\s)(?P<client>[\d.]+|[\da-f]*:[\da-f:]+) [a-zA-Z][\w-]*\.\S+ - \S+"
+_REQUEST = r' \[(?P<time>\d[^\]]+)\] +"(?P<request>(?:[^"\\]|\\.)*)" (?P<status>\d{3}|-) (?P<bytes>\d+|-)'
 _CELL = r'(?:"[^"]*"|[^,]*)'
 _FORWARDED = "http_x_forwarded_for x_forwarded_for x-forwarded-for forwarded_for xff"
 _NGINX_CLIENT = "remote_addr remote_ip remote_address remoteIP client_ip clientip client_addr client ip"
@@ -74,7 +73,7 @@ TASK_LOGS = (
         marks=("metric_name", "metric_value"),
         time="timestamp",
         time_unit="s",
-        stamps_end=True,
+        stamps_end="k6",
         device="vu",
         where={"metric_name": _K6_REQUESTS},
         bytes_column="metric_value",
@@ -84,7 +83,7 @@ TASK_LOGS = (
         "k6's JSON output",
         marks=("metric", "type", "data.value"),
         time="data.time",
-        stamps_end=True,
+        stamps_end="k6",
         device="data.metadata.vu data.tags.vu",
         where={"type": "Point", "metric": _K6_REQUESTS},
         bytes_column="data.value",
@@ -108,7 +107,7 @@ TASK_LOGS = (
         "Caddy's access log",
         marks=("request.client_ip request.remote_ip request.remote_addr", "size bytes_read resp_headers"),
         time="ts time timestamp",
-        stamps_end=True,
+        stamps_end="Caddy",
         device="request.client_ip request.remote_ip request.remote_addr",
         size="bytes_read",
         result="size",
@@ -139,7 +138,7 @@ TASK_LOGS = (
             "status response request request_uri uri method host body_bytes_sent bytes_sent",
         ),
         time="msec time_iso8601 time_local timestamp @timestamp time ts date",
-        stamps_end=True,
+        stamps_end="nginx",
         device=_NGINX_CLIENT,
         forwarded=_FORWARDED,
         size="request_length request_size bytes_received request_bytes",
@@ -157,19 +156,39 @@ TASK_LOGS = (
         durations={"response_ms": "ms"},
     ),
     TaskLog(
-        "ingress-nginx's access log",
-        pattern=rf"{_COMMON} {_QUOTED} {_QUOTED} (?P<request_length>\d+) (?P<request_time>[\d.]+) \[",
+        "Envoy's default access log",
+        pattern=r'\[(?P<time>\d[^\]]+Z)\] "(?P<request>[^"]*)" (?P<status>\d+) [A-Z,-]+ '
+        r'(?P<received>\d+) (?P<sent>\d+) (?P<duration>\d+) \S+ "(?P<forwarded_for>[^"]*)"',
         time="time",
-        stamps_end=True,
+        forwarded=_FORWARDED,
+        size="received",
+        result="sent",
+        durations={"duration": "ms"},
+    ),
+    TaskLog(
+        "ingress-nginx's access log",
+        pattern=rf"{_CLIENT}{_REQUEST} {_QUOTED} {_QUOTED} "
+        r"(?P<request_length>\d+) (?P<request_time>[\d.]+) \[",
+        time="time",
+        stamps_end="nginx",
         device="client",
         size="request_length",
         result="bytes",
         durations={"request_time": "s"},
     ),
     TaskLog(
-        "an access log of nginx or Apache",  # nginx stamps the end and Apache the start
-        pattern=rf'{_COMMON}(?: {_QUOTED} {_QUOTED} "(?P<forwarded_for>[\da-fA-F.:, ]+)")?',
+        "an access log of nginx or Apache, with each host",
+        pattern=_CLIENT_AND_HOST + _REQUEST,
         time="time",
+        stamps_end="nginx",
+        device="client",
+        result="bytes",
+    ),
+    TaskLog(
+        "an access log of nginx or Apache",
+        pattern=rf'{_CLIENT}{_REQUEST}(?: {_QUOTED} {_QUOTED} "(?P<forwarded_for>[\da-fA-F.:, ]+)")?',
+        time="time",
+        stamps_end="nginx",
         device="client",
         forwarded=_FORWARDED,
         result="bytes",
@@ -193,7 +212,9 @@ _AS_UPLINK = "It goes under [[devices]], as uplink_trace = { path = ... }"
 
 OTHER_FILES = (
     OtherFile(
-        "Locust's history, whose rows are intervals", r"(?im)^\W*Timestamp\W+User Count\b", USE_REQUESTS
+        "Locust's history, whose rows are intervals",
+        r"(?im)^\W*(Timestamp\W+User Count|Type\W+Name\W+Timestamp\W+requests)\b",
+        USE_REQUESTS,
     ),
     OtherFile(
         "Locust's statistics, whose rows are totals",

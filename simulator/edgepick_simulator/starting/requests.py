@@ -10,12 +10,18 @@ from edgepick_simulator.starting.known import TaskLog
 from edgepick_simulator.starting.proposal import UNKNOWN, Proposal, Sample
 from edgepick_simulator.starting.values import device_column, is_filled, is_instant, time_spelling, typical
 
+_NEXT_HOP = r"(?i)upstream|backend|server|headers"
 _FIRST_ADDRESS = r"^([^,\s]+)"
 
 
 def columns_among(names: str, sample: Sample) -> list[str]:
     """The file's spellings of these names, such as `remoteAddr` for `remote_addr`."""
     spellings = {_letters(column): column for column in reversed(sample)}
+    # Log shippers wrap a row, as in `nginx.remote_addr`. One word alone would say too little.
+    for column in sample:
+        parents, _, leaf = column.rpartition(".")
+        if "_" in leaf and not re.search(_NEXT_HOP, parents):
+            spellings.setdefault(_letters(leaf), column)
     return [spellings[_letters(name)] for name in names.split() if _letters(name) in spellings]
 
 
@@ -34,9 +40,12 @@ def propose_requests(trace: Path, log: TaskLog, sample: Sample, layout: dict[str
         proposal.use(key, value)
     proposal.use("skip_unreadable", True, "such as start-up messages; `edgepick check` counts them")
     proposal.use("skip_empty", True, "rows with no time or client, which it counts too")
-    _choose_rows(proposal, log, filled)
-    when = "stamped when a request ends, so each task arrives that much late" if log.stamps_end else ""
-    proposal.use("time", time, when)
+    _choose_rows(proposal, log, sample)
+    if log.stamps_end:
+        proposal.note(
+            f"{log.stamps_end} stamps a request when it ends, so each task arrives late by its duration."
+        )
+    proposal.use("time", time)
     _choose_device(proposal, log, filled)
     _choose_sizes(proposal, log, filled)
     for key in ("device", "size", "result", "deadline"):
