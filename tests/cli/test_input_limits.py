@@ -124,7 +124,7 @@ def test_a_huge_number_from_python_is_refused(key):
         ("t.csv.gz", b"time,note\n", b"1," + b"a" * 1_000_000 + b"\n", "it unpacks to over"),
         ("t.csv.gz", b"time", b",a" * 900_000 + b"\n", "at most 2,000 columns"),
         ("t.jsonl.gz", b'{"time":"', b"1", "line 1: a row may have"),
-        ("t.jsonl.gz", b"", b"\n", "at most 20,000,000 rows"),
+        ("t.jsonl.gz", b'{"time": 1}', b"\n", "at most 20,000,000 rows"),
     ],
     ids=range(7),
 )

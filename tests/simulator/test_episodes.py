@@ -160,7 +160,7 @@ def test_an_empty_task_takes_no_time_or_one_slot_in_each_queue(traced, slot, exp
 
 @pytest.fixture
 def labelled(traced):
-    return lambda *labels: traced(*(f"0,{label}" for label in labels), header="time,device")
+    return lambda *labels: traced(*(f"0,{label}" for label in labels), header="time,device", spread=False)
 
 
 def senders_in(episode):

@@ -95,6 +95,7 @@ def test_ties_are_spread_by_the_seed_and_change_no_other_draw(site):
     ("stamps", "keys", "seconds"),
     [
         (["0", "60"], {}, 1),
+        (["1750000000", "1850000001"], {}, 1),
         (["0.3", "1.3"], {}, 0.1),
         (["1.25", "1.5"], {}, 0.01),
         (["1.000", "2.000"], {}, 0),
@@ -105,7 +106,7 @@ def test_ties_are_spread_by_the_seed_and_change_no_other_draw(site):
         (["3", "4"], {"time": TIME | {"scale": 1e-3}}, 0),
         (["3", "4"], {"time": TIME | {"unit": "min"}}, 60),
         (["1750000000001", "1750000000002"], {"time": TIME | {"unit": "ms"}}, 0),
-        ([f"175000000{i}000" for i in range(10)], {"time": TIME | {"unit": "ms"}}, 1),
+        ([f"175000000{i}000" for i in range(5)], {"time": TIME | {"unit": "ms"}}, 1),
         (["2025-06-15T10:00:00Z", "2025-06-15T10:01:00Z"], {"time": DATE}, 1),
         (["2025-06-15 10:00", "2025-06-15 10:05"], {"time": DATE}, 60),
         ([f"2025-06-15 10:0{i}:00" for i in range(10)], {"time": DATE}, 60),
@@ -135,9 +136,12 @@ def test_stray_quotes_between_tabs_are_text(read):
 def test_quotes_around_a_whole_value_between_tabs_are_not_text(read):
     log = '"time"\t"device"\n"1"\t"a ""b"""\n'
     assert read(log, device=DEVICE).device_names == ['a "b"']
-    with pytest.raises(UserError, match=r'line 4.*format = "csv"'):
-        read(log + '2\t"two\nlines"\n')
-    assert len(read(log + '2\t"two\nlines"\n', format="csv").seconds) == 2
+    assert read(log + '2\t"two\tlines\nand a tab"\n', device=DEVICE).device_names[1] == "two lines and a tab"
+
+
+def test_a_short_row_does_not_let_stray_quotes_between_tabs_swallow_rows(read):
+    trace = read('time\tnote\n0\t"a\n1\tb\n2\n3\t27"\n4\tc\n', skip_unreadable=True)
+    assert (trace.seconds.tolist(), trace.left_out) == ([0, 1, 3, 4], LeftOut(unreadable=1))
 
 
 @pytest.mark.parametrize(
@@ -150,6 +154,7 @@ def test_stray_quotes_in_csv_never_swallow_rows(read, log):
 
 def test_prose_in_quotes_may_go_on_over_lines(read):
     assert len(read('time,note\n0,"Buy:\n2 apples, 3 pears\n\nat 10:30, please"\n1,b\n').seconds) == 2
+    assert len(read('note,time\n"two\nlines",0\nb,1\n').seconds) == 2
 
 
 def test_an_ambiguous_zone_name_is_refused_until_timezone_settles_it(read):

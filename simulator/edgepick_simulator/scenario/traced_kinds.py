@@ -14,6 +14,10 @@ NOMINAL_CYCLES = 1e9  # the work of a task that takes its kind's `run_ms`
 MAX_NAME_LENGTH = 100
 
 
+def _groups(spec: ScenarioSpec) -> list[DeviceGroup | EdgeGroup]:
+    return [*spec.devices, *spec.edges]
+
+
 def _able_groups(spec: ScenarioSpec, kind: TaskKind) -> list[DeviceGroup | EdgeGroup]:
     groups: list[DeviceGroup | EdgeGroup] = [*senders(spec, kind), *spec.edges]
     return [group for group in groups if can_run(kind, group)]
@@ -22,7 +26,7 @@ def _able_groups(spec: ScenarioSpec, kind: TaskKind) -> list[DeviceGroup | EdgeG
 def _measured_on(spec: ScenarioSpec, kind: TaskKind) -> str:
     """The group where `run_time` was measured. Logs are written by servers, so by default it is the edges."""
     if kind.trace and kind.trace.run_time and (name := kind.trace.run_time.on):
-        known = list(kind.run_ms or dict.fromkeys(group.name for group in (*spec.devices, *spec.edges)))
+        known = list(kind.run_ms or dict.fromkeys(group.name for group in _groups(spec)))
         if name not in known:
             among = " in run_ms" if kind.run_ms else ""
             raise ValueError(
@@ -65,8 +69,7 @@ def fitted(spec: ScenarioSpec, kind: TaskKind, trace: TaskTrace) -> TaskTrace:
     if kind.run_ms:
         hz = NOMINAL_CYCLES * 1e3 / kind.run_ms[name].mean
     else:
-        groups: list[DeviceGroup | EdgeGroup] = [*spec.devices, *spec.edges]
-        speeds = [group.cpu_ghz.mean for group in groups if group.name == name and group.cpu_ghz]
+        speeds = [group.cpu_ghz.mean for group in _groups(spec) if group.name == name and group.cpu_ghz]
         if not speeds:
             raise ValueError(f"the group {name!r} needs cpu_ghz, as trace.run_time was measured on it")
         hz = float(np.mean(speeds)) * 1e9

@@ -12,8 +12,8 @@ from edgepick_simulator.traces.times import has_date_times
 _SECOND, _MINUTE = NANOSECONDS_PER_UNIT["s"], NANOSECONDS_PER_UNIT["min"]
 _STEPS = (1440 * _MINUTE, 60 * _MINUTE, _MINUTE, *(10**power for power in range(9, -1, -1)))
 FINE_SECONDS = 1e-3
-# With this many distinct stamps, it is no chance that all are rounder than their spelling needs.
-TELLING_STAMPS = 10
+# Stamps that are all rounder than their spelling needs count as coarse, if chance explains it less often.
+CHANCE = 1e-9
 
 
 def coarse_nanoseconds(table: Table, time: TimeColumn, ticks: NDArray[np.float64]) -> int:
@@ -22,13 +22,14 @@ def coarse_nanoseconds(table: Table, time: TimeColumn, ticks: NDArray[np.float64
     (earliest,) = table.array("SELECT min(instant)::VARCHAR FROM instants")
     whole, _, fraction = earliest.partition(".")
     origin = int(whole + fraction) * unit // 10 ** len(fraction)
-    is_telling = np.count_nonzero(ticks[1:] != ticks[:-1]) + 1 >= TELLING_STAMPS
-    coarsest = _STEPS[0] if is_telling else _as_written(table, time)
+    later_stamps = int(np.count_nonzero(ticks[1:] != ticks[:-1]))
+    written = _as_written(table, time)
     for step in _STEPS:
         if step * time.scale <= FINE_SECONDS * _SECOND:
             break
         # A zone's offset moves the start of an hour, but not of a minute. A sample rules most steps out.
-        fits = step <= coarsest and origin % min(step, _MINUTE) == 0
+        is_telling = step <= written or (written / step) ** later_stamps < CHANCE
+        fits = is_telling and origin % min(step, _MINUTE) == 0
         if fits and not any((part % step).any() for part in (ticks[:: len(ticks) // 1000 + 1], ticks)):
             return step
     return 0

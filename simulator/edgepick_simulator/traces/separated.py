@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -18,15 +20,12 @@ SEPARATORS = ";\t|,"  # the comma is last, so that a lone column of "1,5" is not
 SPACES = " "  # stands for any run of spaces and tabs
 _SEPARATORS_OF = {"csv": SEPARATORS, "tsv": "\t", "spaces": SPACES, None: SEPARATORS}
 _SPACED_VALUE = r'"[^"]*"|\S+'
+_LIKE_A_TIME = r"^\s*\d[\d.,:]*\s*$|\d:\d\d:\d\d|\d[-/.]\w+[-/.]\d"
 # DuckDB drops the rest of a file after a quote that is never closed. This last row makes that an error.
 LAST_ROW = 'end"of"trace'
 RAGGED = (
     "the row's values do not match the columns: "
     "look for a missing value, an unclosed quote, or a separator in a value that is not in quotes"
-)
-RAGGED_TABS = (
-    "the row's values do not match the columns: look for a missing value, or a tab or line end in a value "
-    '(format = "csv" allows those within quotes)'
 )
 
 
@@ -48,11 +47,10 @@ def open_separated(path: Path, spec: FileSpec, wanted: Sequence[str], copy: Path
     copy_lines(path, skip, copy)
     if separator == SPACES:
         return _spaced(names, skip, copy)
-    if separator == "\t" and spec.format != "csv":
-        return _tabbed(names, skip, copy)
     folded = list(map(fold, names))
     time = folded.index(fold(wanted[0])) if wanted and fold(wanted[0]) in folded else 0
-    return _quoted(path, names, time, skip, separator, copy)
+    quoted = partial(_quoted, path, names, time, skip, separator, copy)
+    return replace(_tabbed(names, skip, copy), second_reading=quoted) if separator == "\t" else quoted()
 
 
 def _unquoted(cell: str) -> str:
@@ -83,7 +81,7 @@ def _tabbed(names: list[str], skip: int, copy: Path) -> Source:
         place=lambda row: f"line {skip + row + 1}",
         is_blank=r"""line IS NULL OR regexp_full_match(line, '(\s|"")*')""",
         is_unreadable=f"len(found) != {len(names)}",
-        why_unreadable=lambda row: RAGGED_TABS,
+        why_unreadable=lambda row: RAGGED,
     )
 
 
@@ -104,11 +102,12 @@ def _quoted(path: Path, names: list[str], time: int, skip: int, separator: str, 
     # Missing values are null and empty ones are not, and a spare column catches a value too many.
     columns = [f"c{i}" for i in range(width + 1)]
     is_ragged = f"c{width - 1} IS NULL OR c{width} IS NOT NULL"
-    # Two stray quotes make valid CSV. They show in that most lines between them have a row's shape.
-    lines = f"string_split(concat_ws($separator, {', '.join(columns)}), chr(10))[2:]"
+    # Two stray quotes make valid CSV. Then the first line has a row's shape, and so have most of the rest.
+    lines = f"string_split(concat_ws($separator, {', '.join(columns)}), chr(10))"
     is_row = rf"""len(string_split(line, $separator)) >= {width}
-        AND regexp_matches(string_split(line, $separator)[{time + 1}], '^\s*\d[\d.,/-]*\s*$|\d:\d\d')"""
-    share = f"list_avg([({is_row})::INTEGER FOR line IN {lines} IF trim(line) != ''])"
+        AND regexp_matches(string_split(line, $separator)[{time + 1}], '{_LIKE_A_TIME}')"""
+    shapes = f"[({is_row})::INTEGER FOR line IN {lines} IF trim(line) != '']"
+    look_like_rows = f"{shapes}[1] = 1 AND list_avg({shapes}[2:]) >= 0.5"
     return Source(
         names=names,
         cells=columns[:-1],
@@ -121,7 +120,7 @@ def _quoted(path: Path, names: list[str], time: int, skip: int, separator: str, 
         is_blank=f"trim(whole, ' ' || chr(9)) IN ('', '{LAST_ROW}')",
         is_unreadable=is_ragged,
         why_unreadable=lambda row: RAGGED,
-        holds_rows=f"CASE WHEN contains(whole, chr(10)) THEN {is_ragged} OR {share} > 0.5 END",
+        holds_rows=f"CASE WHEN contains(whole, chr(10)) THEN {is_ragged} OR ({look_like_rows}) END",
         raise_fault=raise_fault,
     )
 

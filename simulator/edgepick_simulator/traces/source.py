@@ -9,7 +9,7 @@ LINES = """read_csv(
     $path, columns = {'line': 'VARCHAR'}, delim = chr(31) || chr(30) || chr(29), quote = '', escape = '',
     header = false, auto_detect = false, parallel = false, hive_partitioning = false,
     buffer_size = 4194304)"""
-IS_BLANK_LINE = r"line IS NULL OR regexp_full_match(line, '\s*')"
+IS_BLANK_LINE = r"line IS NULL OR (line < '!' AND regexp_full_match(line, '\s*'))"
 INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _WITHOUT_INVISIBLE = dict.fromkeys(map(ord, INVISIBLE))
 
@@ -27,6 +27,7 @@ class Source:
     is_unreadable: str = "false"
     why_unreadable: Callable[[int], str] = lambda row: ""
     holds_rows: str = "false"  # a stray quote has taken in the rows below
+    second_reading: Callable[[], "Source"] | None = None  # to try if some rows are unreadable
     # Run once DuckDB has failed, to name the line: its own count leaves some lines out.
     raise_fault: Callable[[], object] = lambda: None
 

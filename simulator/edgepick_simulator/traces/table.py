@@ -4,7 +4,7 @@ import csv
 import re
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -87,6 +87,7 @@ def open_table(
         _check_patterns(table, spec)
         with _naming_faults(path, source):
             _load(table, spec, used)
+            table = _better_reading(table, spec, used)
             left_out = _leave_out(table, spec, used)
         yield replace(table, left_out=left_out)
 
@@ -212,6 +213,21 @@ def _load(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> None:
             f"{table.path}, {source.place(int(long[2]))}, column {table.columns[long[1]]!r} "
             f"({table.key}.{long[1]}): a value may have at most {MAX_VALUE_BYTES:,} bytes"
         ) from None
+
+
+def _better_reading(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> Table:
+    """The source's second reading, if that alone can read every row."""
+    is_faulty = f"fate IN ({_Fate.UNREADABLE}, {_Fate.HOLDS_ROWS})"
+    if not table.source.second_reading or table.first(is_faulty) is None:
+        return table
+    second = replace(table, source=table.source.second_reading())
+    table.database.execute("ALTER TABLE cells RENAME TO first_cells")
+    with suppress(duckdb.Error, UserError):
+        _load(second, spec, used)
+        if second.first(is_faulty) is None:
+            return second
+    table.database.execute("DROP TABLE IF EXISTS cells; ALTER TABLE first_cells RENAME TO cells")
+    return table
 
 
 def _leave_out(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> LeftOut:

@@ -1,8 +1,9 @@
 """From a trace file to its tasks."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,10 +46,10 @@ class TaskTrace:
         return float(self.seconds[-1]) + (self.spread_seconds if is_spread else 0.0)
 
     def only(self, chosen: NDArray[np.bool_]) -> "TaskTrace":
-        values = {one.name: getattr(self, one.name) for one in fields(self)}
-        return TaskTrace(
-            **{key: one[chosen] if isinstance(one, np.ndarray) else one for key, one in values.items()}
-        )
+        columns: dict[str, Any] = {
+            key: one[chosen] for key, one in vars(self).items() if isinstance(one, np.ndarray)
+        }
+        return replace(self, **columns)
 
 
 def read_tasks(spec: TraceSpec, folder: Path) -> TaskTrace:
