@@ -12,8 +12,8 @@ from edgepick_simulator.traces.times import has_date_times
 _SECOND, _MINUTE = NANOSECONDS_PER_UNIT["s"], NANOSECONDS_PER_UNIT["min"]
 _STEPS = (1440 * _MINUTE, 60 * _MINUTE, _MINUTE, *(10**power for power in range(9, -1, -1)))
 FINE_SECONDS = 1e-3
-# Stamps that are all rounder than their spelling needs count as coarse, if chance explains it less often.
-CHANCE = 1e-9
+# Stamps that are rounder than their spelling needs count as coarse, if that is so unlikely and of so many.
+CHANCE, FEWEST_STAMPS = 1e-9, 5
 
 
 def coarse_nanoseconds(table: Table, time: TimeColumn, ticks: NDArray[np.float64]) -> int:
@@ -22,13 +22,15 @@ def coarse_nanoseconds(table: Table, time: TimeColumn, ticks: NDArray[np.float64
     (earliest,) = table.array("SELECT min(instant)::VARCHAR FROM instants")
     whole, _, fraction = earliest.partition(".")
     origin = int(whole + fraction) * unit // 10 ** len(fraction)
-    later_stamps = int(np.count_nonzero(ticks[1:] != ticks[:-1]))
+    stamps = int(np.count_nonzero(ticks[1:] != ticks[:-1])) + 1
     written = _as_written(table, time)
     for step in _STEPS:
         if step * time.scale <= FINE_SECONDS * _SECOND:
             break
         # A zone's offset moves the start of an hour, but not of a minute. A sample rules most steps out.
-        is_telling = step <= written or (written / step) ** later_stamps < CHANCE
+        is_telling = step <= written or (
+            stamps >= FEWEST_STAMPS and (written / step) ** (stamps - 1) < CHANCE
+        )
         fits = is_telling and origin % min(step, _MINUTE) == 0
         if fits and not any((part % step).any() for part in (ticks[:: len(ticks) // 1000 + 1], ticks)):
             return step
