@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
+from edgepick_cli.commands.credentials import NO_CREDENTIALS, CredentialOptions
 from edgepick_cli.commands.options import Changes, Count, Seed
 from edgepick_policy.errors import UserError
 
@@ -64,11 +65,7 @@ def replay(
     tasks_out: Path | None = None,
     report: Path | None = None,
     site: str = "",
-    token_file: Path | None = None,
-    tls: bool = False,
-    tls_ca: Path | None = None,
-    tls_cert: Path | None = None,
-    tls_key: Path | None = None,
+    credentials: CredentialOptions = NO_CREDENTIALS,
 ) -> None:
     """Play a scenario against a live server, whose answers drive the queues.
 
@@ -96,26 +93,17 @@ def replay(
         An HTML file to get a page of charts.
     site
         The site to ask as, which must be the token's. Its live state is not touched.
-    token_file
+    credentials.token_file
         A file that holds a device's token alone.
-    tls
-        Use TLS, and trust the public authorities.
-    tls_ca
-        Use TLS, and trust the authority in this PEM file.
-    tls_cert
-        This client's certificate, for mutual TLS.
-    tls_key
-        Its key.
     """
     if target is not None and policy is not None:
         raise UserError("give --target or --policy, not both: a running server has its own policy")
-    if target is None and (token_file or tls or tls_ca or tls_cert or tls_key):
+    if target is None and credentials != NO_CREDENTIALS:
         raise UserError("--token-file and the TLS options need --target")
 
     from edgepick_cli.commands.comparison import Comparison, runners_named
     from edgepick_cli.local_server import local_server
     from edgepick_cli.replay.replayer import Replayer
-    from edgepick_client import Credentials
     from edgepick_policy.policy import rule_policy
     from edgepick_policy.rules.catalogue import RULES
     from edgepick_simulator.rivals.catalogue import RIVALS
@@ -127,16 +115,13 @@ def replay(
         raise UserError(f"a server cannot run the Python function {policy}: score it with edgepick evaluate")
     if policy in RIVALS:
         raise UserError(f"{policy} is a rival, which only the simulator plays: --beside-rules shows it")
-    reads = [token_file, tls_ca, tls_cert, tls_key] if target else [policy_file(policy or "default")]
+    reads = credentials.files if target else [policy_file(policy or "default")]
     comparison = Comparison(scenario, changes, episodes, seed, tasks_out, report, reads)
     name = policy or target or "default"
     others = runners_named([other for other in comparison.references() if beside_rules and other != name])
-    credentials = Credentials(
-        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
-    )
     with (
         nullcontext(target) if target else local_server(name) as address,
-        Replayer(address, credentials=credentials, site_id=site) as replayer,
+        Replayer(address, credentials=credentials.for_sdk(), site_id=site) as replayer,
     ):
         scores = comparison.run({name: AsksService(replayer.play), **others})
     if replayer.policy_version in RULES and not rule_policy(replayer.policy_version).needs_service:

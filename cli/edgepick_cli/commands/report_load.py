@@ -1,11 +1,11 @@
 """The `report-load` command."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from edgepick_cli.commands.credentials import NO_CREDENTIALS, CredentialOptions
 from edgepick_policy.errors import UserError
 
 
@@ -26,11 +26,7 @@ def report_load(
     cpu_hz: float | None = None,
     sharing: Literal["fifo", "deadline", "equal"] = "fifo",
     period_seconds: Annotated[float, Parameter(validator=Number(gte=0.01, lte=60))] = 0.2,
-    token_file: Path | None = None,
-    tls: bool = False,
-    tls_ca: Path | None = None,
-    tls_cert: Path | None = None,
-    tls_key: Path | None = None,
+    credentials: CredentialOptions = NO_CREDENTIALS,
 ) -> None:
     """Report an edge's load from a gauge on its Prometheus page, until SIGTERM or Ctrl-C.
 
@@ -64,31 +60,20 @@ def report_load(
         Whether further tasks wait in order of arrival, wait in order of deadline, or all slow down equally.
     period_seconds
         Time between reports.
-    token_file
+    credentials.token_file
         A file that holds the edge's token alone.
-    tls
-        Use TLS, and trust the public authorities.
-    tls_ca
-        Use TLS, and trust the authority in this PEM file.
-    tls_cert
-        This client's certificate, for mutual TLS.
-    tls_key
-        Its key.
     """
     from edgepick.v1 import offloading_pb2 as pb
     from edgepick_cli.gauges.page import GaugeError
     from edgepick_cli.gauges.presets import PRESETS, LoadMetrics
     from edgepick_cli.gauges.reader import Reader
     from edgepick_cli.gauges.relay import Relay
-    from edgepick_client import Credentials, EdgepickError
+    from edgepick_client import EdgepickError
     from edgepick_client.edge.load_sender import LoadSender
 
     if bool(preset) == bool(gauge):
         raise UserError("give either --preset or --gauge")
     metrics = PRESETS[preset] if preset else LoadMetrics(tuple(gauge or ()))
-    credentials = Credentials(
-        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
-    )
     fixed = pb.ReportLoadRequest(
         site_id=site,
         edge_id=edge,
@@ -101,6 +86,6 @@ def report_load(
     )
     try:
         reader = Reader(url, metrics, queued_seconds_gauge, label or [], workers)
-        Relay(reader, LoadSender(target, credentials, fixed), period_seconds).run()
+        Relay(reader, LoadSender(target, credentials.for_sdk(), fixed), period_seconds).run()
     except (EdgepickError, GaugeError) as error:
         raise UserError(str(error)) from None

@@ -1,8 +1,8 @@
 """The `status` command."""
 
 import time
-from pathlib import Path
 
+from edgepick_cli.commands.credentials import NO_CREDENTIALS, CredentialOptions
 from edgepick_policy.errors import UserError
 
 _CALL_SECONDS, _WATCH_SECONDS = 5.0, 1.0
@@ -14,11 +14,7 @@ def status(
     site: str | None = None,
     watch: bool = False,
     json: bool = False,
-    token_file: Path | None = None,
-    tls: bool = False,
-    tls_ca: Path | None = None,
-    tls_cert: Path | None = None,
-    tls_key: Path | None = None,
+    credentials: CredentialOptions = NO_CREDENTIALS,
 ) -> None:
     """Show how each edge, kind and device has fared in the last minute.
 
@@ -32,30 +28,19 @@ def status(
         Show it anew every second, until Ctrl-C.
     json
         Print JSON, with one line for each update.
-    token_file
+    credentials.token_file
         A file that holds a token of the site, of any role.
-    tls
-        Use TLS, and trust the public authorities.
-    tls_ca
-        Use TLS, and trust the authority in this PEM file.
-    tls_cert
-        This client's certificate, for mutual TLS.
-    tls_key
-        Its key.
     """
     from contextlib import closing
 
     from edgepick.v1 import offloading_pb2 as pb
     from edgepick_cli.output.status_output import status_screen
-    from edgepick_client import Credentials, EdgepickError
+    from edgepick_client import EdgepickError
     from edgepick_client.transport import make_dialer
     from edgepick_client.transport.interface import CallError
 
-    credentials = Credentials(
-        token_file=token_file, tls=tls, ca_file=tls_ca, cert_file=tls_cert, key_file=tls_key
-    )
     try:
-        dialer = make_dialer(target, credentials, site or "")
+        dialer = make_dialer(target, credentials.for_sdk(), site or "")
     except EdgepickError as error:
         raise UserError(str(error)) from None
 
