@@ -156,6 +156,7 @@ class Draft:
         yield line("deadline", {"column": "deadline_seconds", "unit": "s"})
         if self._speeds:
             yield line("cycles", {"column": "cycles"})
+        yield line("spread", False, "the times are exact")
         yield line("from_seconds", _LEAD_SECONDS, "the row at 0 is no task: it keeps the kinds on one clock")
 
     def trace(self, kind: int) -> Iterator[str]:
