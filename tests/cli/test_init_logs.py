@@ -236,6 +236,17 @@ def test_jmeter_has_a_task_for_each_request(figures, log, right):
     assert figures(log) == right
 
 
+def test_jmeter_requests_whose_own_labels_end_in_a_number_are_no_sub_results(figures):
+    labels = ["a (b)", "a (b)-0", "a (b)-1", "/login-12", "/login-12-0", "/login-12-1", "/cart-13"]
+    rows = (f"{1750000000000 + 1000 * i},5,{label},10\n" for i, label in enumerate(labels))
+    assert figures("timeStamp,elapsed,label,bytes\n" + "".join(rows)) == (3, 6, None, None, 30)
+
+
+def test_k6_csv_needs_no_values_to_count_its_requests(figures):
+    rows = (f"{metric},1750000000,\n" for metric in ("http_reqs", "http_req_duration", "vus"))
+    assert figures("metric_name,timestamp,extra_tags\n" + "".join(rows))[0] == 1
+
+
 def test_a_measured_running_time_is_the_work(start):
     site = start(LOGS / "exec-time.csv")
     assert load_scenario(site).traces[0].run_seconds.sum() == 20
@@ -302,6 +313,8 @@ def test_a_links_rates_are_refused_with_the_key_that_reads_them(start, tmp_path)
         ("# HELP up Whether it is.\n# TYPE up gauge\nup 1\n", "Prometheus"),
         ('up 1\nrequests{kind="a"} 3\n', "Prometheus"),
         ("     http_req_duration......: avg=1ms\n", "k6's summary"),
+        ("timestamp,metric_value,check\n1750000000,1,\n", "k6's output without its column metric_name"),
+        ('web-1  | {"ts": 1750000000, "size": 1}\n', "Docker Compose's output"),
         ('{"root_group": {}, "metrics": {}}', "k6's summary"),
         ("Label,# Samples,Average\nTOTAL,5,1\n", "JMeter's summary"),
         ('<?xml version="1.0"?>\n<testResults version="1.2">\n', "as XML"),

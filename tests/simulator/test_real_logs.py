@@ -310,6 +310,8 @@ def test_where_keeps_the_rows_of_one_metric(read):
         ({"status": 200, "path": {"matches": "^/infer"}}, [1]),
         ({"path": "' OR true --"}, [3]),
         ({"id": 9007199254740993}, [2]),
+        ({"status": {"not": [200, 500]}}, [2, 3]),
+        ({"path": {"not": {"matches": "^/infer"}}}, [2, 3]),
     ],
 )
 def test_where_keeps_the_rows_that_meet_all_its_conditions(read, where, sizes):
@@ -340,6 +342,8 @@ def test_a_pattern_takes_the_name_out_of_a_value(read):
         ({"where": {"device": "b"}}, "no rows; trace.where leaves out 1"),
         ({"where": {"device": []}}, "where.device: should be a value"),
         ({"where": {"device": {"matches": "a(?=b)"}}}, "trace.where.device is not a regular expression"),
+        ({"where": {"device": {"not": {"matches": "a(?=b)"}}}}, "where.device is not a regular expression"),
+        ({"where": {"device": {"not": {"not": "a"}}}}, "where.device: should be a value"),
         ({"pattern": "(?P<time>"}, "trace.pattern: is not a regular expression"),
         ({"pattern": r"\d+"}, "needs a named group"),
         ({"format": "lines"}, "needs a pattern"),

@@ -1,19 +1,11 @@
 """What is known of other programs' files. To support another, add a row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from edgepick_simulator.starting.repeats import sub_results, transactions
+
 Filter = Mapping[str, object]  # as in `trace.where`
-
-
-@dataclass(frozen=True)
-class Repeats:
-    """Rows that count again the requests of other rows."""
-
-    what: str
-    column: str
-    sign: str  # is found in the column's values, joined by line breaks, where there are such rows
-    others: str  # matches the values of all other rows. DuckDB's patterns have no "not".
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,8 @@ class TaskLog:
     result: str = ""
     durations: Mapping[str, str] = field(default_factory=dict)  # with their units
     where: Filter = field(default_factory=dict)  # each part applies if the log has its column
-    repeats: tuple[Repeats, ...] = ()
+    # For a column's first values, the pattern of the rows that count other rows' requests again.
+    repeats: Mapping[str, Callable[[list[str]], str | None]] = field(default_factory=dict)
     # Where bytes are in rows of their own: the column of bytes, and the rows for each key.
     bytes_column: str = ""
     bytes_rows: Mapping[str, Filter] = field(default_factory=dict)
@@ -59,18 +52,13 @@ _NGINX_RESULT = (
     "body_bytes_sent bytes_sent body_bytes body_sent_bytes response_size response_length bytes size"
 )
 _K6_REQUESTS = ["http_reqs", "grpc_req_duration"]
-_JMETER_REPEATS = (
-    Repeats(
-        "transactions", "responseMessage", r"(?m)^Number of samples in transaction", r"^(N?$|[^N]|N[^u])"
-    ),
-    Repeats("sub-results", "label", r"(?m)^(.+)\n\1-0$", r"(^|[^-\d])\d*$"),
-)
+_JMETER_REPEATS = {"responseMessage": transactions, "label": sub_results}
 
 # The first that fits is taken.
 TASK_LOGS = (
     TaskLog(
         "k6's CSV output",
-        marks=("metric_name", "metric_value"),
+        marks=("metric_name", "metric_value expected_response extra_tags"),
         time="timestamp",
         time_unit="s",
         stamps_end="k6",
@@ -244,6 +232,11 @@ OTHER_FILES = (
         USE_REQUESTS,
     ),
     OtherFile(
+        "k6's output without its column metric_name, so each request has many rows",
+        r"(?im)^(?!.*metric.?name)(?=.*\btimestamp\b).*\bmetric.?value\b",
+        "Use the file as k6 wrote it",
+    ),
+    OtherFile(
         "k6's summary",
         r'(?m)^[^\w"]*http_req_\w+\.{3,}:|"(root_group|summaryTrendStats|testRunDurationMs)":|\A\s*\{\s*"metrics":\s*\{',
         "Run k6 with --out csv=FILE or --out json=FILE",
@@ -269,6 +262,11 @@ OTHER_FILES = (
         "HAProxy's TCP log, whose rows are connections",
         r"\d\] \S+ \S+/\S+ -?\d+/-?\d+/\+?\d+ \+?\d+ [\w-]{2} \d+/",
         "Use the log that `option httplog` writes",
+    ),
+    OtherFile(
+        "Docker Compose's output, with a name before each JSON object",
+        r'(?m)^[\w.-]+ +\| \{"',
+        "Run docker compose logs with --no-log-prefix",
     ),
     OtherFile(
         "a web server's error log",

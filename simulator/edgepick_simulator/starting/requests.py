@@ -74,17 +74,12 @@ def _time_column(log: TaskLog, sample: Sample, roles: Roles) -> Column | None:
 
 def _choose_rows(proposal: Proposal, log: TaskLog, sample: Sample) -> None:
     where = {column: value for name, value in log.where.items() for column in columns_among(name, sample)}
-    left_out = []
-    for repeats in log.repeats:
-        for column in columns_among(repeats.column, sample):
-            values = sample[column]
-            has_others = any(re.search(repeats.others, value) for value in values)
-            if has_others and re.search(repeats.sign, "\n".join(values)):
-                where[column] = {"matches": repeats.others}
-                left_out.append(repeats.what)
+    for name, find_repeats in log.repeats.items():
+        for column in columns_among(name, sample):
+            if pattern := find_repeats(sample[column]):
+                where[column] = {"not": {"matches": pattern}}
     if where:
-        but = f", without {' or '.join(left_out)}" if left_out else ""
-        proposal.use("where", where, f"one row for each request{but}")
+        proposal.use("where", where, "one row for each request")
 
 
 def _choose_device(proposal: Proposal, log: TaskLog, sample: Sample) -> None:

@@ -1,13 +1,16 @@
 """The conditions of `where`, as SQL whose values are parameters."""
 
 from edgepick_simulator.traces.source import INVISIBLE, tidy
-from edgepick_simulator.traces.spec import Choices, Matches
+from edgepick_simulator.traces.spec import Condition, Matches, Not
 
 _EXACT_INTEGERS = 2**53  # larger ones, such as ids, would equal their neighbours as floats
 
 
-def condition_sql(text: str, condition: Matches | Choices, name: str) -> tuple[str, dict[str, object]]:
+def condition_sql(text: str, condition: Condition, name: str) -> tuple[str, dict[str, object]]:
     """SQL that says whether the SQL `text` meets the condition, and its parameters, called after `name`."""
+    if isinstance(condition, Not):
+        sql, parameters = condition_sql(text, condition.test, name)
+        return f"(NOT {sql})", parameters
     if isinstance(condition, Matches):
         return f"regexp_matches({text}, ${name})", {name: condition.matches}
     words, flags, numbers = [], [], []

@@ -80,21 +80,31 @@ class Matches(Settings):
 Choices = tuple[str | float | bool, ...]
 
 
-def _condition(value: Any) -> Matches | Choices:
+class Not(Settings):
+    test: Matches | Choices
+
+
+def _condition(value: Any) -> Not | Matches | Choices:
+    if isinstance(value, dict) and list(value) == ["not"]:
+        return Not.model_construct(test=_test(value["not"]))
+    return _test(value)
+
+
+def _test(value: Any) -> Matches | Choices:
     if isinstance(value, dict) and list(value) == ["matches"] and isinstance(value["matches"], str):
         return Matches(matches=value["matches"])
     choices = tuple(value) if isinstance(value, list | tuple) else (value,)
     if not choices or not all(isinstance(choice, str | int | float) for choice in choices):
         raise ValueError(
             f'should be a value, a list of values or {{ matches = "..." }}, not {shown(value)}. '
-            "A column's name with a dot goes in quotes"
+            "Any of these may go in { not = ... }. A column's name with a dot goes in quotes"
         )
     if len(choices) > MAX_CHOICES:
         raise ValueError(f"may list at most {MAX_CHOICES:,} values")
     return choices
 
 
-Condition = Annotated[Matches | Choices, PlainValidator(_condition)]
+Condition = Annotated[Not | Matches | Choices, PlainValidator(_condition)]
 Format = Literal["csv", "tsv", "spaces", "jsonl", "json", "parquet", "lines"]
 
 

@@ -18,7 +18,7 @@ from edgepick_policy.errors import UserError, suggestion
 from edgepick_simulator.traces.filters import condition_sql
 from edgepick_simulator.traces.formats import open_source
 from edgepick_simulator.traces.source import Source, fold
-from edgepick_simulator.traces.spec import Column, FileSpec, Matches, NameColumn, NumberColumn
+from edgepick_simulator.traces.spec import Column, FileSpec, Matches, NameColumn, Not, NumberColumn
 
 MAX_VALUE_BYTES = 1000  # in a column that is used
 EMPTY = "('', '-')"  # SQL for the cells that hold no value
@@ -155,9 +155,15 @@ def _text(cell: str) -> str:
     return f"coalesce(nfc_normalize(trim(({cell})::VARCHAR)), '')"
 
 
+def _is_plain(text: str) -> str:
+    """ASCII with no space at either end, which `_text` would take long to leave as it is."""
+    return f"strlen({text}) = length({text}) AND NOT (prefix({text}, ' ') OR suffix({text}, ' '))"
+
+
 def _check_patterns(table: Table, spec: FileSpec) -> None:
     patterns = {"pattern": spec.pattern}
-    patterns |= {f"where.{name}": one.matches for name, one in spec.where.items() if isinstance(one, Matches)}
+    tests = {name: one.test if isinstance(one, Not) else one for name, one in spec.where.items()}
+    patterns |= {f"where.{name}": one.matches for name, one in tests.items() if isinstance(one, Matches)}
     patterns |= {
         f"{key}.pattern": one.pattern for key, one in spec.used.items() if isinstance(one, NameColumn)
     }
@@ -183,12 +189,15 @@ def _load(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> None:
         sql, values = condition_sql(_text(_cell(table, name, "where")), condition, f"where{number}")
         conditions.append(sql)
         parameters |= values
+    # Each is turned into text once, as DuckDB shares no work between the branches of a CASE.
+    raw = (f"({cell})::VARCHAR AS raw_{key}" for key, cell in cells.items())
     # The load itself must stop at a long value: Parquet can repeat one in millions of rows at no cost.
     texts = (
         f"""CASE WHEN early_fate != {_Fate.KEPT} THEN ''
-            WHEN strlen(({cell})::VARCHAR) > {MAX_VALUE_BYTES} THEN error('long {key} in ' || file_row)
-            ELSE {_text(cell)} END AS {key}"""
-        for key, cell in cells.items()
+            WHEN strlen(raw_{key}) > {MAX_VALUE_BYTES} THEN error('long {key} in ' || file_row)
+            WHEN {_is_plain(f"raw_{key}")} THEN raw_{key}
+            ELSE {_text(f"raw_{key}")} END AS {key}"""
+        for key in cells
     )
     has_gap = " OR ".join(f"{key} IN {EMPTY}" for key in _needed(used)) or "false"
     try:
@@ -196,7 +205,7 @@ def _load(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> None:
             f"""CREATE TABLE cells AS
                 WITH numbered AS (SELECT row_number() OVER () - 1 AS file_row, * FROM {source.rows}),
                 judged AS (
-                    SELECT *, CASE WHEN {source.holds_rows} THEN {_Fate.HOLDS_ROWS}
+                    SELECT file_row, {", ".join(raw)}, CASE WHEN {source.holds_rows} THEN {_Fate.HOLDS_ROWS}
                         WHEN {source.is_unreadable} THEN {_Fate.UNREADABLE}
                         WHEN {" AND ".join(conditions)} THEN {_Fate.KEPT}
                         ELSE {_Fate.FILTERED} END AS early_fate
