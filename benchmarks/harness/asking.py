@@ -9,9 +9,9 @@ from edgepick_policy.jit.compiled import Array
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.placement import Placement
-from edgepick_policy.model.records import default_edges, default_query
+from edgepick_policy.model.records import NO_AIR, air_key, default_edges, default_query
 from edgepick_policy.policy import Policy
-from edgepick_policy.query import EDGE_FIELDS, HISTORY, QUERY_FIELDS, Answer, Query
+from edgepick_policy.query import EDGE_FIELDS, HISTORY, QUERY_FIELDS, SPLIT_FIELDS, Answer, Query
 
 
 def decide(policy: Policy, queries: Sequence[Query], ledger: Ledger | None = None) -> list[Answer]:
@@ -37,6 +37,12 @@ def _records_of(query: Query) -> tuple[Array, Array, Array]:
         edges[field.name] = [getattr(edge, field.name) for edge in query.edges]
     asked["device_key"], asked["task_key"] = id_key(query.device_id), id_key(query.task_id)
     asked["kind_key"], asked["edge_count"] = id_key(query.kind), len(edges)
+    asked["air_key"] = air_key(id_key(query.access_point)) if query.access_point else NO_AIR
+    asked["split_count"] = len(query.splits)
+    for field in SPLIT_FIELDS:
+        asked[f"split_{field.name}"][0, : len(query.splits)] = [
+            getattr(each, field.name) for each in query.splits
+        ]
     edges["rank"] = np.argsort(np.argsort([edge.edge_id for edge in query.edges]))
     loads: list[float] = []
     for edge, row in zip(query.edges, edges, strict=True):

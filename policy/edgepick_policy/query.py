@@ -13,7 +13,8 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import Placement
 
-MAX_EDGES = 256
+MAX_EDGES, MAX_SPLITS = 256, 16
+USUAL_BATCH_INCREMENT = 0.25  # a little above that of ResNet-50 on a T4
 HISTORY = 10  # policies read the newest load samples only
 DEFAULT_LOAD_PERIOD_SECONDS = 0.1
 
@@ -28,6 +29,7 @@ class Limit(IntEnum):
     WORKERS = 4  # a whole number from 1 up
     SHARING = 5  # a Discipline
     ID = 6
+    SHARE = 7  # from 0 to 1
 
 
 class Wire(NamedTuple):
@@ -50,11 +52,22 @@ class Edge(NamedTuple):
     round_trip_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = 0.0
     downlink_bits_per_second: Annotated[float, Wire("Edge", Limit.RATE)] = inf
     load_age_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = nan  # NaN: not known
+    surcharge_seconds: Annotated[float, Wire("Edge", Limit.AMOUNT)] = 0.0
+    price_per_hour: Annotated[float, Wire("Edge", Limit.AMOUNT, absent=nan)] = 0.0
+    max_batch: Annotated[float, Wire("Edge", Limit.WORKERS, absent=0)] = 1.0
+    batch_increment: Annotated[float, Wire("Edge", Limit.SHARE, absent=nan)] = USUAL_BATCH_INCREMENT
 
     @property
     def fifo(self) -> bool:
         """Whether tasks wait in one queue for a whole worker."""
-        return self.sharing != Discipline.EQUAL
+        return self.sharing != Discipline.EQUAL or self.max_batch > 1
+
+
+class Split(NamedTuple):
+    name: str
+    device_cycles: Annotated[float, Wire("Split", Limit.AMOUNT)]
+    size_bits: Annotated[float, Wire("Split", Limit.AMOUNT)]
+    edge_cycles: Annotated[float, Wire("Split", Limit.AMOUNT)]
 
 
 class Query(NamedTuple):
@@ -74,6 +87,12 @@ class Query(NamedTuple):
     importance: Annotated[float, Wire("Task", Limit.POSITIVE)] = 1.0
     may_drop: Annotated[bool, Wire("Task", Limit.ANY)] = False
     kind: str = ""
+    surcharge_seconds: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    surcharge_per_compute_second: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    surcharge_per_upload_second: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    seconds_per_money: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
+    access_point: str = ""
+    splits: Sequence[Split] = ()
 
 
 class Answer(NamedTuple):
@@ -100,9 +119,9 @@ def _declared(values: Any) -> tuple[Field, ...]:
     return tuple(fields)
 
 
-QUERY_FIELDS, EDGE_FIELDS = _declared(Query), _declared(Edge)
+QUERY_FIELDS, EDGE_FIELDS, SPLIT_FIELDS = _declared(Query), _declared(Edge), _declared(Split)
 
 
 @cache
 def fields_of(message: str) -> tuple[Field, ...]:
-    return tuple(field for field in (*QUERY_FIELDS, *EDGE_FIELDS) if field.message == message)
+    return tuple(field for field in (*QUERY_FIELDS, *EDGE_FIELDS, *SPLIT_FIELDS) if field.message == message)

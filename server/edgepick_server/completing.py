@@ -7,7 +7,7 @@ from edgepick_policy.jit.draws import mix
 from edgepick_policy.jit.table import NO_ROW, find_row
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import Reason
-from edgepick_policy.query import MAX_EDGES
+from edgepick_policy.query import MAX_EDGES, USUAL_BATCH_INCREMENT
 from edgepick_server.codec.parse_buffer import (
     DEVICE_PLACE,
     IN_EDGE,
@@ -39,6 +39,11 @@ def add_site_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
             add_edge(buffer, key, reported.edge_id[: reported.id_length])
 
 
+@compiled
+def stated_or(stated: float, otherwise: float) -> float:
+    return otherwise if np.isnan(stated) else stated
+
+
 @compiled_inline
 def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) -> None:
     head, query, edge = buffer.head[0], buffer.queries[0], buffer.edges[position]
@@ -54,6 +59,9 @@ def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) ->
         edge.cpu_hz = edge.cpu_hz or reported.cpu_hz
     edge.workers = edge.workers or reported.workers
     edge.sharing = edge.sharing or reported.sharing
+    edge.max_batch = edge.max_batch or reported.max_batch
+    edge.batch_increment = stated_or(edge.batch_increment, reported.batch_increment)
+    edge.price_per_hour = stated_or(edge.price_per_hour, reported.price_per_hour)
     if not (edge.load_count or edge.queued_seconds >= 0):  # these describe one moment, so have one source
         if reported.history_period != query.load_period_seconds:
             resample(reported, query.load_period_seconds)
@@ -62,7 +70,9 @@ def fill_in(buffer: ParseBuffer, position: int, reported: Record, now: float) ->
         for i in range(edge.load_count):
             buffer.loads[edge.first_load + i] = reported.history[i]
     if edge.uplink_bits_per_second != 0 and edge.load_count:
-        head.has_free_worker |= buffer.loads[edge.first_load + edge.load_count - 1] < edge.workers
+        head.has_free_worker |= buffer.loads[edge.first_load + edge.load_count - 1] < edge.workers * max(
+            edge.max_batch, 1.0
+        )
 
 
 @compiled_inline
@@ -82,7 +92,9 @@ def complete_edges(buffer: ParseBuffer, reports: OpenReports, most: int, now: fl
         if place.report_row != NO_ROW:
             reports.rows.ids[place.report_row].used_at = now
             fill_in(buffer, position, reports.edges[place.report_row], now)
-        edge.workers = edge.workers or 1.0
+        edge.workers, edge.max_batch = edge.workers or 1.0, edge.max_batch or 1.0
+        edge.batch_increment = stated_or(edge.batch_increment, USUAL_BATCH_INCREMENT)
+        edge.price_per_hour = stated_or(edge.price_per_hour, 0.0)
         edge.sharing = edge.sharing or float(Discipline.EQUAL.value)
         if edge.cpu_hz == 0 and not head.is_learned:
             return refuse(buffer.head, NO_SPEED, IN_EDGE, EDGE.cpu_hz, 0.0)

@@ -6,7 +6,7 @@ MAX_HISTORY = 10_000
 MAX_BATCH = 1024
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_ID_BYTES = 4 * MAX_ID_LENGTH  # in UTF-8
-MAX_RESPONSE_BYTES = 3 * MAX_ID_BYTES + 256  # two ids, an address, and the rest
+MAX_RESPONSE_BYTES = 4 * MAX_ID_BYTES + 256  # two ids, a split, an address, and the rest
 MAX_EDGE_KINDS = 256  # that an edge says it takes
 MAX_LISTED_KINDS = 32
 

@@ -12,10 +12,17 @@ from edgepick_simulator.scenario.loading import Scenario, make_scenario
 from edgepick_simulator.workload.episode import Purpose
 from edgepick_training.dice import Dice, Table
 from edgepick_training.production_fleets import production_fleet
+from edgepick_training.site_features import add_batching, add_shared_air, add_splits, add_surcharges
 from edgepick_training.trainer import Syllabus
 
 TASKS_PER_EPISODE = 1000
-PRODUCTION_SHARE = 0.3
+FEATURE_SHARES = {
+    add_batching: 0.22,
+    add_splits: 0.1,
+    add_shared_air: 0.16,
+    add_surcharges: 0.08,
+}  # of production sites
+PRODUCTION_SHARE = 0.42
 
 
 @dataclass
@@ -205,7 +212,11 @@ def _varied_fleet(dice: Dice) -> Table:
 def random_fleet(rng: np.random.Generator) -> Table:
     dice = Dice(rng)
     if dice.chance(PRODUCTION_SHARE):
-        return production_fleet(dice)
+        fleet = production_fleet(dice)
+        for add, share in FEATURE_SHARES.items():
+            if dice.chance(share):
+                add(fleet, dice)
+        return fleet
     fleet = _varied_fleet(dice)
     is_slotted = "slot_seconds" in fleet
     fleet["late_tasks"] = "stop" if is_slotted or dice.chance(0.35) else "run"

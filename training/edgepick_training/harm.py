@@ -16,7 +16,7 @@ from edgepick_policy.model.placement import Reason
 from edgepick_policy.model.routes import LATE_STAY_DEADLINES, TASK
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.tasks import deadline_of, edge_work, return_delay
+from edgepick_simulator.workload.tasks import deadline_of, edge_work, parts_of, return_delay
 
 PRESENT, LATER = 48, 40  # bookings
 STAYS_AHEAD = 2.0  # how far past a task's own stay at the edge later arrivals are included
@@ -40,11 +40,15 @@ def _add(replay: _Replay, queue: Record, bookings: Array, index: int) -> Record:
     task, result = replay.tasks[index], replay.results[index]
     edge, device = result.placement.edge, fleet.devices[task.device]
     server, work = fleet.edges[edge], edge_work(conditions, fleet, task, edge)
+    work *= parts_of(fleet.kinds[task.kind], task, result.placement.split)[2]
     seconds = result.left_device * conditions.tick_seconds
     if server.trouble_from_seconds <= seconds < server.trouble_until_seconds and server.speed_in_trouble > 0:
         work /= server.speed_in_trouble
-    terms.now, terms.deadline = task.time, deadline_of(conditions, task)
-    terms.importance, terms.surcharge = fleet.kinds[task.kind].importance, replay.surcharge * terms.deadline
+    terms.now, terms.deadline, terms.kind_key = task.time, deadline_of(conditions, task), task.kind
+    terms.importance, terms.miss_surcharge = (
+        fleet.kinds[task.kind].importance,
+        replay.surcharge * terms.deadline,
+    )
     terms.lingers = LATE_STAY_DEADLINES * terms.deadline * conditions.late_tasks_run
     booking = bookings[add_booking(queue, bookings, device.key, result.left_device, work)]
     set_deadline(booking, terms, return_delay(conditions, fleet, task, edge))
@@ -62,6 +66,7 @@ def _find_harm(replay: _Replay, order: Array, wanted: Array, harm: Array) -> Non
             server = replay.fleet.edges[result.placement.edge]
             queue.length, queue.now, queue.slotted = 0, 0.0, replay.conditions[0].slotted
             queue.discipline, queue.workers = server.discipline, server.workers
+            queue.max_batch, queue.batch_increment = server.max_batch, server.batch_increment
         run_until(queue, bookings, result.left_device)
         if wanted[order[n]]:
             horizon = result.left_edge + STAYS_AHEAD * (result.left_edge - result.left_device)

@@ -9,10 +9,10 @@ from edgepick_policy.decision import Program, decide
 from edgepick_policy.jit.compiled import Array, entry_point_for_threads
 from edgepick_policy.learned.network import NO_ACTION
 from edgepick_policy.learned.workspace import Workspace, is_allowed
-from edgepick_policy.ledger.arrays import LedgerArrays, empty_ledger
+from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.policy import Policy
 from edgepick_simulator.engine.simulation import Outcome
-from edgepick_simulator.engine.state import State, start_state
+from edgepick_simulator.engine.state import State, ledger_for, start_state
 from edgepick_simulator.engine.steps import next_query, place
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
@@ -50,8 +50,12 @@ def _play_and_note(
         row = notes.rows[state.cursor[0]]
         if row >= 0:
             noted = notes.decisions[row]
-            noted.action, noted.unit, noted.idle_cost = task.action, task.unit, task.idle_cost
-            noted.priced, noted.surcharge = task.priced, task.surcharge
+            noted.action, noted.unit, noted.idle_cost = (
+                task.action,
+                task.unit,
+                task.idle_cost + task.least_surcharge,
+            )
+            noted.priced, noted.surcharge = task.priced, task.miss_surcharge
             noted.price, noted.contention = task.price, task.contention
             noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i, option in enumerate(workspace.options):
@@ -83,7 +87,7 @@ def roll_out(episode: Episode, policy: Policy, settings: Settings, rng: np.rando
     state, workspace, ledger = (
         start_state(episode, policy.needs_service),
         policy.new_workspace(),
-        empty_ledger(*episode.fleet.links.shape),
+        ledger_for(episode),
     )
     ledger.devices["index"] = rng.standard_normal(len(ledger.devices))  # Z, for each device and episode
     noted = _tasks_to_note(episode, settings.transitions_per_episode, rng)

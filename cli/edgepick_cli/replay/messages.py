@@ -6,6 +6,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import (
     NO_EDGE,
     PLACE_LABELS,
+    WHOLE,
     Place,
     Placement,
     Reason,
@@ -17,8 +18,14 @@ def request_for(query: Query, run_id: str) -> pb.DecideRequest:
     return pb.DecideRequest(
         device_id=query.device_id,
         task_id=query.task_id,
-        task=pb.Task(kind=query.kind, **_numbers(query, "Task")),
-        device=pb.Device(cannot_run=not query.cpu_hz, **_numbers(query, "Device")),
+        task=pb.Task(
+            kind=query.kind,
+            splits=[pb.Split(**split._asdict()) for split in query.splits],
+            **_numbers(query, "Task"),
+        ),
+        device=pb.Device(
+            cannot_run=not query.cpu_hz, access_point=query.access_point, **_numbers(query, "Device")
+        ),
         edges=[
             pb.Edge(edge_id=edge.edge_id, load_history=edge.load_history, **_numbers(edge, "Edge"))
             for edge in query.edges
@@ -41,6 +48,10 @@ def answer_from(response: pb.DecideResponse, query: Query) -> Answer | None:
     if not is_known or (at_edge and response.edge_id not in edge_ids) or response.reason > max(Reason):
         return None
     edge = edge_ids.index(response.edge_id) if at_edge else NO_EDGE
+    splits = {"": WHOLE} | {split.name: position for position, split in enumerate(query.splits)}
+    if response.split not in splits:
+        return None
     return Answer(
-        Placement(Place(response.placement), edge, Reason(response.reason)), response.expected_delay_seconds
+        Placement(Place(response.placement), edge, Reason(response.reason), splits[response.split]),
+        response.expected_delay_seconds,
     )

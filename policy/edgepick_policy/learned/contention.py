@@ -22,7 +22,7 @@ def weigh_contention(task: Record, options: Array, routes: Array) -> None:
     for action in edge_options(task):
         route = routes[options[action].route]
         task.offloaded_delay = min(
-            task.offloaded_delay, route.delay - task.uplink_wait + route.price * task.priced
+            task.offloaded_delay, route.delay - task.uplink_wait + route.price * task.priced + route.air_harm
         )
         option = options[action]
         if is_allowed(option) and (option.base > options[best].base or not is_allowed(options[best])):
@@ -44,7 +44,8 @@ def weigh_contention(task: Record, options: Array, routes: Array) -> None:
     )
     if best:
         route = routes[options[best].route]
-        best_cost = min(cost_of(route.delay, task.deadline) + route.harm, MOST_COST_DEADLINES * task.deadline)
+        harm = route.harm - route.air_harm - route.device_harm
+        best_cost = min(cost_of(route.delay, task.deadline) + harm, MOST_COST_DEADLINES * task.deadline)
         best_if_idle = cost_of(idle_delay(route, task), task.deadline)
     task.regret, task.contention = best_cost - task.idle_cost, best_cost - idle_cost
     task.displaced = best_if_idle - idle_cost

@@ -96,6 +96,9 @@ OPTION_FEATURES = (
     "work_over_slack",
     "usual_importance",
     "deadline_over_usual",
+    "batch_saving",
+    "air_harm",
+    "device_work",
 )
 FLEET_FEATURES = ARRIVAL_FEATURES + AFTERMATH_FEATURES + OPTION_FEATURES
 FEATURE_RECORD = record(**dict.fromkeys(FLEET_FEATURES, np.float32))
@@ -135,7 +138,7 @@ def describe_device(row: Record, task: Record, device: Record, site: Record) -> 
     row.site_deadline = ratio(site.deadline, 2 * task.deadline)
     row.usually_offloaded = device.offloaded
     row.wait_surprise = site.wait_surprise / (site.wait_surprise + USUAL_WAIT_SURPRISE)
-    row.miss_surcharge = ratio(task.surcharge, 2 * task.deadline)
+    row.miss_surcharge = ratio(task.miss_surcharge, 2 * task.deadline)
     row.lull = ratio(site.quick_site_gap, 2 * site.usual_site_gap)
     row.burstiness = ratio(site.site_gap_spread, site.usual_site_gap)
     row.usual_regret = ratio(device.regret, unit)
@@ -202,30 +205,32 @@ def describe_route(
     row: Record, task: Record, route: Record, edge_state: Record, site: Record, gap: float
 ) -> None:
     unit, stay = task.unit, max(0.0, route.delay - route.arrival - route.return_delay)
-    used = route.utilisation
-    row.is_edge = 1.0
+    used, places = route.utilisation, route.workers * route.max_batch
+    taken = route.work * route.batch_share
+    row.is_edge, row.batch_saving = 1.0, 1 - route.batch_share
+    row.air_harm, row.device_work = ratio(2 * route.air_harm, unit), ratio(2 * route.device_work, unit)
     row.fifo = not shares_workers(route.discipline)
     row.one_over_workers = 1 / route.workers
     row.upload = ratio(route.upload, unit)
-    row.work_per_worker = ratio(8 * route.work, unit * route.workers)
+    row.work_per_worker = ratio(8 * taken, unit * route.workers)
     row.stay = ratio(2 * stay, unit)
     row.slack_over_stay = ratio(task.deadline - route.delay, 2 * stay)
     row.spare = ratio(route.spare, route.work)
     row.harm = ratio(2 * route.harm, unit)
     row.drops_caused = ratio(route.drops_caused, 1.0)
-    row.concurrent_tasks = ratio(route.concurrent_tasks, 3 * route.workers)
-    row.mean_load = ratio(route.mean_load, 3 * route.workers)
-    row.background_load = ratio(route.background_load, 2 * route.workers)
+    row.concurrent_tasks = ratio(route.concurrent_tasks, 3 * places)
+    row.mean_load = ratio(route.mean_load, 3 * places)
+    row.background_load = ratio(route.background_load, 2 * places)
     row.surprise = 2 * route.surprise
     reports = route.load_count > 0 or route.has_queued
     row.report_freshness = (0.5 + 0.5 * route.age_known) if reports else 0.0
     row.utilisation = ratio(used, 1.0)
     row.lasting_utilisation = ratio(route.lasting_utilisation, 1.0)
-    row.work_over_typical = ratio(route.work, 2 * route.typical_work)
+    row.work_over_typical = ratio(taken, 2 * route.typical_work)
     row.backlog = ratio(2 * route.backlog, unit)
     row.rough_future_harm = ratio(4 * stay * used, unit)
     row.utilisation_above_mean = row.utilisation - row.mean_utilisation
-    row.priced_work = ratio(site.contention * route.work / route.workers, unit * site.edge_time)
+    row.priced_work = ratio(site.contention * taken / route.workers, unit * site.edge_time)
     row.stay_overlap = ratio(stay, 2 * gap) if gap >= 0 else 0.0
     row.overrun = ratio(edge_state.overrun, 1.0)
     row.risk, row.price, row.edge_wait = 2 * route.risk, ratio(route.price, unit), ratio(2 * route.wait, unit)
@@ -244,7 +249,7 @@ def write_features(workspace: Workspace, ledger: LedgerArrays, device: Record) -
     describe_device(rows[0], task, device, site)
     describe_edges(rows[0], task, workspace.options, workspace.routes, ledger.edge_states)
     gap = (device.gap * device.gaps + site.gap * SITE_GAPS) / (device.gaps + SITE_GAPS) if site.gaps else -1.0
-    best, last_action, last_uplink = -np.inf, 0, -1.0
+    best, last_action, last_queues = -np.inf, 0, (-1.0, -1.0)
     for option in workspace.options:
         if is_allowed(option):
             best = max(best, option.base)
@@ -269,11 +274,12 @@ def write_features(workspace: Workspace, ledger: LedgerArrays, device: Record) -
             continue
         route = workspace.routes[option.route]
         uplink = max(task.uplink_wait, min(route.arrival, task.deadline + task.lingers))
-        if uplink == last_uplink:
+        cpu = task.compute_wait + route.device_work
+        if (cpu, uplink) == last_queues:
             for i in range(ARRIVAL_SIZE, LATER_SIZE):
                 features[action, i] = features[last_action, i]
         else:
-            describe_aftermath(row, task, device, gap, task.compute_wait, uplink)
-        last_action, last_uplink = action, uplink
-        describe_delay(row, task, route.delay, task.uplink_wait, route.work)
+            describe_aftermath(row, task, device, gap, cpu, uplink)
+        last_action, last_queues = action, (cpu, uplink)
+        describe_delay(row, task, route.delay, route.device_wait, route.work)
         describe_route(row, task, route, ledger.edge_states[route.row], site, gap)

@@ -1,6 +1,8 @@
 """Recipe `fleet`: one network scores each option in turn, on top of its forecast, for a fleet of any size."""
 
 from edgepick_policy.jit.compiled import Array, Record, inlined
+from edgepick_policy.jit.table import NO_ROW
+from edgepick_policy.learned.airtime import remember_upload
 from edgepick_policy.learned.contention import weigh_contention
 from edgepick_policy.learned.estimating import estimate
 from edgepick_policy.learned.features import write_features
@@ -17,9 +19,10 @@ from edgepick_policy.model.placement import Place, Reason
 
 
 @inlined
-def prepare(workspace: Workspace, ledger: LedgerArrays, device: Record, loads: Array) -> None:
+def prepare(workspace: Workspace, ledger: LedgerArrays, query: Record, edges: Array, loads: Array) -> None:
     task, options, routes = workspace.task[0], workspace.options, workspace.routes
-    estimate(workspace, ledger, device, loads)
+    device = ledger.devices[query.device]
+    estimate(workspace, ledger, query, edges, loads)
     list_options(options, workspace.shortlist, routes, task)
     rule_out(options, routes, task)
     weigh_contention(task, options, routes)
@@ -33,14 +36,16 @@ def remember(
 ) -> None:
     task, route, given_up = workspace.task[0], workspace.routes[chosen.route], chosen.reason != Reason.NONE
     is_booked = chosen.kind == Place.EDGE and not given_up  # one set aside runs only on a free worker
-    task.price = route.price if is_booked else 0.0
-    note_placement(ledger.site[0], device, task, chosen.kind)
+    task.price = route.price + route.air_harm if is_booked else 0.0
+    note_placement(ledger.site[0], device, task, chosen.kind, route.device_work)
     if not keeps_ledger:
         return
     # One that only made way for its equals is no sign of a shortage, or making way would never end.
     turned_away = given_up and (chosen.reason == Reason.TOO_LATE or task.deficit >= 0)
     for each in workspace.routes[: task.route_count]:
-        note_demand(ledger.edge_states[each.row].demand, each, task, turned_away)
+        note_demand(ledger.edge_states[each.row].demand, each, task, turned_away, task.site_time)
+    if task.air_row != NO_ROW and task.route_count:
+        remember_upload(workspace, ledger, chosen, turned_away)
     if task.priced and task.gain > 0 and not in_time(task.local_delay, task.deadline):
         note_service(ledger.fairness[0], device, task, given_up)
     if chosen.kind == Place.EDGE and given_up:

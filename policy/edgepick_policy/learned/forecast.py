@@ -1,6 +1,7 @@
 """What would happen if the task took a route: its own delay, and its harm to other tasks."""
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
+from edgepick_policy.learned.batching import growth_of_batches, price_of_mixing
 from edgepick_policy.learned.prices import fair_price, price_of_time, waste_of_late_task
 from edgepick_policy.learned.risk import edge_risk
 from edgepick_policy.ledger.bookings import add_booking, copy_queue, set_deadline
@@ -59,7 +60,7 @@ def forecast(
     route.concurrent_tasks = route.work_ahead = 0.0
     for i in range(without.length):
         route.concurrent_tasks += copies[WITHOUT, i].count
-        route.work_ahead += copies[WITHOUT, i].count * copies[WITHOUT, i].work
+        route.work_ahead += copies[WITHOUT, i].count * copies[WITHOUT, i].work * route.batch_share
 
     copy_queue(without, copies[WITHOUT], queues, copies, WITH)
     with_task = queues[WITH]
@@ -70,14 +71,18 @@ def forecast(
     harm, drops = compare_runs(queues, copies)
     route.harm, route.drops_caused = harm / task.importance, drops / task.importance
     route.delay = min(max(with_task.watched_end - task.now, route.arrival), FOREVER) + route.return_delay
+    if route.max_batch > 1:
+        route.delay += growth_of_batches(route, max(0.0, route.delay - delay_after(route, task, work)))
     route.spare = max(0.0, -with_task.watched_left)
     route.wait = max(0.0, route.delay - delay_after(route, task, work))
     route.risk = edge_risk(task, route, work, edge_state.usual_surprise)
     if task.priced:
         # A booking that it pushes out is counted as harm, and leaves its time to later tasks.
         freed = min(max(with_task.work_undone - without.work_undone, 0.0), route.work)
-        price = price_of_time(edge_state.demand, route, task) * (route.work - freed)
+        price = price_of_time(edge_state.demand, route, task) * (route.work - freed) * route.batch_share
         route.price = fair_price(price, edge_state.demand, task) if route.risk < 1 else price
     else:
         route.price = waste_of_late_task(route, task, max(0.0, work - max(0.0, with_task.watched_left)))
-    route.harm += route.price
+    if route.max_batch > 1:
+        route.price += price_of_mixing(edge_state, route, task)
+    route.harm += route.price + route.air_harm + route.device_harm

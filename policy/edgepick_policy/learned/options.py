@@ -4,7 +4,6 @@ from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.learned.risk import cost_of_miss, expected_cost
 from edgepick_policy.learned.workspace import (
     GIVING_UP,
-    SHORTLIST,
     is_allowed,
     list_local_option,
     set_option,
@@ -22,7 +21,7 @@ LOWEST_VALUE = -1e6  # keeps float32 finite
 
 @compiled
 def edge_options(task: Record) -> range:
-    return range(1, min(task.route_count, SHORTLIST) + 1)
+    return range(1, task.listed_count + 1)
 
 
 @compiled
@@ -30,7 +29,7 @@ def set_scale(task: Record, shortlist: Array, routes: Array) -> None:
     """Values are measured in the task's own time, so that a fleet looks the same in any unit."""
     soonest, idle = task.local_delay, task.local_work
     for i in range(task.route_count):
-        idle = min(idle, idle_delay(routes[i], task) - task.uplink_wait)
+        idle = min(idle, idle_delay(routes[i], task) - routes[i].device_wait)
     for action in edge_options(task):
         soonest = min(soonest, routes[shortlist[action - 1]].delay)
     task.unit = max(min(task.deadline, UNIT_OVER_SOONEST * soonest), TOLERANCE * task.deadline, 1e-100)
@@ -38,8 +37,9 @@ def set_scale(task: Record, shortlist: Array, routes: Array) -> None:
 
 
 @compiled
-def value_of(task: Record, cost: float, harm: float) -> float:
-    return max((task.idle_cost - cost - harm) / task.unit, LOWEST_VALUE)
+def value_of(task: Record, cost: float, harm: float, surcharge: float) -> float:
+    value = (task.idle_cost - cost - harm - (surcharge - task.least_surcharge)) / task.unit
+    return min(max(value, LOWEST_VALUE), -LOWEST_VALUE)
 
 
 @compiled
@@ -58,26 +58,34 @@ def set_aside_rank(route: Record, task: Record) -> tuple[int, float, int]:
 @compiled
 def list_giving_up(option: Record, routes: Array, task: Record) -> None:
     """A task that may not be dropped can still be set aside at a deadline edge."""
-    value = value_of(task, cost_of_miss(task), 0.0)
     if task.may_drop:
-        set_option(option, Place.DROP, 0, value)
+        set_option(option, Place.DROP, 0, value_of(task, cost_of_miss(task), 0.0, 0.0))
         return
     for i, route in enumerate(routes[: task.route_count]):
         if route.discipline == Discipline.DEADLINE and (
             not is_allowed(option) or set_aside_rank(route, task) < set_aside_rank(routes[option.route], task)
         ):
-            set_option(option, Place.EDGE, i, value)
+            set_option(
+                option, Place.EDGE, i, value_of(task, cost_of_miss(task), route.air_harm, route.surcharge)
+            )
 
 
 @compiled
 def list_options(options: Array, shortlist: Array, routes: Array, task: Record) -> None:
     set_scale(task, shortlist, routes)
     list_local_option(
-        options, task, value_of(task, expected_cost(task, task.local_delay, task.local_risk), 0.0)
+        options,
+        task,
+        value_of(
+            task,
+            expected_cost(task, task.local_delay, task.local_risk),
+            task.local_harm,
+            task.local_surcharge,
+        ),
     )
     for action in edge_options(task):
         route = routes[shortlist[action - 1]]
-        value = value_of(task, expected_cost(task, route.delay, route.risk), route.harm)
+        value = value_of(task, expected_cost(task, route.delay, route.risk), route.harm, route.surcharge)
         set_option(options[action], Place.EDGE, shortlist[action - 1], value)
     if task.runs_locally or task.route_count:
         list_giving_up(options[GIVING_UP], routes, task)

@@ -59,26 +59,35 @@ BY_DEADLINE = Tariff(
     by_work_ahead=1.3,
     backlog_power=0.28,
 )
+IN_BATCHES = IN_ORDER_OF_ARRIVAL._replace(
+    recent_power=0.5, lasting_power=1.0, by_wait=0.45, by_own_work=0.8, by_work_ahead=0.5
+)
+IN_THE_AIR = IN_ORDER_OF_ARRIVAL._replace(load_power=1.1, lasting_power=4.0, by_wait=1.8, by_work_ahead=0.0)
 
 
 @compiled
 def appraise(task: Record, routes: Array) -> None:
     """What the task stands to gain from the edges, and how much of their time it needs."""
-    speed, soonest = 0.0, np.inf
+    speed, soonest, cheapest = 0.0, np.inf, np.inf
     for route in routes[: task.route_count]:
         delay = idle_delay(route, task)
         if in_time(delay, task.deadline) and route.work > 0:
-            speed, soonest = speed + route.workers / route.work, min(soonest, delay)
+            speed, soonest = speed + route.workers / (route.work * route.batch_share), min(soonest, delay)
+            cheapest = min(cheapest, delay + route.surcharge)
     task.site_time, task.slack = 1 / speed if speed else 0.0, task.deadline - soonest
-    local_cost = task.local_delay if in_time(task.local_delay, task.deadline) else cost_of_miss(task)
+    local_cost = cost_of_miss(task)
+    if in_time(task.local_delay, task.deadline):
+        local_cost = min(local_cost, task.local_delay + task.local_surcharge)
     task.log_importance, task.log_deadline = np.log(task.importance), np.log(task.deadline)
-    task.gain = max(0.0, local_cost - soonest) if task.site_time > 0 else 0.0
+    task.gain = max(0.0, local_cost - cheapest) if task.site_time > 0 else 0.0
 
 
 @compiled
 def scarcity(tariff: Tariff, demand: Record, route: Record) -> float:
     backlog = tariff.by_wait * route.wait
-    backlog += (tariff.by_own_work * route.work + tariff.by_work_ahead * route.work_ahead) / route.workers
+    backlog += (
+        tariff.by_own_work * route.work * route.batch_share + tariff.by_work_ahead * route.work_ahead
+    ) / route.workers
     patience = np.sqrt(usual_slack(demand) * usual_deadline(demand))
     return (
         tariff.level
@@ -95,6 +104,8 @@ def price_of_time(demand: Record, route: Record, task: Record) -> float:
     if not demand.time > 0:
         return 0.0
     price = demand.gain / demand.time / route.workers / task.importance
+    if route.max_batch > 1:
+        return price * scarcity(IN_BATCHES, demand, route)
     if route.discipline == Discipline.DEADLINE:
         return price * scarcity(BY_DEADLINE, demand, route)
     if not in_time(route.delay, task.deadline):
@@ -102,6 +113,14 @@ def price_of_time(demand: Record, route: Record, task: Record) -> float:
         # run somewhere gather on one edge, and leave the others to those that can be in time.
         price *= DEAD_EDGE_LEVEL / (1 + (route.wait / usual_deadline(demand) / DEAD_EDGE_WAIT) ** 3)
     return price * scarcity(IN_ORDER_OF_ARRIVAL, demand, route)
+
+
+@compiled
+def price_of_air(demand: Record, air: Record, task: Record) -> float:
+    """For each tick of the air's time."""
+    if not demand.time > 0:
+        return 0.0
+    return demand.gain / demand.time / task.importance * scarcity(IN_THE_AIR, demand, air)
 
 
 @compiled

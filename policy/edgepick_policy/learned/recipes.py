@@ -15,12 +15,13 @@ from edgepick_policy.learned.workspace import (
     LONGLIST,
     OPTION,
     SHORTLIST,
+    SPLIT_EDGES,
     Workspace,
 )
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.bookings import BOOKING, QUEUE
 from edgepick_policy.model.routes import ROUTE, TASK
-from edgepick_policy.query import MAX_EDGES
+from edgepick_policy.query import MAX_EDGES, MAX_SPLITS
 
 RecipeName = Literal["fleet", "paper"]
 FLEET_RECIPE, PAPER_RECIPE = range(2)
@@ -53,7 +54,8 @@ def new_workspace(layout: Layout, width: int) -> Workspace:
     is_named = layout.features == FLEET_FEATURES
     return Workspace(
         task=np.zeros(1, TASK),
-        routes=np.zeros(MAX_EDGES, ROUTE),
+        routes=np.zeros(MAX_EDGES + SPLIT_EDGES * MAX_SPLITS, ROUTE),
+        air=np.zeros(1, ROUTE),
         queues=np.zeros(2, QUEUE),
         bookings=np.zeros((2, FORECAST_BOOKINGS), BOOKING),
         longlist=np.zeros(LONGLIST, int),
@@ -80,7 +82,7 @@ def prepare(
     if recipe == PAPER_RECIPE:
         paper_recipe.prepare(workspace, query, edges, loads, scaling)
     else:
-        fleet_recipe.prepare(workspace, ledger, ledger.devices[query.device], loads)
+        fleet_recipe.prepare(workspace, ledger, query, edges, loads)
 
 
 @inlined

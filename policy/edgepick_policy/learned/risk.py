@@ -15,18 +15,19 @@ from edgepick_policy.model.time import TOLERANCE
 OWN_SURCHARGE, SITE_SURCHARGE = 0.25, 1.4  # in deadlines: the task's, and the site's mean
 MOST_SITE_DEADLINES = 20.0  # of the task's own, so that a few very long deadlines cannot swamp its costs
 EDGE_SPREAD, LOCAL_SPREAD = 0.48, 0.71  # of the uncertain time, at a surprise of 1
+BATCH_SPREAD, BATCH_WAIT_SPREAD = 1.7, 0.1  # a task that only just misses a batch waits for all of it
 EACH_TASK_VARIANCE, COMMON_VARIANCE = 1.9, 0.05  # of a wait: errors in the tasks ahead, and one they share
 
 
 @compiled
-def set_surcharge(task: Record, site: Record) -> None:
+def set_miss_surcharge(task: Record, site: Record) -> None:
     usual = min(site.deadline or task.deadline, MOST_SITE_DEADLINES * task.deadline)
-    task.surcharge = OWN_SURCHARGE * task.deadline + SITE_SURCHARGE * usual if task.priced else 0.0
+    task.miss_surcharge = OWN_SURCHARGE * task.deadline + SITE_SURCHARGE * usual if task.priced else 0.0
 
 
 @compiled
 def cost_of_miss(task: Record) -> float:
-    return miss_cost(task.deadline) + task.surcharge
+    return miss_cost(task.deadline) + task.miss_surcharge
 
 
 @compiled
@@ -53,4 +54,7 @@ def local_risk(task: Record, surprise: float) -> float:
 def edge_risk(task: Record, route: Record, work: float, surprise: float) -> float:
     variance = work**2 + COMMON_VARIANCE * route.wait**2
     variance += EACH_TASK_VARIANCE * route.wait * route.typical_work / route.workers
-    return risk_of_miss(task, route.delay, EDGE_SPREAD * np.sqrt(surprise * variance))
+    spread = EDGE_SPREAD * np.sqrt(surprise * variance)
+    if route.max_batch > 1:
+        spread = BATCH_SPREAD * spread + BATCH_WAIT_SPREAD * route.wait
+    return risk_of_miss(task, route.delay, spread)

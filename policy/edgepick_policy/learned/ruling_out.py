@@ -12,7 +12,7 @@ from edgepick_policy.model.placement import Place, Reason
 
 # In units of value. The network cannot choose an option whose forecast is this much worse than another's.
 LEEWAY = 3.0
-LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers
+LEEWAY_AMONG_LIKE_EDGES = 0.12  # those with the same number of workers, and the same split
 # A burst that fills an edge this many times over is seldom met in training, so the forecast spreads it.
 BURST_UTILISATION, LEEWAY_IN_A_BURST = 4.0, 0.03
 MOST_LOCAL_RISK = 0.6  # lower than at an edge, as a device's time has no price to deter long shots
@@ -32,12 +32,19 @@ def can_make_it(route: Record, task: Record) -> bool:
 
 
 @compiled
+def is_affordable(task: Record, surcharge: float) -> bool:
+    """Whether being in time with this surcharge is surely better than being late with the lowest."""
+    return surcharge - task.least_surcharge < cost_of_miss(task) - task.deadline
+
+
+@compiled
 def rule_out_sure_misses(options: Array, routes: Array, task: Record) -> None:
     """Unless no option can be in time."""
     local_in_time = task.runs_locally and in_time(task.local_delay, task.deadline)
-    some_can_make_it = local_in_time
+    some_can_make_it = local_in_time and is_affordable(task, task.local_surcharge)
     for action in edge_options(task):
-        some_can_make_it |= can_make_it(routes[options[action].route], task)
+        route = routes[options[action].route]
+        some_can_make_it |= can_make_it(route, task) and is_affordable(task, route.surcharge)
     if not some_can_make_it:
         return
     if task.runs_locally and not local_in_time:
@@ -88,9 +95,10 @@ def rule_out_outclassed(options: Array, routes: Array, task: Record) -> None:
         for rival in options:
             if is_allowed(option) and is_allowed(rival):
                 are_edges = option.kind == rival.kind == Place.EDGE and option.reason == rival.reason
-                alike = are_edges and routes[option.route].workers == routes[rival.route].workers
+                one, other = routes[option.route], routes[rival.route]
+                alike = are_edges and one.workers == other.workers and one.split == other.split
                 leeway = LEEWAY_AMONG_LIKE_EDGES if alike else LEEWAY
-                if alike and task.priced and routes[option.route].lasting_utilisation > BURST_UTILISATION:
+                if alike and task.priced and one.lasting_utilisation > BURST_UTILISATION:
                     leeway = LEEWAY_IN_A_BURST
                 if option.base < rival.base - leeway:
                     option.ruled_out = Reason.OUTCLASSED
@@ -107,13 +115,16 @@ def rule_out_around_giving_up(options: Array, routes: Array, task: Record) -> No
     if is_allowed(local) and task.may_drop and not has_a_chance:
         local.ruled_out = Reason.TOO_LATE
     is_harmless = has_a_chance and in_time(task.local_delay, task.deadline)
+    is_harmless &= task.local_surcharge < cost_of_miss(task) - task.local_delay
     for action in edge_options(task):
         route = routes[options[action].route]
         if route.risk > LOST_RISK:
             options[action].ruled_out = Reason.TOO_LATE
         elif is_allowed(options[action]):
             has_a_chance, gain = True, cost_of_miss(task) - expected_cost(task, route.delay, route.risk)
-            is_harmless |= in_time(route.delay, task.deadline) and route.harm < HARMLESS_SHARE * gain
+            is_harmless |= in_time(route.delay, task.deadline) and route.harm < HARMLESS_SHARE * (
+                gain - route.surcharge
+            )
     giving_up.reason = Reason.CROWDED_OUT if has_a_chance else Reason.TOO_LATE
     if is_harmless:
         giving_up.ruled_out = Reason.OUTCLASSED

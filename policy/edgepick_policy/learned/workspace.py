@@ -10,6 +10,7 @@ from edgepick_policy.model.placement import Place, Reason
 
 LONGLIST = 12  # edges that get a forecast
 SHORTLIST = 5  # edges that get a score
+SPLIT_EDGES = 2  # the best edges, on which every split is tried
 GIVING_UP = SHORTLIST + 1  # the last option, after the device and the edges
 FORECAST_BOOKINGS = MAX_BOOKINGS + 5  # with the task, its device's backlog and the background load
 
@@ -25,7 +26,8 @@ OPTION = record(
 
 class Workspace(NamedTuple):
     task: Array
-    routes: Array
+    routes: Array  # one for each edge in reach, and then some with other splits
+    air: Array  # one, which describes an upload as a route through the access point
     queues: Array  # two, to forecast with and without the task
     bookings: Array
     longlist: Array  # these two hold numbers of routes, best first

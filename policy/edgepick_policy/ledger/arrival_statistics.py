@@ -134,12 +134,13 @@ def cost_to_next_task(device: Record, cpu_wait: float, uplink_wait: float) -> fl
 
 
 @compiled
-def note_placement(site: Record, device: Record, task: Record, kind: int) -> None:
+def note_placement(site: Record, device: Record, task: Record, kind: int, device_work: float) -> None:
+    """`device_work` is the first part of a task that goes to an edge."""
     offloaded = kind == Place.EDGE
     runs_for = (
         min(task.local_delay, task.deadline + task.lingers)
         if kind == Place.LOCAL and task.runs_locally
-        else 0.0
+        else (task.compute_wait + device_work) * offloaded
     )
     device.cpu_free_at = task.now + max(task.compute_wait, runs_for)
     device.offloaded += (offloaded - device.offloaded) / min(device.tasks + 1, DEVICE_MEMORY)

@@ -29,8 +29,11 @@ BOOKING = record(
     device_key=int,
     behind=bool,  # an earlier task of its device, at an edge that shares equally
     merged=bool,  # it stands for several tasks
-    started=bool,  # at a deadline edge
+    started=bool,  # at a deadline edge, or one that batches
     watched=bool,
+    kind=np.int32,  # a part of its key
+    holds=np.float32,  # the workers that it holds once it has started in a batch: 0 unless it leads one
+    bit_time=np.float32,  # in the air
     speed=float,
     ends=float,
     leaves=float,
@@ -43,6 +46,9 @@ QUEUE = record(
     slotted=bool,
     discipline=int,
     workers=float,
+    max_batch=float,
+    batch_increment=float,
+    is_air=bool,
     background_load=float,
     cost=float,  # of the unwatched bookings that have left, up to a constant
     drops=float,
@@ -90,6 +96,7 @@ def merge(kept: Record, gone: Record, latest_arrival: float) -> None:
     kept.return_delay += share * (gone.return_delay - kept.return_delay)
     kept.penalty += share * (gone.penalty - kept.penalty)
     kept.count += gone.count
+    kept.holds += gone.holds
     kept.weight += gone.weight
 
 
@@ -118,8 +125,26 @@ def unlikeness(a: Record, b: Record, now: float) -> float:
 
 
 @compiled
-def make_room(queue: Record, bookings: Array) -> None:
-    """Frees one place and keeps the total work, by joining the two bookings that are most alike."""
+def batch_mates(queue: Record, bookings: Array) -> tuple[int, int]:
+    """Two bookings that run in one batch, or are the likeliest to."""
+    kept, gone, least = 0, 1, np.inf
+    for j in range(1, queue.length):
+        later = bookings[j]
+        for i in range(j - 1, -1, -1):
+            earlier = bookings[i]
+            if earlier.kind == later.kind and earlier.started == later.started:
+                if later.started and earlier.work == later.work:
+                    return i, j
+                too_many = later.started or earlier.count + later.count > queue.max_batch
+                unlike = unlikeness(earlier, later, queue.now) + too_many * queue.max_batch * later.work
+                if unlike < least:
+                    kept, gone, least = i, j, unlike
+                break
+    return kept, gone
+
+
+@compiled
+def most_alike(queue: Record, bookings: Array) -> tuple[int, int]:
     kept, gone, least = 0, 1, np.inf
     for j in range(1, queue.length):
         for i in range(j - 1, -1 if shares_workers(queue.discipline) else j - 2, -1):
@@ -128,6 +153,13 @@ def make_room(queue: Record, bookings: Array) -> None:
                 kept, gone, least = i, j, unlike
             if bookings[j].behind and unlike < np.inf:
                 break
+    return kept, gone
+
+
+@compiled
+def make_room(queue: Record, bookings: Array) -> None:
+    """Frees one place and keeps the total work, by joining two bookings."""
+    kept, gone = batch_mates(queue, bookings) if queue.max_batch > 1 else most_alike(queue, bookings)
     bookings[kept].merged = True
     if bookings[gone].behind:
         append(bookings[kept], bookings[gone])
@@ -157,15 +189,22 @@ def add_booking(queue: Record, bookings: Array, device_key: int, arrives: float,
     booking.due, booking.return_delay, booking.penalty, booking.weight = queue.now + FOREVER, 0.0, 0.0, 0.0
     booking.device_key, booking.behind, booking.merged, booking.watched = device_key, behind, False, False
     booking.stops, booking.importance, booking.started = booking.due, 0.0, False
+    booking.kind, booking.holds, booking.bit_time = 0, 0.0, 1.0
     return place
 
 
 @compiled
+def short_kind(key: int) -> int:
+    return key & 0x3FFFFFFF | 0x40000000  # never 0, which background load has
+
+
+@compiled
 def set_deadline(booking: Record, task: Record, return_delay: float) -> None:
-    """Of `task` it reads `now`, `deadline`, `lingers`, `surcharge` and `importance`."""
-    booking.due, booking.penalty = task.now + task.deadline, miss_penalty(task.deadline) + task.surcharge
+    """Of `task` it reads `now`, `deadline`, `lingers`, `miss_surcharge`, `importance` and `kind_key`."""
+    booking.due, booking.penalty = task.now + task.deadline, miss_penalty(task.deadline) + task.miss_surcharge
     booking.stops, booking.return_delay = booking.due + task.lingers, return_delay
     booking.weight = booking.importance = task.importance
+    booking.kind = short_kind(task.kind_key)
 
 
 @compiled

@@ -78,7 +78,7 @@ def share_counted(log_over_typical: float) -> float:
 
 
 @compiled
-def note_demand(demand: Record, route: Record, task: Record, turned_away: bool) -> None:
+def note_demand(demand: Record, route: Record, task: Record, turned_away: bool, site_time: float) -> None:
     slack = task.deadline - idle_delay(route, task)
     if not (task.gain > 0 and slack >= 0 and route.work > 0):
         return
@@ -94,8 +94,10 @@ def note_demand(demand: Record, route: Record, task: Record, turned_away: bool) 
         return
     importance, kept = task.importance * share_counted(odd_importance), share_counted(odd_deadline)
     demand.tasks += 1
-    demand.time += task.site_time * kept
-    demand.gain += importance * task.gain * kept * task.site_time * route.workers / route.work
+    demand.time += site_time * kept
+    demand.gain += (
+        importance * task.gain * kept * site_time * route.workers / (route.work * route.batch_share)
+    )
     demand.weight += importance
     demand.deadlines += importance * task.deadline * kept
     demand.urgency += importance / max(slack, LEAST_SLACK * task.deadline)

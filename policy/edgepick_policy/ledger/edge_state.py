@@ -9,7 +9,7 @@ from edgepick_policy.ledger.edge_model import run_until
 from edgepick_policy.model.routes import delay_after
 from edgepick_policy.model.time import TOLERANCE
 
-OWN_SAMPLES = 32
+OWN_SAMPLES, RECENT_KINDS = 32, 24
 LAGS = 12  # a report of unknown age is taken to be at most this many samples old
 BOOKING_FADE = 0.95  # the weight of a booking beside the one after it
 LASTING_FADE = 0.995
@@ -36,6 +36,10 @@ EDGE_STATE = record(
     lag=int,  # of reports whose age is not known: the one that fits the ledger best
     lag_misfit=(float, LAGS),
     overrun=float,  # how much longer than stated work takes here, as a share; negative if shorter
+    offered=int,
+    offered_kinds=(np.int32, RECENT_KINDS),  # a ring, of the tasks that it was considered for
+    booked=int,
+    booked_kinds=(np.int32, RECENT_KINDS),  # the same of those that were booked
     booked_at=float,
     recent_work=float,  # these two fade with each booking
     recent_time=float,
@@ -55,6 +59,10 @@ def catch_up(edge_state: Record, queue: Record, bookings: Array, route: Record, 
     """Runs the model up to now, sampling it in step with the edge's reports."""
     period = task.load_period
     queue.slotted, queue.workers = task.slotted, route.workers
+    if (queue.max_batch > 1) != (route.max_batch > 1):  # the two models mark running tasks differently
+        for i in range(queue.length):
+            bookings[i].started = False
+    queue.max_batch, queue.batch_increment = route.max_batch, route.batch_increment
     if queue.discipline != route.discipline:
         queue.discipline = route.discipline
         for i in range(queue.length):
@@ -82,7 +90,7 @@ def forget(edge_state: Record, route: Record, task: Record) -> None:
 def read_recent_tasks(edge_state: Record, route: Record, task: Record) -> None:
     edge_state.typical_weight = BOOKING_FADE * edge_state.typical_weight + 1
     edge_state.typical_work += (
-        min(route.work, task.deadline) - edge_state.typical_work
+        min(route.work * route.batch_share, task.deadline) - edge_state.typical_work
     ) / edge_state.typical_weight
     route.typical_work = edge_state.typical_work
     route.utilisation = route.lasting_utilisation = 0.0
@@ -118,6 +126,10 @@ def book(edge_state: Record, queue: Record, bookings: Array, route: Record, task
     work = route.work * (1 + edge_state.overrun)
     place = add_booking(queue, bookings, task.device_key, task.now + route.arrival, work)
     set_deadline(bookings[place], task, route.return_delay)
+    bookings[place].bit_time = route.bit_time
+    edge_state.booked += 1
+    edge_state.booked_kinds[edge_state.booked % RECENT_KINDS] = bookings[place].kind
+    work *= route.batch_share
     gap = max(0.0, task.now - edge_state.booked_at) if edge_state.recent_work else 0.0
     edge_state.booked_at = task.now
     edge_state.recent_work = BOOKING_FADE * edge_state.recent_work + min(work, task.deadline)

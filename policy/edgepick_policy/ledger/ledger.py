@@ -8,9 +8,10 @@ from edgepick_policy.jit.compiled import Array, Record, inlined
 from edgepick_policy.jit.table import NO_ROW, Index, Table, use_row
 from edgepick_policy.ledger.arrays import LedgerArrays, empty_ledger
 from edgepick_policy.ledger.reservations import MAX_RESERVATIONS, RESERVATION
+from edgepick_policy.model.records import NO_AIR
 
 MAX_SITE_DEVICES = 200_000
-MAX_SITE_EDGES = 1024  # a quarter of them must hold a query's edges
+MAX_SITE_EDGES = 1024  # with access points; a quarter of them must hold a query's edges
 
 _EMPTY_BYTES = 9000  # the objects of a ledger with no rows, and the ids that it is found by
 
@@ -33,6 +34,9 @@ def find_rows(ledger: OpenLedger, query: Record, edges: Array) -> bool:
     for position in range(query.first_edge, query.first_edge + query.edge_count):
         edges[position].row = use_row(ledger.edges, edges[position].key, now)
         found &= edges[position].row != NO_ROW
+    if query.air_key != NO_AIR:
+        query.air_row = use_row(ledger.edges, query.air_key, now)
+        found &= query.air_row != NO_ROW
     return found
 
 

@@ -12,6 +12,9 @@ from edgepick_policy.ledger.overrun import learn_from_report
 from edgepick_policy.model.time import NEGLIGIBLE
 from edgepick_policy.query import HISTORY
 
+BATCH_TRUST = (
+    0.65  # where tasks leave by the batch, much of a report's difference from the model is only timing
+)
 SAMPLE_FADE = 0.85  # the weight of a load sample beside the one after it
 SURPRISE_REPORTS = 16  # that the usual surprise is a mean of
 MISFIT_FADE = 0.97  # a lag is judged on about the last 30 reports, as any one of them fits many lags
@@ -59,10 +62,13 @@ def write_off(edge_state: Record, queue: Record, bookings: Array, route: Record,
         # The report may be older than the bookings, so the whole history has to agree, and is half believed.
         by_history = route.mean_load / route.mean_own_load if route.mean_own_load > 0 else 0.0
         kept_share = (1 + max(kept_share, by_history)) / 2
+    if route.max_batch > 1:
+        kept_share = 1 - BATCH_TRUST * (1 - kept_share)
     if kept_share >= 1 - NEGLIGIBLE:
         return
     for i in range(queue.length):
-        if bookings[i].arrives <= route.reported_at:
+        # Where tasks leave by the batch, a lower load only means that those that were running have ended.
+        if bookings[i].arrives <= route.reported_at and (bookings[i].started or route.max_batch == 1):
             bookings[i].work *= kept_share
     for sample in range(newest + 1, edge_state.samples + 1):  # or a late report would take it back again
         ring = sample % OWN_SAMPLES
@@ -78,6 +84,9 @@ def find_background_load(edge_state: Record, queue: Record, route: Record, task:
         route.background_work = max(0.0, route.queued - edge_state.report_work)
     else:
         route.background_work = max(0.0, extra_load) * route.typical_work
+    if route.max_batch > 1:
+        route.background_work *= BATCH_TRUST
+        route.mean_background_load *= BATCH_TRUST
     set_background_load(queue, route, task, extra_load)
 
 

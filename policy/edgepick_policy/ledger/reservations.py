@@ -207,7 +207,9 @@ def delay_by_sent_work(
     if by_report and (route.has_queued or route.load_count > 0):
         remove_reservations(edge_state, timeline, 0, place_after(edge_state, timeline, route.reported_at))
         usual_work = (
-            edge_state.level if not shares_workers(route.discipline) and edge_state.level > 0 else route.work
+            edge_state.level
+            if not shares_workers(route.discipline) and edge_state.level > 0
+            else route.work * route.batch_share
         )
         queued = route.queued if route.has_queued else route.load * usual_work
         busy = min(np.ceil(route.load), route.workers) if route.load > 0 else route.workers
@@ -246,7 +248,7 @@ def book_work(edge_state: Record, timeline: Array, route: Record, task: Record) 
     if edge_state.reservation_count == MAX_SENT:
         merge_sent(edge_state, timeline)
     work = min(
-        service_time(route.work, task.slotted and not shares_workers(route.discipline)),
+        service_time(route.work * route.batch_share, task.slotted and not shares_workers(route.discipline)),
         task.deadline - route.arrival,
     )
     timeline[

@@ -37,7 +37,7 @@ class Reason(IntEnum):
     UNPROVEN = 13
 
 
-NO_EDGE = -1
+NO_EDGE = WHOLE = -1
 PLACE_LABELS = {int(place): place.name.lower() for place in Place}  # as logs, metrics and tables spell them
 
 
@@ -47,20 +47,21 @@ class Placement(NamedTuple):
     kind: Place
     edge: int = NO_EDGE  # its position in the query
     reason: Reason = Reason.NONE
+    split: int = WHOLE  # its position among the task's splits
 
 
-PLACEMENT = record(kind=np.int8, edge=np.int16, reason=np.int8)  # the same, for compiled code
+PLACEMENT = record(kind=np.int8, edge=np.int16, reason=np.int8, split=np.int8)  # the same, for compiled code
 LOCAL = Placement(Place.LOCAL)
 NOWHERE = Placement(Place.NONE, reason=Reason.OUT_OF_REACH)
 
 
-def on_edge(position: int) -> Placement:
-    return Placement(Place.EDGE, position)
+def on_edge(position: int, split: int = WHOLE) -> Placement:
+    return Placement(Place.EDGE, position, split=split)
 
 
 @compiled
 def set_placement(placement: Record, kind: Place, edge: int, reason: Reason) -> None:
-    placement.kind, placement.edge, placement.reason = kind, edge, reason
+    placement.kind, placement.edge, placement.reason, placement.split = kind, edge, reason, WHOLE
 
 
 @compiled
@@ -71,6 +72,7 @@ def is_set_aside(placement: Record) -> bool:
 @compiled
 def set_aside(query: Record, task: Record, route: Record, reason: Reason) -> None:
     set_placement(query.placement, Place.EDGE, route.position, reason)
+    query.placement.split = route.split
     query.expected_delay_seconds = route.set_aside_delay * task.tick_seconds
 
 
@@ -83,6 +85,7 @@ def give_up(query: Record, reason: Reason) -> None:
 @compiled
 def place_on_edge(query: Record, task: Record, route: Record) -> None:
     set_placement(query.placement, Place.EDGE, route.position, Reason.NONE)
+    query.placement.split = route.split
     query.expected_delay_seconds = route.delay * task.tick_seconds
 
 

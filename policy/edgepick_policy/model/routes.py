@@ -7,9 +7,16 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.jit.draws import NO_TASK_KEY, mix
+from edgepick_policy.jit.table import NO_ROW
+from edgepick_policy.model.batches import batch_share
+from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.objective import in_time, miss_penalty
+from edgepick_policy.model.placement import WHOLE
+from edgepick_policy.model.records import NO_AIR
 from edgepick_policy.model.time import (
     DIVISION_ERROR,
     FOREVER,
+    SECONDS_IN_AN_HOUR,
     TOLERANCE,
     deadline_ticks,
     return_delay_seconds,
@@ -38,11 +45,15 @@ TASK = record(
     runs_locally=bool,
     local_work=float,
     local_delay=float,
+    local_surcharge=float,
+    least_surcharge=float,  # of any place where it can run
+    air_row=int,  # its access point's in the ledger, or NO_ROW
     device_key=int,
     draw=int,
     route_count=int,
     # Set by learned policies, and read by their trainer.
-    surcharge=float,  # what a miss costs the policy beyond the objective's cost
+    listed_count=int,  # of the routes on the shortlist
+    miss_surcharge=float,  # what a miss costs the policy beyond the objective's cost
     site_time=float,  # its work, if all edges that could finish it in time shared it
     log_importance=float,
     log_deadline=float,
@@ -50,6 +61,7 @@ TASK = record(
     gain=float,  # of an idle edge over its device, or over a miss
     deficit=float,  # see ledger/fairness.py
     local_risk=float,
+    local_harm=float,  # as a route's `device_harm`
     unit=float,  # ticks to one unit of value
     idle_cost=float,  # the task's lowest cost if it met no queue
     action=int,  # the number of the chosen option, or NO_ACTION
@@ -69,13 +81,21 @@ ROUTE = record(
     row=int,  # in the ledger
     rank=int,
     tie_break=int,
-    upload=float,
+    split=int,  # the next seven depend on it
+    device_work=float,
+    device_wait=float,  # for the CPU, the uplink and the air
+    upload=float,  # with the air to itself
     arrival=float,
-    work=float,  # on one worker at full speed, not rounded
+    work=float,  # alone on one worker at full speed, not rounded
+    batch_share=float,  # of that, which it takes in the largest batch that its deadline allows
+    surcharge=float,
+    bit_time=float,
     return_delay=float,
     backlog=float,
     workers=float,
     discipline=int,
+    max_batch=float,
+    batch_increment=float,
     first_load=int,
     load_count=int,
     load=float,  # the newest sample, or 0
@@ -96,6 +116,8 @@ ROUTE = record(
     background_work=float,
     surprise=float,  # how far reports stray from the ledger, as a share of both
     # Set by the forecast.
+    air_harm=float,  # what its upload costs other tasks, booked or still to come: a part of `harm`
+    device_harm=float,  # of a task that offers splits: see learned/splitting.py; also a part of `harm`
     delay=float,
     spare=float,  # time left unused in the task's last slot
     harm=float,  # the cost added to the tasks already booked, and the price
@@ -133,6 +155,10 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     work = ticks(task, query.cycles / query.cpu_hz) if task.runs_locally else FOREVER
     task.local_work = service_time(work, slotted)
     task.local_delay = task.compute_wait + task.local_work
+    task.local_surcharge = ticks(task, query.surcharge_seconds)
+    if task.runs_locally:
+        task.local_surcharge += min(query.surcharge_per_compute_second * task.local_work, FOREVER)
+    task.air_row = NO_ROW if query.air_key == NO_AIR else query.air_row
     task.device_key = query.device_key
     # A device that names no tasks would otherwise make the same draw every time.
     task.draw = mix(query.device_key, device.tasks if query.task_key == NO_TASK_KEY else query.task_key)
@@ -152,9 +178,55 @@ def read_report_time(route: Record, task: Record, edge: Record) -> None:
         route.reported_at = task.now - task.slotted
 
 
+@compiled
+def set_split(route: Record, task: Record, query: Record, edge: Record, split: int) -> None:
+    """With WHOLE, the task is sent as it is."""
+    bits, cycles, route.split = query.size_bits, query.cycles, split
+    route.device_work, route.device_wait = 0.0, task.uplink_wait
+    if split != WHOLE:
+        bits, cycles = query.split_size_bits[split], query.split_edge_cycles[split]
+        if query.split_device_cycles[split] > 0:
+            work = ticks(task, query.split_device_cycles[split] / query.cpu_hz)
+            route.device_work = service_time(work, task.slotted)
+            route.device_wait = max(task.compute_wait, task.uplink_wait - route.device_work)
+    route.upload = service_time(ticks(task, bits / edge.uplink_bits_per_second), task.slotted)
+    route.arrival = route.device_wait + route.device_work + route.upload
+    route.work, route.batch_share = ticks(task, cycles / edge.cpu_hz), 1.0
+    if route.max_batch > 1:  # a task may wait for one batch and run in the next
+        room = (task.deadline - route.arrival - route.return_delay) / 2 - route.work
+        size = 1 + max(room, 0.0) / max(route.batch_increment * route.work, 1e-300)
+        route.batch_share = batch_share(min(size, route.max_batch), route.batch_increment)
+    surcharge = (
+        ticks(task, edge.surcharge_seconds)
+        + query.surcharge_per_compute_second * route.device_work
+        + query.surcharge_per_upload_second * route.upload
+        + query.seconds_per_money * edge.price_per_hour / SECONDS_IN_AN_HOUR * route.work
+    )
+    route.surcharge = min(surcharge, FOREVER)
+
+
+@compiled
+def can_split(task: Record, query: Record, split: int) -> bool:
+    return split == WHOLE or task.runs_locally or query.split_device_cycles[split] == 0
+
+
+@compiled
+def set_quickest_split(route: Record, task: Record, query: Record, edge: Record) -> None:
+    """The one that costs least if the edge is idle."""
+    best, lowest = WHOLE, np.inf
+    for split in range(WHOLE, query.split_count):
+        if can_split(task, query, split):
+            set_split(route, task, query, edge, split)
+            delay = idle_delay(route, task)
+            cost = delay + route.surcharge + miss_penalty(task.deadline) * (not in_time(delay, task.deadline))
+            if cost < lowest:
+                best, lowest = split, cost
+    set_split(route, task, query, edge, best)
+
+
 @compiled_inline
 def read_routes(routes: Array, task: Record, query: Record, edges: Array, loads: Array) -> None:
-    task.route_count = 0
+    task.route_count, task.least_surcharge = 0, task.local_surcharge if task.runs_locally else FOREVER
     for position in range(query.edge_count):
         edge = edges[query.first_edge + position]
         if not in_reach(query, edge):
@@ -165,20 +237,25 @@ def read_routes(routes: Array, task: Record, query: Record, edges: Array, loads:
         route.row = edge.row
         route.rank = edge.rank
         route.tie_break = mix(task.draw, edge.key)
-        route.upload = service_time(ticks(task, query.size_bits / edge.uplink_bits_per_second), task.slotted)
-        route.arrival = task.uplink_wait + route.upload
-        route.work = ticks(task, query.cycles / edge.cpu_hz)
-        route.backlog = ticks(task, edge.backlog_cycles / edge.cpu_hz)
+        batches = edge.max_batch > 1  # then a sum of work says little, as it depends on the batches to come
+        route.backlog = 0.0 if batches else ticks(task, edge.backlog_cycles / edge.cpu_hz)
         route.return_delay = ticks(
             task,
             return_delay_seconds(edge.round_trip_seconds, query.result_bits, edge.downlink_bits_per_second),
         )
         route.workers = edge.workers
-        route.discipline = edge.sharing
+        route.discipline = max(edge.sharing, Discipline.FIFO.value * batches)
+        route.max_batch, route.batch_increment = edge.max_batch, edge.batch_increment
+        route.bit_time, route.air_harm, route.device_harm = 1 / edge.uplink_bits_per_second, 0.0, 0.0
+        if query.split_count:
+            set_quickest_split(route, task, query, edge)
+        else:
+            set_split(route, task, query, edge, WHOLE)
+        task.least_surcharge = min(task.least_surcharge, route.surcharge)
         route.first_load = edge.first_load
         route.load_count = edge.load_count
         route.load = loads[edge.first_load + edge.load_count - 1] if edge.load_count else 0.0
-        route.has_queued = not np.isnan(edge.queued_seconds)
+        route.has_queued = not (batches or np.isnan(edge.queued_seconds))
         route.queued = ticks(task, edge.queued_seconds) if route.has_queued else 0.0
         read_report_time(route, task, edge)
 

@@ -7,6 +7,7 @@ from edgepick_policy.jit.compiled import compiled, entry_point
 TOLERANCE = 1e-9
 DIVISION_ERROR = 1e-15  # as a share of the result, so the allowance for it grows with the time
 NEGLIGIBLE = 1e-6  # a share of some work that is only rounding
+SECONDS_IN_AN_HOUR = 3600.0
 FOREVER = 1e15  # durations are cut to this, so that sums of them stay finite
 
 

@@ -35,9 +35,10 @@ def home_route(routes: Array, task: Record, device: Record) -> int:
 @compiled
 def sooner(routes: Array, first: int, second: int) -> int:
     a, b = routes[first], routes[second]
-    if a.delay == b.delay:
+    cost, other_cost = a.delay + a.surcharge, b.delay + b.surcharge
+    if cost == other_cost:
         return first if mix(a.tie_break, 0) <= mix(b.tie_break, 0) else second
-    return first if a.delay < b.delay else second
+    return first if cost < other_cost else second
 
 
 @compiled
@@ -50,7 +51,10 @@ def soonest(routes: Array, task: Record) -> Record:
 
 @compiled
 def offload_if_sooner(query: Record, task: Record, route: Record) -> bool:
-    if task.runs_locally and not (route.delay < task.local_delay and in_time(route.delay, task.deadline)):
+    """Surcharges count as time, but never keep a task on a device where it would be late."""
+    is_better = route.delay + route.surcharge < task.local_delay + task.local_surcharge
+    is_better |= not in_time(task.local_delay, task.deadline)
+    if task.runs_locally and not (is_better and in_time(route.delay, task.deadline)):
         place_on_device(query, task)
         return False
     place_on_edge(query, task, route)

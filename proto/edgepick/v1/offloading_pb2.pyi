@@ -241,7 +241,7 @@ Global___DecideRequest: _TypeAlias = DecideRequest  # noqa: Y015
 
 @_typing.final
 class Task(_message.Message):
-    """A piece of work that runs whole, in one place."""
+    """A piece of work. It runs whole in one place, unless it offers splits."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -252,6 +252,7 @@ class Task(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     IMPORTANCE_FIELD_NUMBER: _builtins.int
     MAY_DROP_FIELD_NUMBER: _builtins.int
+    SPLITS_FIELD_NUMBER: _builtins.int
     size_bits: _builtins.float
     """Bits to upload if the task goes to an edge. Required."""
     cycles: _builtins.float
@@ -266,6 +267,10 @@ class Task(_message.Message):
     """How much this task matters beside others: it multiplies the task's cost. Above 0. Absent: 1."""
     may_drop: _builtins.bool
     """The task is of no use once it is late, so the service may give it up: see PLACEMENT_DROP."""
+    @_builtins.property
+    def splits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Split]:
+        """Places where the task may be cut, to start on the device and end on an edge: at most 16."""
+
     def __init__(
         self,
         *,
@@ -276,10 +281,11 @@ class Task(_message.Message):
         kind: _builtins.str = ...,
         importance: _builtins.float | None = ...,
         may_drop: _builtins.bool = ...,
+        splits: _abc.Iterable[Global___Split] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "size_bits", b"size_bits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "kind", b"kind", "may_drop", b"may_drop", "result_bits", b"result_bits", "size_bits", b"size_bits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cycles", b"_cycles", "_deadline_seconds", b"_deadline_seconds", "_importance", b"_importance", "_size_bits", b"_size_bits", "cycles", b"cycles", "deadline_seconds", b"deadline_seconds", "importance", b"importance", "kind", b"kind", "may_drop", b"may_drop", "result_bits", b"result_bits", "size_bits", b"size_bits", "splits", b"splits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cycles: _TypeAlias = _typing.Literal["cycles"]  # noqa: Y015
     _WhichOneofArgType__cycles: _TypeAlias = _typing.Literal["_cycles", b"_cycles"]  # noqa: Y015
@@ -301,6 +307,51 @@ class Task(_message.Message):
 Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final
+class Split(_message.Message):
+    """One way to cut a task. A device that cannot run the task is offered no split with device_cycles."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DEVICE_CYCLES_FIELD_NUMBER: _builtins.int
+    SIZE_BITS_FIELD_NUMBER: _builtins.int
+    EDGE_CYCLES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Names the cut in the answer. Required, and not repeated in a task."""
+    device_cycles: _builtins.float
+    """The work that runs on the device first, in the unit of Task.cycles. Required."""
+    size_bits: _builtins.float
+    """Bits to upload after that. Required."""
+    edge_cycles: _builtins.float
+    """The work that is left for the edge. Required."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        device_cycles: _builtins.float | None = ...,
+        size_bits: _builtins.float | None = ...,
+        edge_cycles: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_device_cycles", b"_device_cycles", "_edge_cycles", b"_edge_cycles", "_size_bits", b"_size_bits", "device_cycles", b"device_cycles", "edge_cycles", b"edge_cycles", "size_bits", b"size_bits"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_device_cycles", b"_device_cycles", "_edge_cycles", b"_edge_cycles", "_size_bits", b"_size_bits", "device_cycles", b"device_cycles", "edge_cycles", b"edge_cycles", "name", b"name", "size_bits", b"size_bits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__device_cycles: _TypeAlias = _typing.Literal["device_cycles"]  # noqa: Y015
+    _WhichOneofArgType__device_cycles: _TypeAlias = _typing.Literal["_device_cycles", b"_device_cycles"]  # noqa: Y015
+    _WhichOneofReturnType__edge_cycles: _TypeAlias = _typing.Literal["edge_cycles"]  # noqa: Y015
+    _WhichOneofArgType__edge_cycles: _TypeAlias = _typing.Literal["_edge_cycles", b"_edge_cycles"]  # noqa: Y015
+    _WhichOneofReturnType__size_bits: _TypeAlias = _typing.Literal["size_bits"]  # noqa: Y015
+    _WhichOneofArgType__size_bits: _TypeAlias = _typing.Literal["_size_bits", b"_size_bits"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__device_cycles) -> _WhichOneofReturnType__device_cycles | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__edge_cycles) -> _WhichOneofReturnType__edge_cycles | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size_bits) -> _WhichOneofReturnType__size_bits | None: ...
+
+Global___Split: _TypeAlias = Split  # noqa: Y015
+
+@_typing.final
 class Device(_message.Message):
     """The device that holds the task."""
 
@@ -311,6 +362,11 @@ class Device(_message.Message):
     UPLINK_WAIT_SECONDS_FIELD_NUMBER: _builtins.int
     CANNOT_RUN_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    SURCHARGE_SECONDS_FIELD_NUMBER: _builtins.int
+    SURCHARGE_PER_COMPUTE_SECOND_FIELD_NUMBER: _builtins.int
+    SURCHARGE_PER_UPLOAD_SECOND_FIELD_NUMBER: _builtins.int
+    SECONDS_PER_MONEY_FIELD_NUMBER: _builtins.int
+    ACCESS_POINT_FIELD_NUMBER: _builtins.int
     cpu_hz: _builtins.float
     """Cycles a second for this task. Required and above 0, unless cannot_run is set or times are learned."""
     compute_wait_seconds: _builtins.float
@@ -321,6 +377,22 @@ class Device(_message.Message):
     """The device cannot run this task at all."""
     model: _builtins.str
     """Names its hardware. A new device starts from what was learned of others of its model. May be empty."""
+    surcharge_seconds: _builtins.float
+    """Seconds added to the cost of running this task here, for energy, money or a smaller model. A surcharge
+    sways the choice, and never moves a finish time. Absent: 0.
+    """
+    surcharge_per_compute_second: _builtins.float
+    """For a device that leaves its times to the site, or offers splits, the next three give surcharges as rates.
+    This one is for each second that the device computes: its watts times the seconds that a joule is worth.
+    """
+    surcharge_per_upload_second: _builtins.float
+    """The same for each second that it uploads. Absent: 0."""
+    seconds_per_money: _builtins.float
+    """The seconds that one unit of money is worth: see Edge.price_per_hour. Absent: 0."""
+    access_point: _builtins.str
+    """Names its Wi-Fi access point. Devices that name the same one take turns at uploading, and their
+    uplink_bits_per_second are what each gets alone. Empty: the uplink is the device's own.
+    """
     def __init__(
         self,
         *,
@@ -329,10 +401,15 @@ class Device(_message.Message):
         uplink_wait_seconds: _builtins.float = ...,
         cannot_run: _builtins.bool = ...,
         model: _builtins.str = ...,
+        surcharge_seconds: _builtins.float = ...,
+        surcharge_per_compute_second: _builtins.float = ...,
+        surcharge_per_upload_second: _builtins.float = ...,
+        seconds_per_money: _builtins.float = ...,
+        access_point: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cpu_hz", b"cpu_hz"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "model", b"model", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "access_point", b"access_point", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "model", b"model", "seconds_per_money", b"seconds_per_money", "surcharge_per_compute_second", b"surcharge_per_compute_second", "surcharge_per_upload_second", b"surcharge_per_upload_second", "surcharge_seconds", b"surcharge_seconds", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
@@ -357,6 +434,10 @@ class Edge(_message.Message):
     ROUND_TRIP_SECONDS_FIELD_NUMBER: _builtins.int
     DOWNLINK_BITS_PER_SECOND_FIELD_NUMBER: _builtins.int
     LOAD_AGE_SECONDS_FIELD_NUMBER: _builtins.int
+    SURCHARGE_SECONDS_FIELD_NUMBER: _builtins.int
+    PRICE_PER_HOUR_FIELD_NUMBER: _builtins.int
+    MAX_BATCH_FIELD_NUMBER: _builtins.int
+    BATCH_INCREMENT_FIELD_NUMBER: _builtins.int
     edge_id: _builtins.str
     """The edge's name, the same for every device of the site. Required, and not repeated in a query."""
     cpu_hz: _builtins.float
@@ -379,6 +460,19 @@ class Edge(_message.Message):
     """
     load_age_seconds: _builtins.float
     """Seconds since the newest load sample and queued_seconds were taken. Absent: unknown."""
+    surcharge_seconds: _builtins.float
+    """Seconds added to the cost of running this task there, whole or split. Absent: 0."""
+    price_per_hour: _builtins.float
+    """Money for an hour of one worker's work. Absent: as reported, or 0."""
+    max_batch: _builtins.float
+    """A free worker takes up to this many waiting tasks of one kind together: a whole number, at least 1.
+    Above 1, tasks wait in a queue even with SHARING_EQUAL, and only the load is read, not the work that
+    is queued. cpu_hz is for a task alone. Absent: as reported, or 1.
+    """
+    batch_increment: _builtins.float
+    """A batch takes its longest task's time, and this share of each other's: from 0 to 1.
+    Absent: as reported, or 0.25.
+    """
     @_builtins.property
     def load_history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The edge's load, oldest first, one sample every load_period_seconds. With SHARING_EQUAL the load is
@@ -401,17 +495,27 @@ class Edge(_message.Message):
         round_trip_seconds: _builtins.float = ...,
         downlink_bits_per_second: _builtins.float | None = ...,
         load_age_seconds: _builtins.float | None = ...,
+        surcharge_seconds: _builtins.float = ...,
+        price_per_hour: _builtins.float | None = ...,
+        max_batch: _builtins.float | None = ...,
+        batch_increment: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_downlink_bits_per_second", b"_downlink_bits_per_second", "_load_age_seconds", b"_load_age_seconds", "_queued_seconds", b"_queued_seconds", "_uplink_bits_per_second", b"_uplink_bits_per_second", "_workers", b"_workers", "cpu_hz", b"cpu_hz", "downlink_bits_per_second", b"downlink_bits_per_second", "load_age_seconds", b"load_age_seconds", "queued_seconds", b"queued_seconds", "uplink_bits_per_second", b"uplink_bits_per_second", "workers", b"workers"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_increment", b"_batch_increment", "_cpu_hz", b"_cpu_hz", "_downlink_bits_per_second", b"_downlink_bits_per_second", "_load_age_seconds", b"_load_age_seconds", "_max_batch", b"_max_batch", "_price_per_hour", b"_price_per_hour", "_queued_seconds", b"_queued_seconds", "_uplink_bits_per_second", b"_uplink_bits_per_second", "_workers", b"_workers", "batch_increment", b"batch_increment", "cpu_hz", b"cpu_hz", "downlink_bits_per_second", b"downlink_bits_per_second", "load_age_seconds", b"load_age_seconds", "max_batch", b"max_batch", "price_per_hour", b"price_per_hour", "queued_seconds", b"queued_seconds", "uplink_bits_per_second", b"uplink_bits_per_second", "workers", b"workers"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_downlink_bits_per_second", b"_downlink_bits_per_second", "_load_age_seconds", b"_load_age_seconds", "_queued_seconds", b"_queued_seconds", "_uplink_bits_per_second", b"_uplink_bits_per_second", "_workers", b"_workers", "backlog_cycles", b"backlog_cycles", "cpu_hz", b"cpu_hz", "downlink_bits_per_second", b"downlink_bits_per_second", "edge_id", b"edge_id", "load_age_seconds", b"load_age_seconds", "load_history", b"load_history", "queued_seconds", b"queued_seconds", "round_trip_seconds", b"round_trip_seconds", "sharing", b"sharing", "uplink_bits_per_second", b"uplink_bits_per_second", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_increment", b"_batch_increment", "_cpu_hz", b"_cpu_hz", "_downlink_bits_per_second", b"_downlink_bits_per_second", "_load_age_seconds", b"_load_age_seconds", "_max_batch", b"_max_batch", "_price_per_hour", b"_price_per_hour", "_queued_seconds", b"_queued_seconds", "_uplink_bits_per_second", b"_uplink_bits_per_second", "_workers", b"_workers", "backlog_cycles", b"backlog_cycles", "batch_increment", b"batch_increment", "cpu_hz", b"cpu_hz", "downlink_bits_per_second", b"downlink_bits_per_second", "edge_id", b"edge_id", "load_age_seconds", b"load_age_seconds", "load_history", b"load_history", "max_batch", b"max_batch", "price_per_hour", b"price_per_hour", "queued_seconds", b"queued_seconds", "round_trip_seconds", b"round_trip_seconds", "sharing", b"sharing", "surcharge_seconds", b"surcharge_seconds", "uplink_bits_per_second", b"uplink_bits_per_second", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__batch_increment: _TypeAlias = _typing.Literal["batch_increment"]  # noqa: Y015
+    _WhichOneofArgType__batch_increment: _TypeAlias = _typing.Literal["_batch_increment", b"_batch_increment"]  # noqa: Y015
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
     _WhichOneofReturnType__downlink_bits_per_second: _TypeAlias = _typing.Literal["downlink_bits_per_second"]  # noqa: Y015
     _WhichOneofArgType__downlink_bits_per_second: _TypeAlias = _typing.Literal["_downlink_bits_per_second", b"_downlink_bits_per_second"]  # noqa: Y015
     _WhichOneofReturnType__load_age_seconds: _TypeAlias = _typing.Literal["load_age_seconds"]  # noqa: Y015
     _WhichOneofArgType__load_age_seconds: _TypeAlias = _typing.Literal["_load_age_seconds", b"_load_age_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__max_batch: _TypeAlias = _typing.Literal["max_batch"]  # noqa: Y015
+    _WhichOneofArgType__max_batch: _TypeAlias = _typing.Literal["_max_batch", b"_max_batch"]  # noqa: Y015
+    _WhichOneofReturnType__price_per_hour: _TypeAlias = _typing.Literal["price_per_hour"]  # noqa: Y015
+    _WhichOneofArgType__price_per_hour: _TypeAlias = _typing.Literal["_price_per_hour", b"_price_per_hour"]  # noqa: Y015
     _WhichOneofReturnType__queued_seconds: _TypeAlias = _typing.Literal["queued_seconds"]  # noqa: Y015
     _WhichOneofArgType__queued_seconds: _TypeAlias = _typing.Literal["_queued_seconds", b"_queued_seconds"]  # noqa: Y015
     _WhichOneofReturnType__uplink_bits_per_second: _TypeAlias = _typing.Literal["uplink_bits_per_second"]  # noqa: Y015
@@ -419,11 +523,17 @@ class Edge(_message.Message):
     _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
     _WhichOneofArgType__workers: _TypeAlias = _typing.Literal["_workers", b"_workers"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__batch_increment) -> _WhichOneofReturnType__batch_increment | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_hz) -> _WhichOneofReturnType__cpu_hz | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__downlink_bits_per_second) -> _WhichOneofReturnType__downlink_bits_per_second | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__load_age_seconds) -> _WhichOneofReturnType__load_age_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_batch) -> _WhichOneofReturnType__max_batch | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__price_per_hour) -> _WhichOneofReturnType__price_per_hour | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__queued_seconds) -> _WhichOneofReturnType__queued_seconds | None: ...
     @_typing.overload
@@ -485,6 +595,7 @@ class DecideResponse(_message.Message):
     NETWORK_SECONDS_FIELD_NUMBER: _builtins.int
     UPLOAD_SECONDS_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """Where to run the task."""
     edge_id: _builtins.str
@@ -515,6 +626,8 @@ class DecideResponse(_message.Message):
     """on the network, there and back,"""
     upload_seconds: _builtins.float
     """and, of those, on its upload."""
+    split: _builtins.str
+    """With PLACEMENT_EDGE: the name of the split to cut the task at. Empty: send it whole."""
     @_builtins.property
     def options(self) -> _containers.RepeatedCompositeFieldContainer[Global___Option]:
         """With `explain`: the device, every edge, and then giving the task up, if that was possible."""
@@ -536,10 +649,11 @@ class DecideResponse(_message.Message):
         network_seconds: _builtins.float = ...,
         upload_seconds: _builtins.float = ...,
         options: _abc.Iterable[Global___Option] | None = ...,
+        split: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "options", b"options", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "options", b"options", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "split", b"split", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -557,6 +671,8 @@ class Option(_message.Message):
     DELAY_SECONDS_FIELD_NUMBER: _builtins.int
     COST_TO_OTHERS_SECONDS_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    SURCHARGE_SECONDS_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """PLACEMENT_LOCAL, PLACEMENT_EDGE, or PLACEMENT_DROP for giving the task up or setting it aside."""
     edge_id: _builtins.str
@@ -569,6 +685,10 @@ class Option(_message.Message):
     """What it would add to the cost of other tasks, booked or still to come, over this task's importance."""
     value: _builtins.float
     """The policy's score. Of the options that were not ruled out, the highest was chosen."""
+    split: _builtins.str
+    """With PLACEMENT_EDGE: the best split for that edge, which the figures are for. Empty: the whole task."""
+    surcharge_seconds: _builtins.float
+    """Its surcharge, with those that were given as rates."""
     def __init__(
         self,
         *,
@@ -578,21 +698,27 @@ class Option(_message.Message):
         delay_seconds: _builtins.float | None = ...,
         cost_to_others_seconds: _builtins.float | None = ...,
         value: _builtins.float | None = ...,
+        split: _builtins.str = ...,
+        surcharge_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_surcharge_seconds", b"_surcharge_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "surcharge_seconds", b"surcharge_seconds", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "edge_id", b"edge_id", "placement", b"placement", "ruled_out", b"ruled_out", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds", "_delay_seconds", b"_delay_seconds", "_surcharge_seconds", b"_surcharge_seconds", "_value", b"_value", "cost_to_others_seconds", b"cost_to_others_seconds", "delay_seconds", b"delay_seconds", "edge_id", b"edge_id", "placement", b"placement", "ruled_out", b"ruled_out", "split", b"split", "surcharge_seconds", b"surcharge_seconds", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_to_others_seconds: _TypeAlias = _typing.Literal["cost_to_others_seconds"]  # noqa: Y015
     _WhichOneofArgType__cost_to_others_seconds: _TypeAlias = _typing.Literal["_cost_to_others_seconds", b"_cost_to_others_seconds"]  # noqa: Y015
     _WhichOneofReturnType__delay_seconds: _TypeAlias = _typing.Literal["delay_seconds"]  # noqa: Y015
     _WhichOneofArgType__delay_seconds: _TypeAlias = _typing.Literal["_delay_seconds", b"_delay_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__surcharge_seconds: _TypeAlias = _typing.Literal["surcharge_seconds"]  # noqa: Y015
+    _WhichOneofArgType__surcharge_seconds: _TypeAlias = _typing.Literal["_surcharge_seconds", b"_surcharge_seconds"]  # noqa: Y015
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_to_others_seconds) -> _WhichOneofReturnType__cost_to_others_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__delay_seconds) -> _WhichOneofReturnType__delay_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__surcharge_seconds) -> _WhichOneofReturnType__surcharge_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
@@ -730,6 +856,9 @@ class ReportLoadRequest(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     ARRIVALS_FIELD_NUMBER: _builtins.int
+    MAX_BATCH_FIELD_NUMBER: _builtins.int
+    BATCH_INCREMENT_FIELD_NUMBER: _builtins.int
+    PRICE_PER_HOUR_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """The edge's site. May be empty."""
     edge_id: _builtins.str
@@ -756,6 +885,12 @@ class ReportLoadRequest(_message.Message):
     """How many tasks have reached it since it started. It shows an edge that reports, but gets none of the
     tasks that are sent to it. Absent: unknown.
     """
+    max_batch: _builtins.float
+    """As Edge.max_batch, for queries that leave it out."""
+    batch_increment: _builtins.float
+    """As Edge.batch_increment, for queries that leave it out."""
+    price_per_hour: _builtins.float
+    """As Edge.price_per_hour, for queries that leave it out."""
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The kinds of task that it takes: at most 256. Empty: all."""
@@ -775,19 +910,28 @@ class ReportLoadRequest(_message.Message):
         address: _builtins.str = ...,
         kinds: _abc.Iterable[_builtins.str] | None = ...,
         arrivals: _builtins.int | None = ...,
+        max_batch: _builtins.float | None = ...,
+        batch_increment: _builtins.float | None = ...,
+        price_per_hour: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "arrivals", b"arrivals", "cpu_hz", b"cpu_hz", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "workers", b"workers"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_batch_increment", b"_batch_increment", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_max_batch", b"_max_batch", "_period_seconds", b"_period_seconds", "_price_per_hour", b"_price_per_hour", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "arrivals", b"arrivals", "batch_increment", b"batch_increment", "cpu_hz", b"cpu_hz", "load", b"load", "max_batch", b"max_batch", "period_seconds", b"period_seconds", "price_per_hour", b"price_per_hour", "queued_seconds", b"queued_seconds", "workers", b"workers"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_period_seconds", b"_period_seconds", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "address", b"address", "arrivals", b"arrivals", "cpu_hz", b"cpu_hz", "draining", b"draining", "edge_id", b"edge_id", "kinds", b"kinds", "load", b"load", "period_seconds", b"period_seconds", "queued_seconds", b"queued_seconds", "sharing", b"sharing", "site_id", b"site_id", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals", "_batch_increment", b"_batch_increment", "_cpu_hz", b"_cpu_hz", "_load", b"_load", "_max_batch", b"_max_batch", "_period_seconds", b"_period_seconds", "_price_per_hour", b"_price_per_hour", "_queued_seconds", b"_queued_seconds", "_workers", b"_workers", "address", b"address", "arrivals", b"arrivals", "batch_increment", b"batch_increment", "cpu_hz", b"cpu_hz", "draining", b"draining", "edge_id", b"edge_id", "kinds", b"kinds", "load", b"load", "max_batch", b"max_batch", "period_seconds", b"period_seconds", "price_per_hour", b"price_per_hour", "queued_seconds", b"queued_seconds", "sharing", b"sharing", "site_id", b"site_id", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__arrivals: _TypeAlias = _typing.Literal["arrivals"]  # noqa: Y015
     _WhichOneofArgType__arrivals: _TypeAlias = _typing.Literal["_arrivals", b"_arrivals"]  # noqa: Y015
+    _WhichOneofReturnType__batch_increment: _TypeAlias = _typing.Literal["batch_increment"]  # noqa: Y015
+    _WhichOneofArgType__batch_increment: _TypeAlias = _typing.Literal["_batch_increment", b"_batch_increment"]  # noqa: Y015
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
     _WhichOneofReturnType__load: _TypeAlias = _typing.Literal["load"]  # noqa: Y015
     _WhichOneofArgType__load: _TypeAlias = _typing.Literal["_load", b"_load"]  # noqa: Y015
+    _WhichOneofReturnType__max_batch: _TypeAlias = _typing.Literal["max_batch"]  # noqa: Y015
+    _WhichOneofArgType__max_batch: _TypeAlias = _typing.Literal["_max_batch", b"_max_batch"]  # noqa: Y015
     _WhichOneofReturnType__period_seconds: _TypeAlias = _typing.Literal["period_seconds"]  # noqa: Y015
     _WhichOneofArgType__period_seconds: _TypeAlias = _typing.Literal["_period_seconds", b"_period_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__price_per_hour: _TypeAlias = _typing.Literal["price_per_hour"]  # noqa: Y015
+    _WhichOneofArgType__price_per_hour: _TypeAlias = _typing.Literal["_price_per_hour", b"_price_per_hour"]  # noqa: Y015
     _WhichOneofReturnType__queued_seconds: _TypeAlias = _typing.Literal["queued_seconds"]  # noqa: Y015
     _WhichOneofArgType__queued_seconds: _TypeAlias = _typing.Literal["_queued_seconds", b"_queued_seconds"]  # noqa: Y015
     _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
@@ -795,11 +939,17 @@ class ReportLoadRequest(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__arrivals) -> _WhichOneofReturnType__arrivals | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__batch_increment) -> _WhichOneofReturnType__batch_increment | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_hz) -> _WhichOneofReturnType__cpu_hz | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__load) -> _WhichOneofReturnType__load | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_batch) -> _WhichOneofReturnType__max_batch | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__period_seconds) -> _WhichOneofReturnType__period_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__price_per_hour) -> _WhichOneofReturnType__price_per_hour | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__queued_seconds) -> _WhichOneofReturnType__queued_seconds | None: ...
     @_typing.overload
@@ -878,6 +1028,8 @@ class Outcome(_message.Message):
     DEVICE_MODEL_FIELD_NUMBER: _builtins.int
     INVALID_FIELD_NUMBER: _builtins.int
     SHADOW_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    DEVICE_RUN_SECONDS_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -920,6 +1072,10 @@ class Outcome(_message.Message):
     """
     shadow: _builtins.bool
     """The application's own balancer placed the task, and the service was not asked. Give `task` in full."""
+    split: _builtins.str
+    """The split at which the task was cut, if any. run_seconds is then that of its part on the edge."""
+    device_run_seconds: _builtins.float
+    """With split: seconds that its first part ran on the device, without waits. Absent: unknown."""
     @_builtins.property
     def task(self) -> Global___Task:
         """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
@@ -949,15 +1105,19 @@ class Outcome(_message.Message):
         device_model: _builtins.str = ...,
         invalid: _builtins.bool = ...,
         shadow: _builtins.bool = ...,
+        split: _builtins.str = ...,
+        device_run_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_device_run_seconds", b"_device_run_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "device_run_seconds", b"device_run_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "shadow", b"shadow", "skipped", b"skipped", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_device_run_seconds", b"_device_run_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "device_run_seconds", b"device_run_seconds", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "retried", b"retried", "run_seconds", b"run_seconds", "shadow", b"shadow", "skipped", b"skipped", "split", b"split", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
     _WhichOneofReturnType__delay_seconds: _TypeAlias = _typing.Literal["delay_seconds"]  # noqa: Y015
     _WhichOneofArgType__delay_seconds: _TypeAlias = _typing.Literal["_delay_seconds", b"_delay_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__device_run_seconds: _TypeAlias = _typing.Literal["device_run_seconds"]  # noqa: Y015
+    _WhichOneofArgType__device_run_seconds: _TypeAlias = _typing.Literal["_device_run_seconds", b"_device_run_seconds"]  # noqa: Y015
     _WhichOneofReturnType__network_seconds: _TypeAlias = _typing.Literal["network_seconds"]  # noqa: Y015
     _WhichOneofArgType__network_seconds: _TypeAlias = _typing.Literal["_network_seconds", b"_network_seconds"]  # noqa: Y015
     _WhichOneofReturnType__run_seconds: _TypeAlias = _typing.Literal["run_seconds"]  # noqa: Y015
@@ -966,6 +1126,8 @@ class Outcome(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline_seconds) -> _WhichOneofReturnType__deadline_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__delay_seconds) -> _WhichOneofReturnType__delay_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__device_run_seconds) -> _WhichOneofReturnType__device_run_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__network_seconds) -> _WhichOneofReturnType__network_seconds | None: ...
     @_typing.overload

@@ -18,8 +18,11 @@ def check_load_report(report: pb.ReportLoadRequest) -> None:
     check(Limit.SHARING, report.sharing, "sharing")
     if report.HasField("cpu_hz"):
         check(Limit.POSITIVE, report.cpu_hz, "cpu_hz")
-    if report.HasField("workers"):
-        check(Limit.WORKERS, report.workers, "workers")
+    check(Limit.SHARE, report.batch_increment, "batch_increment")
+    check(Limit.AMOUNT, report.price_per_hour, "price_per_hour")
+    for name in ("workers", "max_batch"):
+        if report.HasField(name):
+            check(Limit.WORKERS, getattr(report, name), name)
     if report.HasField("period_seconds"):
         period = check(Limit.POSITIVE, report.period_seconds, "period_seconds")
         if period > MAX_REPORT_PERIOD_SECONDS:

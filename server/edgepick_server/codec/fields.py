@@ -16,6 +16,7 @@ _WANTED: dict[int, str] = {
     Limit.RATE: f"must be 0, or from {SMALLEST_DIVISOR} to {LARGEST}, but is {{}}",
     Limit.WORKERS: f"must be a whole number from 1 to {LARGEST}, but is {{}}",
     Limit.SHARING: f"must be {', '.join(_DISCIPLINES[:-1])} or {_DISCIPLINES[-1]}, but is {{:.0f}}",
+    Limit.SHARE: "must be from 0 to 1, but is {}",
     Limit.ID: f"takes at most {MAX_ID_LENGTH} characters, but has {{:.0f}}",
 }
 
@@ -28,6 +29,8 @@ def _fits(limit: int, value: float) -> bool:
         return SMALLEST_DIVISOR <= value <= LARGEST or (limit == Limit.RATE and value == 0)
     if limit == Limit.WORKERS:
         return 1.0 <= value <= LARGEST and value % 1 == 0
+    if limit == Limit.SHARE:
+        return 0.0 <= value <= 1.0
     if limit == Limit.SHARING:
         return 0 <= value <= _LAST_DISCIPLINE
     return limit == Limit.ANY or value <= MAX_ID_LENGTH

@@ -7,21 +7,22 @@ import numpy as np
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, inlined, record
 from edgepick_policy.model.records import EDGE, QUERY
-from edgepick_policy.query import HISTORY, MAX_EDGES, Limit, fields_of
+from edgepick_policy.query import HISTORY, MAX_EDGES, MAX_SPLITS, Limit, fields_of
 from edgepick_server.codec.fields import fits
 from edgepick_server.codec.proto_check import check_readable
 from edgepick_server.codec.wire import DOUBLE_BYTES, read_field, write_bytes
 from edgepick_server.limits import MAX_ID_BYTES
 
-MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge
+MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge, pb.Split
 check_readable(MESSAGES)
-IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE = range(len(MESSAGES))
+IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE, IN_SPLIT = range(len(MESSAGES))
 NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS, NOT_LIVE = range(10)
-OUTSIZED = 10  # no fault, but the query must be decided apart from its site's ledger
+MANY_SPLITS = 10
+OUTSIZED = 11  # no fault, but the query must be decided apart from its site's ledger
 DEVICE_PLACE = -1  # the last of the places, so that a range from it takes in the device and then each edge
 
 _REQUIRED = -1.0
-_REQUIRED_IDS = ("device_id", "run_id", "edge_id")
+_REQUIRED_IDS = ("device_id", "run_id", "edge_id", "name")
 _NO_COLUMN = -1
 
 _FIELD = record(
@@ -80,6 +81,9 @@ _HEAD = record(
     draw=int,
     lag_seconds=float,  # as state/strain.py gives it
     text_length=int,
+    split_starts=(int, MAX_SPLITS),  # where each one's name lies in the request
+    split_ends=(int, MAX_SPLITS),
+    split_keys=(int, MAX_SPLITS),
     has_reporting_edge=bool,  # in reach
     has_free_worker=bool,  # on one of those
     lost_edge_at=float,  # when one of its edges last fell silent, or was ejected for the whole site
@@ -92,7 +96,7 @@ _HEAD = record(
     problem=int,  # if there is one, the rest say where it lies
     part=int,
     number=int,
-    edge=int,
+    edge=int,  # or split
     value=float,
 )
 
@@ -119,7 +123,8 @@ def _field_table() -> Array:
                 row[field.number] = Limit.ID, _REQUIRED * (field.name in _REQUIRED_IDS), _NO_COLUMN
         offsets: Any = (EDGE if message is pb.Edge else QUERY).fields
         for name, _, _, limit, absent in fields_of(message.__name__):
-            number, column = message.DESCRIPTOR.fields_by_name[name].number, offsets[name][1] // DOUBLE_BYTES
+            number = message.DESCRIPTOR.fields_by_name[name].number
+            column = offsets[f"split_{name}" if message is pb.Split else name][1] // DOUBLE_BYTES
             row[number] = limit, _REQUIRED if absent is None else absent, column
     return table
 

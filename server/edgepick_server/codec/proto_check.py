@@ -21,7 +21,7 @@ _READ_BY_HAND = {
     **dict.fromkeys(("cannot_run", "learned_times", "site_edges", "no_outcome", "explain"), (BOOL, False)),
     "attempt": (FieldDescriptor.TYPE_UINT32, False),
     "load_history": (DOUBLE, True),
-    "edges": (MESSAGE, True),
+    **dict.fromkeys(("edges", "splits"), (MESSAGE, True)),
 }
 _LAST_ONE_BYTE_NUMBER = 15
 

@@ -3,8 +3,9 @@
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline
 from edgepick_policy.jit.draws import key_of_bytes
+from edgepick_policy.model.records import NO_AIR, air_key
 from edgepick_policy.model.time import deadline_ticks
-from edgepick_policy.query import HISTORY, MAX_EDGES, Limit
+from edgepick_policy.query import HISTORY, MAX_EDGES, MAX_SPLITS, Limit
 from edgepick_server.codec.fields import fits, misfit
 from edgepick_server.codec.parse_buffer import (
     BAD_LOAD,
@@ -13,9 +14,11 @@ from edgepick_server.codec.parse_buffer import (
     IN_EDGE,
     IN_REQUEST,
     IN_SIMULATION,
+    IN_SPLIT,
     IN_TASK,
     LONG_HISTORY,
     MANY_EDGES,
+    MANY_SPLITS,
     MESSAGES,
     MISFIT,
     MISSING,
@@ -32,7 +35,7 @@ from edgepick_server.codec.wire import DOUBLE_BYTES, field_numbers, read_double,
 from edgepick_server.limits import MAX_HISTORY, MIN_DEADLINE_SLOTS
 from edgepick_server.refusals import BadRequest
 
-REQUEST, TASK, DEVICE, SIMULATION, EDGE = map(field_numbers, MESSAGES)
+REQUEST, TASK, DEVICE, SIMULATION, EDGE, SPLIT = map(field_numbers, MESSAGES)
 
 
 @compiled_inline
@@ -64,6 +67,28 @@ def read_wishes(buffer: ParseBuffer) -> bool:
     return True
 
 
+@compiled
+def read_splits(buffer: ParseBuffer, data: Array) -> bool:
+    head, name = buffer.head[0], buffer.fields[IN_SPLIT, SPLIT.name]
+    count, at = buffer.queries[0].split_count, buffer.fields[IN_TASK, TASK.splits].first
+    if count > MAX_SPLITS:
+        return refuse(buffer.head, MANY_SPLITS, IN_TASK, TASK.splits, float(count))
+    for position in range(count):
+        head.edge = position
+        _, _, first, at = read_field(data, at)
+        # Each of its numbers has an array in the query's record, so a shift finds its place in all of them.
+        if not read_part(
+            buffer.fields, buffer.head, IN_SPLIT, data, first, at, buffer.query_numbers[position:]
+        ):
+            return False
+        head.split_starts[position], head.split_ends[position] = name.start, name.end
+        head.split_keys[position] = key_of(data, name)
+        for earlier in range(position):
+            if head.split_keys[earlier] == head.split_keys[position]:
+                return refuse(buffer.head, REPEATED, IN_SPLIT, SPLIT.name, 0.0)
+    return True
+
+
 @compiled_inline
 def read_task_and_device(buffer: ParseBuffer, data: Array) -> bool:
     if not (
@@ -74,6 +99,11 @@ def read_task_and_device(buffer: ParseBuffer, data: Array) -> bool:
     head, query = buffer.head[0], buffer.queries[0]
     query.kind_key = key_of(data, buffer.fields[IN_TASK, TASK.kind])
     head.model_key = key_of(data, buffer.fields[IN_DEVICE, DEVICE.model])
+    access_point = buffer.fields[IN_DEVICE, DEVICE.access_point]
+    query.air_key = air_key(key_of(data, access_point)) if access_point.count else NO_AIR
+    query.split_count = buffer.fields[IN_TASK, TASK.splits].count
+    if query.split_count and not read_splits(buffer, data):
+        return False
     head.cannot_run = buffer.fields[IN_DEVICE, DEVICE.cannot_run].value != 0
     if head.cannot_run:
         query.cpu_hz = 0.0
@@ -117,7 +147,7 @@ def read_history(buffer: ParseBuffer, data: Array, edge: Record) -> bool:
 
 @compiled_inline
 def read_edge(buffer: ParseBuffer, data: Array, position: int) -> bool:
-    """Leaves `cpu_hz`, `workers` and `sharing` at 0 if they are absent, for the edge's report to fill in."""
+    """Leaves what the edge's report may fill in at 0 or NaN, if it is absent."""
     edge, place, fields = buffer.edges[position], buffer.places[position], buffer.fields[IN_EDGE]
     edge.key = key_of(data, fields[EDGE.edge_id])
     for earlier in buffer.edges[:position]:
@@ -167,7 +197,9 @@ def problem_of(buffer: ParseBuffer, request: pb.DecideRequest, max_edges: int) -
     if problem == NONE:
         return None
     name = MESSAGES[part].DESCRIPTOR.fields_by_number[number].name
-    path = ("", "task.", "device.", "simulation.", f"edges[{position}].")[part] + name
+    path = ("", "task.", "device.", "simulation.", f"edges[{position}].", f"task.splits[{position}].")[
+        part
+    ] + name
     edge = request.edges[position] if part == IN_EDGE else pb.Edge()
     if problem == MISFIT:
         return misfit(buffer.fields[part, number]["limit"], value, path)
@@ -179,7 +211,8 @@ def problem_of(buffer: ParseBuffer, request: pb.DecideRequest, max_edges: int) -
     words = {
         MISSING: "is required" + " (0 means out of reach)" * (name == "uplink_bits_per_second"),
         LONG_HISTORY: f"takes at most {MAX_HISTORY} samples, but has {value:.0f}",
-        REPEATED: f"{edge.edge_id!r} is repeated",
+        REPEATED: f"{request.task.splits[position].name if part == IN_SPLIT else edge.edge_id!r} is repeated",
+        MANY_SPLITS: f"takes at most {MAX_SPLITS}, but has {value:.0f}",
         NO_SPEED: f"is required, as no speed has been reported for {edge.edge_id!r}",
         MANY_EDGES: f"this policy takes at most {max_edges}, but there are {len(request.edges)}",
         NOT_LIVE: "is for live queries only, but this one has `simulation`",

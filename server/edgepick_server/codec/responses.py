@@ -7,7 +7,7 @@ import numpy as np
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline
-from edgepick_policy.model.placement import Place, Reason, is_set_aside
+from edgepick_policy.model.placement import WHOLE, Place, Reason, is_set_aside
 from edgepick_server.codec import proto_check
 from edgepick_server.codec.parse_buffer import IN_REQUEST, ParseBuffer, name_of
 from edgepick_server.codec.requests import REQUEST
@@ -33,7 +33,7 @@ proto_check.check_writable(
         ("expected_delay_seconds", "run_seconds", "network_seconds", "upload_seconds"), proto_check.DOUBLE
     ),
     **dict.fromkeys(
-        ("edge_id", "edge_address", "task_id", "decision_id", "policy_version"), proto_check.STRING
+        ("edge_id", "split", "edge_address", "task_id", "decision_id", "policy_version"), proto_check.STRING
     ),
 )
 proto_check.check_writable(pb.DecideResult, decision=proto_check.MESSAGE)
@@ -67,6 +67,9 @@ def write_response(out: Array, at: int, buffer: ParseBuffer, data: Array, stamp:
     at = write_head(out, at, RESPONSE.placement, VARINT, query.placement.kind)
     if query.placement.kind == Place.EDGE:
         at = write_text(out, at, RESPONSE.edge_id, name_of(buffer, query.placement.edge))
+    if query.placement.split != WHOLE:
+        split = query.placement.split
+        at = write_text(out, at, RESPONSE.split, data[head.split_starts[split] : head.split_ends[split]])
     if head.address_end > head.address_start:
         at = write_text(out, at, RESPONSE.edge_address, buffer.text[head.address_start : head.address_end])
     if head.is_trial:

@@ -18,6 +18,7 @@ from edgepick_server.state.deliveries import DELIVERIES, note_arrivals
 
 _KEPT_SAMPLES = 100  # a whole history, for queries whose load period is ten times the edge's
 _KIND_BITS = 0xFFFFFFFF
+_MAY_BE_UNKNOWN = "queued_seconds", "batch_increment", "price_per_hour"
 EDGE_STATES = "reporting", "draining", "silent"
 
 _REPORTED = record(
@@ -26,6 +27,9 @@ _REPORTED = record(
     cpu_hz=float,  # 0: not reported
     workers=float,
     sharing=float,
+    max_batch=float,
+    batch_increment=float,  # this and the next are NaN if they are not reported
+    price_per_hour=float,
     queued_seconds=float,
     reported_at=float,
     deliveries=DELIVERIES,
@@ -112,8 +116,9 @@ def resample(edge: Record, period: float) -> None:
 def note_report(
     edges: Array, row: int, numbers: tuple[float, ...], draining: bool, now: float, lag_seconds: float
 ) -> None:
-    load, queued_seconds, period, cpu_hz, workers, sharing, arrivals = numbers
+    load, period, cpu_hz, workers, sharing, arrivals, max_batch, queued_seconds, increment, price = numbers
     edge = edges[row]
+    edge.max_batch, edge.batch_increment, edge.price_per_hour = max_batch or 1.0, increment, price
     samples = 0 if now - lag_seconds > edge.silent_at else edge.samples
     edge.times[samples % _KEPT_SAMPLES], edge.loads[samples % _KEPT_SAMPLES] = now, load
     edge.samples, edge.history_period, edge.reported_at, edge.draining = samples + 1, 0.0, now, draining
@@ -149,13 +154,13 @@ class LoadReports:
         row, (edges,) = use_row(self._table.index, id_key(report.edge_id), now), self._table.arrays
         if row == NO_ROW:
             return False
-        queued = report.queued_seconds if report.HasField("queued_seconds") else nan
+        unknowns = [getattr(report, name) if report.HasField(name) else nan for name in _MAY_BE_UNKNOWN]
         period = report.period_seconds or DEFAULT_LOAD_PERIOD_SECONDS
-        numbers = report.load, queued, period, report.cpu_hz, report.workers
+        numbers = report.load, period, report.cpu_hz, report.workers
         note_report(
             edges,
             row,
-            (*numbers, float(report.sharing), float(report.arrivals)),
+            (*numbers, float(report.sharing), float(report.arrivals), report.max_batch, *unknowns),
             report.draining,
             now,
             lag_seconds,

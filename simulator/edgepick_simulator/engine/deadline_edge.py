@@ -12,9 +12,9 @@ from edgepick_simulator.engine.edge_work import (
     join_line,
     mark_gone,
     served_at_stated_end,
-    start_task,
     stated_run_time,
     take_first,
+    take_out,
     tally_task,
 )
 from edgepick_simulator.engine.state import NONE, PASSED_OVER, WAITING, State
@@ -23,7 +23,7 @@ from edgepick_simulator.workload.tasks import deadline_of, return_delay
 
 
 @compiled_inline
-def _due_here(state: State, fleet: Fleet, e: int, index: int) -> float:
+def due_here(state: State, fleet: Fleet, e: int, index: int) -> float:
     """When the task must end for its result to be back in time."""
     conditions, task = state.conditions[0], state.tasks[index]
     if is_set_aside(state.results[index].placement):
@@ -36,7 +36,7 @@ def _due_here(state: State, fleet: Fleet, e: int, index: int) -> float:
 @compiled_inline
 def _can_be_in_time(state: State, fleet: Fleet, e: int, index: int, wait: float) -> bool:
     ends = state.edges[e].now + wait + stated_run_time(state, fleet, e, index)
-    return state.progress[index].stage == WAITING and ends <= _due_here(state, fleet, e, index)
+    return state.progress[index].stage == WAITING and ends <= due_here(state, fleet, e, index)
 
 
 @compiled_inline
@@ -53,14 +53,14 @@ def _pass_over(state: State, fleet: Fleet, e: int, index: int) -> None:
 
 @compiled
 def wait_by_deadline(state: State, fleet: Fleet, e: int, index: int) -> None:
-    line, due = state.totals[e], _due_here(state, fleet, e, index)
+    line, due = state.totals[e], due_here(state, fleet, e, index)
     if not _can_be_in_time(state, fleet, e, index, 0.0):
         _pass_over(state, fleet, e, index)
-    elif line.first == NONE or _due_here(state, fleet, e, line.last) <= due:
+    elif line.first == NONE or due_here(state, fleet, e, line.last) <= due:
         join_line(state, line, index)
     else:
         before, after = NONE, np.int64(line.first)
-        while _due_here(state, fleet, e, after) <= due:  # type: ignore[arg-type]
+        while due_here(state, fleet, e, after) <= due:  # type: ignore[arg-type]
             before, after = after, np.int64(state.progress[after].next_at_edge)  # type: ignore[assignment]
         state.progress[index].next_at_edge = after
         if before == NONE:
@@ -89,7 +89,7 @@ def _makes_a_more_important_task_late(state: State, fleet: Fleet, e: int, index:
 
 
 @compiled_inline
-def _take_next(state: State, fleet: Fleet, e: int) -> int:
+def take_by_deadline(state: State, fleet: Fleet, e: int) -> int:
     """The task to start on a free worker, or NONE."""
     line, before, yielded = state.totals[e], NONE, 0.0  # the highest importance that has given way
     index = line.first
@@ -102,12 +102,7 @@ def _take_next(state: State, fleet: Fleet, e: int) -> int:
         if in_time and (importance <= yielded or _makes_a_more_important_task_late(state, fleet, e, index)):
             before, index, yielded = index, after, max(yielded, importance)
             continue
-        if before == NONE:
-            line.first = after
-        else:
-            state.progress[before].next_at_edge = after
-        if after == NONE:
-            line.last = before
+        take_out(state, line, before, index)
         if in_time:
             return index
         if state.progress[index].stage == WAITING:
@@ -117,12 +112,3 @@ def _take_next(state: State, fleet: Fleet, e: int) -> int:
     if index != NONE:
         tally_task(state, e, state.tasks[index], 1, served_at_stated_end(state, fleet, e, index), 0.0)
     return index
-
-
-@compiled
-def start_by_deadline(state: State, fleet: Fleet, e: int) -> bool:
-    """Starts a task if a worker is free and one is waiting."""
-    index = _take_next(state, fleet, e) if state.edges[e].running < fleet.edges[e].workers else NONE
-    if index != NONE:
-        start_task(state, fleet, e, index)
-    return index != NONE

@@ -5,14 +5,14 @@ import numpy as np
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.model.discipline import Discipline, shares_workers
 from edgepick_policy.model.time import TOLERANCE, rounded_up
-from edgepick_simulator.engine.deadline_edge import start_by_deadline, wait_by_deadline
+from edgepick_simulator.engine.batches import chooses_last, start_next
+from edgepick_simulator.engine.deadline_edge import wait_by_deadline
 from edgepick_simulator.engine.edge_work import (
     advance,
     forget_overruns,
     join_line,
     load_of,
     mark_gone,
-    served_at_end,
     served_at_stated_end,
     speed_of_each,
     start_task,
@@ -68,6 +68,8 @@ def _arrive(state: State, fleet: Fleet, e: int, index: int) -> None:
         wait_by_deadline(state, fleet, e, index)
         return
     join_line(state, line, index)
+    if server.max_batch > 1:
+        return
     if line.tasks == 1 if shares_workers(server.discipline) else edge.running < server.workers:
         _start_first(state, fleet, e, line)
 
@@ -86,7 +88,10 @@ def _leave(state: State, fleet: Fleet, e: int, index: int, finished: bool) -> No
     if not ran:
         return
     edge.running -= 1
-    if fleet.edges[e].discipline != Discipline.DEADLINE:
+    leader = state.progress[state.progress[index].leader]
+    leader.batch_left -= 1
+    edge.batches -= leader.batch_left == 0
+    if not chooses_last(fleet.edges[e]):
         _start_first(state, fleet, e, _line(state, fleet, e, task))
     if edge.running == 0:
         edge.served = 0.0
@@ -148,12 +153,11 @@ def _take_samples(state: State, fleet: Fleet, e: int, last: int) -> None:
 def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> None:
     """Plays every event up to and at `until`, and takes the load samples up to number `newest`."""
     conditions, edge = state.conditions[0], state.edges[e]
-    by_deadline = fleet.edges[e].discipline == Discipline.DEADLINE
+    chooses = chooses_last(fleet.edges[e])
     while True:
         finish, timer = _next_finish(state, fleet, e), _next_timer(state, e)
         time = min(finish, timer, edge.next_change)
-        # A deadline edge chooses once an instant is played, so among all the tasks that a slot brings.
-        if by_deadline and time > edge.now and start_by_deadline(state, fleet, e):
+        if chooses and time > edge.now and start_next(state, fleet, e):
             continue
         if time > until or time == np.inf:
             break
@@ -168,7 +172,7 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
             if state.progress[index].stage == ON_DEVICE:
                 _arrive(state, fleet, e, index)
             elif state.progress[index].stage != GONE:  # it may just have been passed over
-                _leave(state, fleet, e, index, _all_but_done(state, fleet, e, index))
+                _leave(state, fleet, e, index, _all_but_done(state, e, index))
         else:
             _change_speed(conditions, edge, fleet.edges[e])
     _take_samples(state, fleet, e, newest)
@@ -176,9 +180,9 @@ def play_edge(state: State, fleet: Fleet, e: int, until: float, newest: int) -> 
 
 
 @compiled_inline
-def _all_but_done(state: State, fleet: Fleet, e: int, index: int) -> bool:
+def _all_but_done(state: State, e: int, index: int) -> bool:
     """Whether a task that is due has missed its finish by no more than rounding."""
-    left = served_at_end(state, fleet, e, index) - state.edges[e].served
+    left = state.progress[index].served_after - state.edges[e].served
     allowance = 0.0 if state.conditions[0].slotted else TOLERANCE * state.tasks[index].deadline_seconds
     return state.progress[index].stage == RUNNING and left <= allowance
 

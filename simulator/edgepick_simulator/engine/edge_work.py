@@ -10,6 +10,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.model.discipline import shares_workers
 from edgepick_policy.model.time import rounded_up
+from edgepick_simulator.engine.charges import charge_edge
 from edgepick_simulator.engine.heap import NONE, pop, push
 from edgepick_simulator.engine.state import GONE, RUNNING, State
 from edgepick_simulator.workload.fleet import Fleet
@@ -18,7 +19,7 @@ from edgepick_simulator.workload.tasks import edge_time, edge_work
 
 @compiled
 def _share_of_a_worker(edge: Record, server: Record) -> float:
-    return min(1.0, server.workers / max(edge.running, 1))
+    return min(1.0, server.workers / max(edge.batches, 1))
 
 
 @compiled
@@ -75,12 +76,6 @@ def tally_task(state: State, e: int, task: Record, tasks: int, work: float, drai
 
 
 @compiled_inline
-def served_at_end(state: State, fleet: Fleet, e: int, index: int) -> float:
-    """The `served` at which a running task finishes."""
-    return state.progress[index].served_before + edge_work(state.conditions[0], fleet, state.tasks[index], e)
-
-
-@compiled_inline
 def served_at_stated_end(state: State, fleet: Fleet, e: int, index: int) -> float:
     """The same by its stated work. For a task that has not started, that work itself."""
     task = state.tasks[index]
@@ -100,23 +95,36 @@ def forget_overruns(state: State, fleet: Fleet, e: int, time: float) -> None:
 
 
 @compiled_inline
-def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
-    edge = state.edges[e]
+def start_in_batch(
+    state: State, fleet: Fleet, e: int, index: int, leader: int, size: int, takes: float
+) -> None:
+    edge, progress, result = state.edges[e], state.progress[index], state.results[index]
     edge.running += 1
-    state.progress[index].stage, state.progress[index].served_before = RUNNING, edge.served
-    state.results[index].started_at_edge, state.results[index].worker_time = edge.now, -edge.held
-    true_end, stated_end = served_at_end(state, fleet, e, index), served_at_stated_end(state, fleet, e, index)
-    edge.finishes = push(state.heaps, edge.finishes, index, true_end)
+    edge.batches += index == leader
+    progress.stage, progress.leader, progress.batch_left, result.batch_size = RUNNING, leader, size, size
+    progress.served_before, progress.served_after = edge.served, edge.served + takes
+    result.started_at_edge, result.worker_time = edge.now, -edge.held
+    edge.finishes = push(state.heaps, edge.finishes, index, progress.served_after)
     tally_task(state, e, state.tasks[index], 0, edge.served, 1.0)
-    if stated_end < true_end:
+    stated_end = served_at_stated_end(state, fleet, e, index)
+    if stated_end < progress.served_after:
         edge.overruns = push(state.heaps, edge.overruns, index, stated_end)
+    if fleet.edges[e].price_per_hour:
+        charge_edge(state, fleet, e, index, edge_work(state.conditions[0], fleet, state.tasks[index], e))
+
+
+@compiled_inline
+def start_task(state: State, fleet: Fleet, e: int, index: int) -> None:
+    start_in_batch(
+        state, fleet, e, index, index, 1, edge_work(state.conditions[0], fleet, state.tasks[index], e)
+    )
 
 
 @compiled_inline
 def mark_gone(state: State, e: int, index: int) -> None:
     edge, progress, result = state.edges[e], state.progress[index], state.results[index]
     if progress.stage == RUNNING:
-        result.worker_time += edge.held
+        result.worker_time = (result.worker_time + edge.held) / result.batch_size
     else:
         result.started_at_edge = edge.now
     progress.stage, result.left_edge = GONE, edge.now
@@ -142,3 +150,14 @@ def take_first(state: State, line: Record) -> int:
         if state.progress[index].stage != GONE:
             return index  # type: ignore[return-value]
     return NONE
+
+
+@compiled_inline
+def take_out(state: State, line: Record, before: int, index: int) -> None:
+    after = state.progress[index].next_at_edge
+    if before == NONE:
+        line.first = after
+    else:
+        state.progress[before].next_at_edge = after
+    if after == NONE:
+        line.last = before

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.jit.compiled import Array, bound_to_types
-from edgepick_policy.ledger.arrays import empty_ledger
-from edgepick_policy.model.records import RecordReader
+from edgepick_policy.model.records import NO_AIR, RecordReader
 from edgepick_policy.policy import Policy
 from edgepick_policy.query import Answer, Query
-from edgepick_simulator.engine.state import start_state
+from edgepick_simulator.engine.state import ledger_for, start_state
 from edgepick_simulator.engine.steps import play, step
 from edgepick_simulator.workload.episode import Episode
 
@@ -34,7 +33,7 @@ def simulate(episode: Episode, policy: Policy) -> Outcome:
     state, workspace, ledger = (
         start_state(episode, policy.needs_service),
         policy.new_workspace(),
-        empty_ledger(*episode.fleet.links.shape),
+        ledger_for(episode),
     )
     for first in range(0, len(episode.tasks), TASKS_BETWEEN_SIGNALS):
         play(state, episode.fleet, policy.program, workspace, ledger, first + TASKS_BETWEEN_SIGNALS)
@@ -48,6 +47,7 @@ class Simulation:
         self._episode, self._state = episode, start_state(episode, asks_service)
         self._reader = RecordReader(*self.records)
         self._asker = self._state.query[["device", "task_key"]]
+        self._air = self._state.query[["air_key", "air_row"]]
         self._answer = self._state.query[list(Answer._fields)]
         self._step = bound_to_types(step, self._state, episode.fleet, False)
         self._waiting = self._step(self._state, episode.fleet, False)
@@ -68,8 +68,10 @@ class Simulation:
         if not (ids := self.next_ids()):
             return None
         episode = self._episode
-        kind = episode.kind_names[episode.tasks["kind"][self._state.cursor[0]]]
-        return self._reader.query(*ids, kind, episode.edge_ids)
+        kind, (air_key, air_row) = episode.tasks["kind"][self._state.cursor[0]], self._air.item()
+        point = "" if air_key == NO_AIR else episode.access_point_ids[air_row - len(episode.edge_ids)]
+        names = episode.kind_names[kind], episode.edge_ids, point, episode.split_names[kind]
+        return self._reader.query(*ids, *names)
 
     def place(self, answer: Answer) -> None:
         if not self._waiting:

@@ -14,13 +14,17 @@ from edgepick_policy.jit.draws import uniform
 from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
-from edgepick_simulator.engine.device_queues import believed_wait, start_on_device
+from edgepick_policy.model.records import NO_AIR
+from edgepick_simulator.engine.charges import seconds_per_joule
+from edgepick_simulator.engine.device_queues import believed_wait, compute
 from edgepick_simulator.engine.edge_queues import expect, newest_sample, play_edge
 from edgepick_simulator.engine.edge_work import forget_overruns, work_left
-from edgepick_simulator.engine.state import COMPUTE, NONE, UPLINK, State
+from edgepick_simulator.engine.state import COMPUTE, NONE, State
+from edgepick_simulator.engine.uploads import next_known_upload, send, uplink_wait
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.links import rate_at
-from edgepick_simulator.workload.tasks import can_go_to, end_task, is_offered
+from edgepick_simulator.workload.tasks import can_go_to, can_split, end_task, has_way_to, is_offered, parts_of
+from edgepick_simulator.workload.visits import visit_at
 
 
 @compiled_inline
@@ -48,6 +52,33 @@ def _write_edges(state: State, fleet: Fleet, task: Record) -> None:
 
 
 @compiled_inline
+def _write_surcharges(state: State, fleet: Fleet, task: Record) -> None:
+    query, device, rate = (
+        state.query[0],
+        fleet.devices[task.device],
+        seconds_per_joule(state, fleet, task.device),
+    )
+    query.surcharge_seconds = fleet.kinds[task.kind].local_penalty_seconds
+    query.surcharge_per_compute_second = rate * device.compute_watts
+    query.surcharge_per_upload_second = rate * device.upload_watts
+    query.seconds_per_money = state.conditions[0].seconds_per_money
+
+
+@compiled_inline
+def _write_splits_and_air(state: State, fleet: Fleet, task: Record) -> None:
+    query, device, kind = state.query[0], fleet.devices[task.device], fleet.kinds[task.kind]
+    query.split_count, query.air_key = kind.split_count, NO_AIR
+    for split in range(kind.split_count):
+        device_share, query.split_size_bits[split], edge_share = parts_of(kind, task, split)
+        query.split_device_cycles[split] = device_share * task.cycles
+        query.split_edge_cycles[split] = edge_share * task.cycles
+    if device.visit_count:
+        point = fleet.visits[visit_at(fleet.visits, device, task.time)].access_point
+        if fleet.access_points[point].is_shared:
+            query.air_key, query.air_row = fleet.access_points[point].key, len(state.edges) + point
+
+
+@compiled_inline
 def _write_query(state: State, fleet: Fleet, index: int) -> None:
     conditions, task, query = state.conditions[0], state.tasks[index], state.query[0]
     tick = conditions.tick_seconds
@@ -66,11 +97,12 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
     query.compute_wait_seconds = (
         max(asking, believed_wait(state, fleet, task.device, COMPUTE, task.time)) * tick
     )
-    query.uplink_wait_seconds = (
-        max(asking, believed_wait(state, fleet, task.device, UPLINK, task.time)) * tick
-    )
+    query.uplink_wait_seconds = max(asking, uplink_wait(state, fleet, task.device, task.time)) * tick
     query.edge_count = len(state.edges)
     _write_edges(state, fleet, task)
+    _write_surcharges(state, fleet, task)
+    if conditions.defers_uploads:
+        _write_splits_and_air(state, fleet, task)
 
 
 @compiled_inline
@@ -81,26 +113,45 @@ def answer_unasked(state: State, fleet: Fleet, index: int) -> None:
     query.expected_delay_seconds = np.nan
     for e in range(len(state.edges)):
         draw = uniform(state.conditions[0].salt + index, e)
-        if can_go_to(fleet, state.tasks[index], e) and draw < lowest:
+        if has_way_to(state.conditions[0], fleet, state.tasks[index], e) and draw < lowest:
             query.placement.kind, query.placement.edge, lowest = Place.EDGE, e, draw
 
 
 @compiled_inline
 def start_as_answered(state: State, fleet: Fleet) -> bool:
-    """The device's part of `place`. Returns whether an upload gets through."""
+    """The device's part of `place`. Returns whether the task is sent, and its upload's end is known."""
     index, query = state.cursor[0], state.query[0]
     state.cursor[0] += 1
     task, result = state.tasks[index], state.results[index]
     result.placement, result.expected_delay_seconds = query.placement, query.expected_delay_seconds
-    result.started = result.left_device = task.time
+    result.started = result.left_cpu = result.sending = result.left_device = task.time
     end_task(state.conditions[0], fleet, task, result, np.inf)  # until it proves to be in time
     kind, edge = query.placement.kind, query.placement.edge
-    local = kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0
-    if local or (kind == Place.EDGE and 0 <= edge < len(state.edges) and can_go_to(fleet, task, edge)):
-        return start_on_device(state, fleet, index, local)
+    ready = task.time + state.conditions[0].query_round_trip * fleet.devices[task.device].asks
+    if kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0:
+        compute(state, fleet, index, ready, 1.0)
+        return False
+    is_an_edge = kind == Place.EDGE and 0 <= edge < len(state.edges)
+    if is_an_edge and can_go_to(fleet, task, edge) and can_split(fleet, task, query.placement.split):
+        return send(state, fleet, index, ready)
     if not (kind == Place.DROP and fleet.kinds[task.kind].may_drop):
         set_placement(result.placement, Place.NONE, NO_EDGE, Reason.OUT_OF_REACH)
     return False
+
+
+@compiled_inline
+def pass_to_edge(state: State, index: int) -> None:
+    """Once its upload's end is known."""
+    if state.progress[index].gets_through:
+        expect(state, state.results[index].placement.edge, index, state.results[index].left_device)
+
+
+@compiled
+def _play_uploads(state: State, fleet: Fleet, until: float) -> None:
+    index = next_known_upload(state, fleet, until)
+    while index != NONE:
+        pass_to_edge(state, index)
+        index = next_known_upload(state, fleet, until)
 
 
 @compiled
@@ -108,7 +159,7 @@ def place(state: State, fleet: Fleet) -> None:
     """Puts the task at the cursor where `state.query` says. It is dropped if it cannot run there."""
     index = state.cursor[0]
     if start_as_answered(state, fleet):
-        expect(state, state.results[index].placement.edge, index, state.results[index].left_device)
+        pass_to_edge(state, index)
 
 
 @compiled
@@ -116,11 +167,14 @@ def next_query(state: State, fleet: Fleet) -> bool:
     """Writes the next query into the state. When there is none, plays the episode to its end."""
     while state.cursor[0] < len(state.tasks):
         index = state.cursor[0]
+        if state.conditions[0].defers_uploads:
+            _play_uploads(state, fleet, state.tasks[index].time)
         if fleet.devices[state.tasks[index].device].asks:
             _write_query(state, fleet, index)
             return True
         answer_unasked(state, fleet, index)
         place(state, fleet)
+    _play_uploads(state, fleet, np.inf)
     for e in range(len(state.edges)):
         play_edge(state, fleet, e, np.inf, state.edges[e].next_sample - 1)
     return False

@@ -1,15 +1,17 @@
 """One queue before all the edges, as HAProxy keeps with `maxconn`. It discards tasks that are due."""
 
 from edgepick_policy.jit.compiled import compiled, compiled_inline
+from edgepick_policy.model.batches import batch_time
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_simulator.engine.edge_queues import expect
+from edgepick_simulator.engine.edge_work import stated_run_time
 from edgepick_simulator.engine.state import NONE, State
-from edgepick_simulator.rivals.deadline_queue import next_by_deadline
+from edgepick_simulator.rivals.deadline_queue import is_in_time, next_by_deadline
 from edgepick_simulator.rivals.reach import uplink_rate
 from edgepick_simulator.rivals.state import CLOSED, QUEUED, SENT, UNSEEN, Balancer, Rival, set_timer
-from edgepick_simulator.rivals.workers import any_is_free, fastest_free
+from edgepick_simulator.rivals.workers import any_is_free, can_take, fastest_free
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.tasks import due_time
+from edgepick_simulator.workload.tasks import due_time, return_delay
 
 
 @compiled_inline
@@ -80,6 +82,30 @@ def _next_in_order(state: State, fleet: Fleet, balancer: Balancer, now: float) -
     return NONE, NO_EDGE
 
 
+@compiled_inline
+def _send(state: State, balancer: Balancer, index: int, e: int, now: float) -> None:
+    _leave(state, balancer, index, SENT, now)
+    state.results[index].placement.edge = e
+    expect(state, e, index, now)
+
+
+@compiled
+def _fill_batch(state: State, fleet: Fleet, balancer: Balancer, leader: int, e: int, now: float) -> None:
+    """With waiting tasks of the leader's kind. The deadline queue adds none that would make it late."""
+    server, by_deadline = fleet.edges[e], balancer.control[0].rival == Rival.DEADLINE_QUEUE
+    longest = total = stated_run_time(state, fleet, e, leader)
+    size, index = 1, balancer.requests[-1].after
+    while index != len(state.tasks) and size < server.max_batch:
+        if state.tasks[index].kind == state.tasks[leader].kind and can_take(state, fleet, e, index, now):
+            takes = stated_run_time(state, fleet, e, index)
+            ends = now + batch_time(max(longest, takes), total + takes, server.batch_increment)
+            ends += return_delay(state.conditions[0], fleet, state.tasks[index], e)
+            if not by_deadline or (is_in_time(state, leader, ends) and is_in_time(state, index, ends)):
+                size, longest, total = size + 1, max(longest, takes), total + takes
+                _send(state, balancer, index, e, now)
+        index = balancer.requests[index].after
+
+
 @compiled
 def dispatch(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None:
     """Gives waiting tasks to free workers."""
@@ -90,7 +116,8 @@ def dispatch(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None
             index, e = _next_in_order(state, fleet, balancer, now)
         if index == NONE:
             return
-        _leave(state, balancer, index, SENT, now)
         balancer.sent[e] += 1
-        state.results[index].placement.edge = e
-        expect(state, e, index, now)
+        balancer.requests[index].leads = True
+        _send(state, balancer, index, e, now)
+        if fleet.edges[e].max_batch > 1:
+            _fill_batch(state, fleet, balancer, index, e, now)

@@ -8,13 +8,13 @@ from edgepick_policy.model.placement import NO_EDGE
 from edgepick_simulator.engine.edge_work import stated_run_time
 from edgepick_simulator.engine.state import NONE, State
 from edgepick_simulator.rivals.state import Balancer
-from edgepick_simulator.rivals.workers import can_take, fastest_free, time_to_result
+from edgepick_simulator.rivals.workers import can_take, fastest_free, full_batch_share, time_to_result
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.tasks import deadline_of
 
 
 @compiled_inline
-def _is_in_time(state: State, index: int, ends: float) -> bool:
+def is_in_time(state: State, index: int, ends: float) -> bool:
     task = state.tasks[index]
     return in_time(ends - task.time, deadline_of(state.conditions[0], task))
 
@@ -30,7 +30,7 @@ def _first_in_time(
         importance = fleet.kinds[state.tasks[index].kind].importance
         if importance > highest:
             e, takes = fastest_free(state, fleet, balancer, index, now)
-            if _is_in_time(state, index, now + takes):
+            if is_in_time(state, index, now + takes):
                 chosen, edge, highest = index, e, importance
         index = balancer.requests[index].after
     return chosen, edge
@@ -47,9 +47,11 @@ def _rest_can_be_in_time(
         for e in range(len(state.edges)):
             if can_take(state, fleet, e, index, now):
                 soonest = min(soonest, time_to_result(state, fleet, e, index))
-                tasks_a_tick += fleet.edges[e].workers / stated_run_time(state, fleet, e, index)
-        if _is_in_time(state, index, now + soonest):
-            if not _is_in_time(state, index, now + wait + soonest):
+                tasks_a_tick += fleet.edges[e].workers / (
+                    stated_run_time(state, fleet, e, index) * full_batch_share(fleet.edges[e])
+                )
+        if is_in_time(state, index, now + soonest):
+            if not is_in_time(state, index, now + wait + soonest):
                 return False
             wait += 1 / tasks_a_tick
         index = balancer.requests[index].after

@@ -52,7 +52,7 @@ def on_send(state: State, balancer: Balancer, index: int) -> None:
     task, result = state.tasks[index], state.results[index]
     balancer.requests[index].stage = SENT
     balancer.estimates[task.device, result.placement.edge].outstanding += 1
-    set_timer(balancer, index, result.started + TIMEOUT_DEADLINES * deadline_of(state.conditions[0], task))
+    set_timer(balancer, index, result.sending + TIMEOUT_DEADLINES * deadline_of(state.conditions[0], task))
 
 
 @compiled_inline
@@ -72,4 +72,4 @@ def on_timer(state: State, balancer: Balancer, index: int, now: float) -> None:
     estimate.outstanding -= 1
     # An edge that refuses tasks at once must not look fast.
     at_least = deadline_of(conditions, task) if result.dropped else 0.0
-    _observe(conditions, estimate, max(now - result.started, at_least), now)
+    _observe(conditions, estimate, max(now - result.sending, at_least), now)

@@ -3,16 +3,23 @@
 import numpy as np
 
 from edgepick_policy.jit.compiled import compiled, compiled_inline, entry_point_for_threads
-from edgepick_policy.model.objective import in_time
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
-from edgepick_simulator.engine.device_queues import believed_wait
 from edgepick_simulator.engine.edge_queues import play_edge
-from edgepick_simulator.engine.state import COMPUTE, NONE, State
-from edgepick_simulator.engine.steps import answer_unasked, place, start_as_answered
+from edgepick_simulator.engine.state import NONE, State
+from edgepick_simulator.engine.steps import answer_unasked, pass_to_edge, place, start_as_answered
+from edgepick_simulator.engine.uploads import next_known_upload, next_upload_event
 from edgepick_simulator.rivals import central_queue, least_request, peak_ewma
-from edgepick_simulator.rivals.state import Balancer, Rival, is_central, next_timer, set_timer, take_timer
+from edgepick_simulator.rivals.devices import choose_split, stays_on_device
+from edgepick_simulator.rivals.state import (
+    SENT,
+    Balancer,
+    Rival,
+    is_central,
+    next_timer,
+    set_timer,
+    take_timer,
+)
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.tasks import deadline_of, local_time
 
 
 @compiled_inline
@@ -26,7 +33,7 @@ def _hear_departures(state: State, fleet: Fleet, balancer: Balancer, e: int) -> 
         if rival == Rival.PEAK_EWMA:
             peak_ewma.on_departure(state, fleet, balancer, e, index)
         elif is_central(rival):
-            balancer.sent[e] -= 1
+            balancer.sent[e] -= balancer.requests[index].leads
 
 
 @compiled_inline
@@ -42,14 +49,36 @@ def _fire_timers(state: State, fleet: Fleet, balancer: Balancer, now: float) -> 
             central_queue.on_timer(state, fleet, balancer, index, now)
 
 
+@compiled_inline
+def _pass_on(state: State, fleet: Fleet, balancer: Balancer, index: int) -> None:
+    """Once its upload's end is known."""
+    rival, asks = balancer.control[0].rival, fleet.devices[state.tasks[index].device].asks
+    if not (asks and is_central(rival)):
+        pass_to_edge(state, index)
+    elif state.progress[index].gets_through:
+        set_timer(balancer, index, state.results[index].left_device)
+    if rival == Rival.LEAST_REQUEST and balancer.requests[index].stage == SENT:
+        least_request.on_upload_known(state, balancer, index)
+
+
+@compiled
+def _play_uploads(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None:
+    index = next_known_upload(state, fleet, now)
+    while index != NONE:
+        _pass_on(state, fleet, balancer, index)
+        index = next_known_upload(state, fleet, now)
+
+
 @compiled
 def _play_until(state: State, fleet: Fleet, balancer: Balancer, until: float) -> None:
     while True:
-        now = next_timer(balancer)
+        now = min(next_timer(balancer), next_upload_event(state)[0])
         for edge in state.edges:
             now = min(now, edge.quiet_until)
         if now > until or now == np.inf:
             return
+        if state.conditions[0].defers_uploads:
+            _play_uploads(state, fleet, balancer, now)
         for e in range(len(state.edges)):
             if state.edges[e].quiet_until <= now:
                 play_edge(state, fleet, e, now, state.edges[e].next_sample - 1)  # no rival reads load samples
@@ -60,20 +89,9 @@ def _play_until(state: State, fleet: Fleet, balancer: Balancer, until: float) ->
 
 
 @compiled_inline
-def _stays_on_device(state: State, fleet: Fleet, index: int, share: float) -> bool:
-    conditions, task = state.conditions[0], state.tasks[index]
-    if fleet.device_hz[task.kind, task.device] == 0:
-        return False
-    wait = believed_wait(state, fleet, task.device, COMPUTE, task.time)
-    return in_time(
-        wait + local_time(conditions, fleet, task, task.cycles), share * deadline_of(conditions, task)
-    )
-
-
-@compiled_inline
 def _choose_edge(state: State, fleet: Fleet, balancer: Balancer, index: int) -> int:
     control = balancer.control[0]
-    if _stays_on_device(state, fleet, index, control.local_share):
+    if stays_on_device(state, fleet, index, control.local_share, control.split):
         return NO_EDGE
     if control.rival == Rival.PEAK_EWMA:
         return peak_ewma.choose_edge(state, fleet, balancer, index)
@@ -88,17 +106,16 @@ def _place_by_rival(state: State, fleet: Fleet, balancer: Balancer, index: int) 
     e = _choose_edge(state, fleet, balancer, index)
     set_placement(query.placement, Place.LOCAL if e == NO_EDGE else Place.EDGE, e, Reason.NONE)
     query.expected_delay_seconds = np.nan
-    if is_central(rival):
-        if start_as_answered(state, fleet):
-            set_timer(balancer, index, result.left_device)
-        return
-    place(state, fleet)
-    if e == NO_EDGE or result.skipped:
-        return
-    if rival == Rival.PEAK_EWMA:
-        peak_ewma.on_send(state, balancer, index)
-    else:
-        least_request.on_send(state, balancer, index)
+    if e != NO_EDGE and state.conditions[0].defers_uploads:
+        query.placement.split = choose_split(state, fleet, index, e, balancer.control[0].split)
+    is_known = start_as_answered(state, fleet)
+    if e != NO_EDGE and not result.skipped:
+        if rival == Rival.PEAK_EWMA:
+            peak_ewma.on_send(state, balancer, index)
+        elif rival == Rival.LEAST_REQUEST:
+            least_request.on_send(state, balancer, index)
+    if is_known:
+        _pass_on(state, fleet, balancer, index)
 
 
 @entry_point_for_threads

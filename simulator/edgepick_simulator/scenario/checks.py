@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from edgepick_policy.errors import suggestion
 from edgepick_policy.model.time import deadline_ticks
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, MAX_EDGES
-from edgepick_simulator.scenario.schema import MAX_DEVICES, DeviceGroup, EdgeGroup, ScenarioSpec, TaskKind
+from edgepick_simulator.scenario.access_points import check_access_points
+from edgepick_simulator.scenario.schema import (
+    MAX_DEVICES,
+    AccessPointGroup,
+    DeviceGroup,
+    EdgeGroup,
+    ScenarioSpec,
+    TaskKind,
+)
 from edgepick_simulator.traces.rates import LONGEST_SECONDS
 from edgepick_simulator.traces.tasks import TaskTrace
 
@@ -27,7 +35,9 @@ def can_run(kind: TaskKind, group: DeviceGroup | EdgeGroup) -> bool:
     return listed and (kind.run_ms is None or group.name in kind.run_ms)
 
 
-def _check_names(key: str, names: Iterable[str] | None, groups: Iterable[DeviceGroup | EdgeGroup]) -> None:
+def _check_names(
+    key: str, names: Iterable[str] | None, groups: Iterable[AccessPointGroup | DeviceGroup | EdgeGroup]
+) -> None:
     known = dict.fromkeys(group.name for group in groups) if names else {}
     for name in names or ():
         if name not in known:
@@ -53,8 +63,16 @@ def check_fleet(spec: ScenarioSpec) -> None:
         raise ValueError("load_period_seconds: with slot_seconds, loads are sampled in every slot")
     for i, group in enumerate(spec.devices):
         _check_names(f"devices[{i}].edges", group.edges, spec.edges)
-        if spec.edges and not (group.uplink_mbps or group.radio or group.uplink_trace):
+        _check_names(f"devices[{i}].access_points", group.access_points, spec.access_points)
+        if spec.edges and not (group.uplink_mbps or group.radio or group.uplink_trace or group.access_points):
             raise ValueError(f"devices[{i}]: uplink_mbps is missing (or give a radio or an uplink_trace)")
+    used = {name for group in spec.devices for name in group.access_points or ()}
+    for i, points in enumerate(spec.access_points):
+        _check_names(f"access_points[{i}].edges", points.edges, spec.edges)
+        if points.name not in used:
+            raise ValueError(
+                f"access_points[{i}]: no group of devices names {points.name!r} in its access_points"
+            )
     for i, kind in enumerate(spec.tasks):
         _check_names(f"tasks[{i}].devices", kind.devices, spec.devices)
         _check_names(f"tasks[{i}].runs_on", kind.runs_on, (*spec.devices, *spec.edges))
@@ -72,6 +90,7 @@ def check_tasks(spec: ScenarioSpec, traces: tuple[TaskTrace | None, ...], durati
         raise ValueError(
             f"warm_up_seconds: should be less than the {duration_seconds:g} s for which tasks arrive"
         )
+    check_access_points(spec, duration_seconds)
     total = 0.0
     for i, (kind, trace) in enumerate(zip(spec.tasks, traces, strict=True)):
         count = sum(group.count for group in senders(spec, kind))

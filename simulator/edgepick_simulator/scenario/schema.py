@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from edgepick_policy.query import HISTORY, MAX_EDGES
+from edgepick_policy.query import HISTORY, MAX_EDGES, MAX_SPLITS, USUAL_BATCH_INCREMENT
 from edgepick_simulator.scenario.distributions import NonNegativeForEachTask, PositiveForEachTask
 from edgepick_simulator.scenario.settings import Settings, one_of
 from edgepick_simulator.scenario.spans import (
@@ -21,7 +21,7 @@ from edgepick_simulator.scenario.spans import (
 from edgepick_simulator.traces.spec import TraceSpec, UplinkTrace
 
 MAX_DEVICES = 100_000
-MAX_KINDS = 64
+MAX_KINDS, MAX_ACCESS_POINTS = 64, 256
 MAX_LOAD_SAMPLES = 1000
 
 
@@ -33,6 +33,8 @@ def _few_names(names: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
+Amount = Annotated[float, Field(strict=True, ge=0, le=1e12)]
+Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_few_names)]
 
 
@@ -51,6 +53,23 @@ class Radio(Settings):
     coherence_seconds: Seconds = 0.1
 
 
+class AccessPointGroup(Settings):
+    place = "under [[access_points]]"
+
+    name: Name = "ap"
+    count: Annotated[int, Field(strict=True, ge=1, le=MAX_ACCESS_POINTS)] = 1
+    uplink_mbps: Positive | None = None  # by default, each device's own
+    edges: Names | None = None
+    shared_airtime: StrictBool = True
+
+
+class Roaming(Settings):
+    place = "under [devices.roaming]"
+
+    stay_seconds: Seconds  # the mean of an exponential
+    gap_ms: NonNegative = Span(50.0, 50.0)
+
+
 class DeviceGroup(Settings):
     place = "under [[devices]]"
 
@@ -64,10 +83,19 @@ class DeviceGroup(Settings):
     edges: Names | None = None
     edges_in_reach: Annotated[int, Field(strict=True, ge=0)] | None = None
     asks: StrictBool = True
+    access_points: Names | None = None
+    roaming: Roaming | None = None
+    compute_watts: NonNegative = ZERO  # both above idle
+    upload_watts: NonNegative = ZERO
+    battery_joules: Positive | None = None
 
     @model_validator(mode="after")
     def _has_one_uplink(self) -> Self:
         given = [key for key in ("uplink_mbps", "radio", "uplink_trace") if getattr(self, key)]
+        if self.access_points and (self.radio or self.uplink_trace):
+            raise ValueError(f"give access_points or {given[-1]}, not both")
+        if self.roaming and not self.access_points:
+            raise ValueError("roaming needs access_points")
         if len(given) > 1:
             raise ValueError(f"give {given[0]} or {given[1]}, not both")
         return self
@@ -83,12 +111,27 @@ class EdgeGroup(Settings):
     sharing: Annotated[
         Literal["equal", "fifo", "deadline", "none"], one_of("equal", "fifo", "deadline", "none")
     ] = "equal"
+    max_batch: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 1
+    batch_increment: Share = USUAL_BATCH_INCREMENT
+    price_per_hour: NonNegative = ZERO  # of one worker's work
     round_trip_ms: NonNegative = ZERO
     reports_queued_seconds: StrictBool | None = None  # by default, FIFO and deadline edges do
     fails_at_seconds: NonNegative | None = None
     slows_at_seconds: NonNegative | None = None
     slows_to: Annotated[Quantity, within(1e-6, 1)] = Span(0.5, 0.5)
     recovers_after_seconds: Positive | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _queues_if_it_batches(cls, table: Any) -> Any:
+        batches = isinstance(table, dict) and table.get("max_batch", 1) != 1
+        return {"sharing": "fifo"} | table if batches else table
+
+    @model_validator(mode="after")
+    def _can_batch(self) -> Self:
+        if self.max_batch > 1 and self.sharing not in ("fifo", "deadline"):
+            raise ValueError("max_batch needs sharing = 'fifo' or 'deadline'")
+        return self
 
     @model_validator(mode="after")
     def _has_one_kind_of_trouble(self) -> Self:
@@ -99,6 +142,17 @@ class EdgeGroup(Settings):
         if self.recovers_after_seconds and not (self.fails_at_seconds or self.slows_at_seconds):
             raise ValueError("recovers_after_seconds needs fails_at_seconds or slows_at_seconds")
         return self
+
+
+class Split(Settings):
+    """Shares are of the time that the whole task takes in that place."""
+
+    place = "under [[tasks.splits]]"
+
+    name: Name
+    device_share: Share
+    edge_share: Share | None = None  # by default, the rest
+    size_mbit: Amount
 
 
 class TaskKind(Settings):
@@ -128,6 +182,16 @@ class TaskKind(Settings):
     work_bias: Annotated[float, Field(strict=True, ge=0.001, le=1000)] = 1.0
     may_drop: StrictBool = False
     importance: Annotated[float, Field(strict=True, ge=1e-6, le=1e6)] = 1.0
+    local_penalty_seconds: Amount = 0.0
+    splits: Annotated[tuple[Split, ...], Field(max_length=MAX_SPLITS, fail_fast=True)] = ()
+
+    @model_validator(mode="after")
+    def _names_each_split_once(self) -> Self:
+        names = [split.name for split in self.splits]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two splits are named {name!r}")
+        return self
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -168,6 +232,11 @@ class ScenarioSpec(Settings):
     load_age_known: StrictBool = True
     late_tasks: Annotated[Literal["stop", "run"], one_of("stop", "run")] | None = None
     query_round_trip_ms: Annotated[float, Field(strict=True, ge=0, le=1e7)] = 0.0
+    seconds_per_joule: Amount = 0.0
+    seconds_per_money: Amount = 0.0
+    access_points: Annotated[
+        tuple[AccessPointGroup, ...], Field(max_length=MAX_ACCESS_POINTS, fail_fast=True)
+    ] = ()
     devices: Annotated[tuple[DeviceGroup, ...], Field(min_length=1, max_length=MAX_DEVICES, fail_fast=True)]
     edges: Annotated[tuple[EdgeGroup, ...], Field(max_length=MAX_DEVICES, fail_fast=True)] = ()
     tasks: Annotated[tuple[TaskKind, ...], Field(min_length=1, max_length=MAX_KINDS, fail_fast=True)]

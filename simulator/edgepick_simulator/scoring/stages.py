@@ -3,20 +3,18 @@
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array
-from edgepick_policy.model.placement import Place
 
 STAGES = ("device_wait", "local_run", "uplink_wait", "upload", "edge_wait", "edge_run", "return")
 
 
 def stage_seconds(tasks: Array, results: Array, tick_seconds: float) -> dict[str, Array]:
     """A dropped task has the stages that it got through, and the wait for an answer is in the first."""
-    local, reached = results["placement"]["kind"] == Place.LOCAL, results["left_edge"] > 0
-    queued, served = results["started"] - tasks["time"], results["left_device"] - results["started"]
+    reached = results["left_edge"] > 0
     ticks = (
-        queued * local,
-        served * local,
-        queued * ~local,
-        served * ~local,
+        results["started"] - tasks["time"],
+        results["left_cpu"] - results["started"],
+        results["sending"] - results["left_cpu"],
+        results["left_device"] - results["sending"],
         (results["started_at_edge"] - results["left_device"]) * reached,
         results["left_edge"] - results["started_at_edge"],
     )

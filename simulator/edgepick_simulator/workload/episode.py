@@ -11,7 +11,7 @@ from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scenario.traced_kinds import NOMINAL_CYCLES
 from edgepick_simulator.workload.arrivals import draw_arrivals, traced_arrivals
-from edgepick_simulator.workload.fleet import Fleet, draw_fleet, members, rosters
+from edgepick_simulator.workload.fleet import Fleet, access_point_ids, draw_fleet, members, rosters
 
 # Relative, and a few units in the last place. Late in a long episode it outgrows TOLERANCE, and without it
 # a task that arrives as a slot starts could be put in the slot before.
@@ -39,6 +39,9 @@ CONDITIONS = record(
     query_round_trip=float,  # in ticks
     scored_from=float,  # the end of the warm-up, in ticks
     scored_until=float,  # when tasks stop arriving
+    seconds_per_joule=float,
+    seconds_per_money=float,
+    defers_uploads=bool,  # some wait for a split's first part, or for the air
     salt=int,  # the first task's id, and the seed of fading
 )
 
@@ -59,6 +62,8 @@ class Episode:
     device_ids: list[str]
     edge_ids: list[str]
     kind_names: list[str]
+    access_point_ids: list[str]
+    split_names: list[list[str]]  # by kind
 
     @property
     def tick_seconds(self) -> float:
@@ -141,6 +146,9 @@ def _conditions(scenario: Scenario, salt: int) -> Array:
         ticks(spec.query_round_trip_ms / 1e3),
         ticks(spec.warm_up_seconds),
         ticks(scenario.duration_seconds),
+        spec.seconds_per_joule,
+        spec.seconds_per_money,
+        bool(spec.access_points) or any(kind.splits for kind in spec.tasks),
         salt,
     )
     return conditions
@@ -160,5 +168,12 @@ def draw_episode(scenario: Scenario, seed: int, index: int, purpose: Purpose = P
         tasks = tasks.take(tasks["time"].argsort(kind="stable"))
     devices, edges = rosters(scenario)
     return Episode(
-        conditions, draw_fleet(scenario, rng), tasks, devices.ids, edges.ids, scenario.spec.kind_names
+        conditions,
+        draw_fleet(scenario, rng),
+        tasks,
+        devices.ids,
+        edges.ids,
+        scenario.spec.kind_names,
+        access_point_ids(scenario.spec),
+        [[split.name for split in kind.splits] for kind in scenario.spec.tasks],
     )

@@ -10,12 +10,22 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, record
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.model.discipline import Discipline
+from edgepick_policy.model.records import air_key
+from edgepick_policy.query import MAX_SPLITS
 from edgepick_simulator.scenario.checks import can_run
 from edgepick_simulator.scenario.loading import Scenario
-from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, TaskKind
+from edgepick_simulator.scenario.schema import (
+    AccessPointGroup,
+    DeviceGroup,
+    EdgeGroup,
+    Radio,
+    ScenarioSpec,
+    TaskKind,
+)
 from edgepick_simulator.scenario.spans import Span
 from edgepick_simulator.scenario.traced_kinds import NOMINAL_CYCLES
 from edgepick_simulator.traces.rates import STEP, RateTrace
+from edgepick_simulator.workload.visits import ACCESS_POINT, VISIT, draw_visits
 
 UNSHARED_WORKERS = 1e6  # `sharing = "none"`: a worker for every queue
 DISCIPLINES = {discipline.name.lower(): discipline for discipline in Discipline} | {"none": Discipline.EQUAL}
@@ -30,19 +40,36 @@ DEVICE = record(
     first_step=np.int32,  # where the uplink follows a trace, its stretch of Fleet.rate_steps; or else both 0
     closing_step=np.int32,
     offset_seconds=float,  # how far into that trace the episode starts
+    first_visit=np.int32,  # where it uses access points, its stretch of Fleet.visits; or else both 0
+    visit_count=np.int32,
+    compute_watts=float,
+    upload_watts=float,
+    battery_joules=float,
 )
 EDGE_SERVER = record(
     key=int,
     rank=int,
     workers=float,
     discipline=int,
+    max_batch=float,
+    batch_increment=float,
+    price_per_hour=float,
     reports_queued=bool,
     round_trip_seconds=float,
     trouble_from_seconds=float,
     trouble_until_seconds=float,
     speed_in_trouble=float,  # 0 for a failure
 )
-KIND = record(key=int, importance=float, may_drop=bool)
+KIND = record(
+    key=int,
+    importance=float,
+    may_drop=bool,
+    local_penalty_seconds=float,
+    split_count=int,
+    device_shares=(float, MAX_SPLITS),  # of the task's work, by split
+    edge_shares=(float, MAX_SPLITS),
+    split_bits=(float, MAX_SPLITS),
+)
 
 
 class Fleet(NamedTuple):
@@ -53,6 +80,8 @@ class Fleet(NamedTuple):
     edge_hz: Array  # [kind, edge]
     kinds: Array
     rate_steps: Array = np.zeros(0, STEP)  # of all traced uplinks, end to end
+    access_points: Array = np.zeros(0, ACCESS_POINT)
+    visits: Array = np.zeros(0, VISIT)
 
 
 class Roster(NamedTuple):
@@ -64,7 +93,9 @@ class Roster(NamedTuple):
     groups: list[slice]
 
 
-def _roster(groups: Sequence[DeviceGroup | EdgeGroup], labels: Iterable[tuple[str, int]] = ()) -> Roster:
+def _roster(
+    groups: Sequence[AccessPointGroup | DeviceGroup | EdgeGroup], labels: Iterable[tuple[str, int]] = ()
+) -> Roster:
     ids: list[str] = []
     slices, numbered = [], Counter[str]()
     for group in groups:
@@ -113,7 +144,12 @@ def _draw_devices(
     devices["asks"] = group.asks
     downlink = group.downlink_mbps.draw(rng, count) * 1e6 if group.downlink_mbps else np.inf
     devices["downlink_bits_per_second"] = downlink
-    if group.uplink_mbps:
+    devices["compute_watts"] = group.compute_watts.draw(rng, count)
+    devices["upload_watts"] = group.upload_watts.draw(rng, count)
+    devices["battery_joules"] = group.battery_joules.draw(rng, count) if group.battery_joules else np.inf
+    if group.access_points:
+        links[:] = 1.0  # until its visits are drawn
+    elif group.uplink_mbps:
         links[:] = group.uplink_mbps.draw(rng, links.shape) * 1e6
     elif trace and group.uplink_trace:
         links[:] = trace.mean_bits_per_second
@@ -137,7 +173,9 @@ def _draw_edges(group: EdgeGroup, edges: Array, rng: np.random.Generator) -> Non
     count, discipline = len(edges), DISCIPLINES[group.sharing]
     edges["workers"] = UNSHARED_WORKERS if group.sharing == "none" else group.workers
     edges["discipline"] = discipline
-    usually_reports = discipline != Discipline.EQUAL
+    edges["max_batch"], edges["batch_increment"] = group.max_batch, group.batch_increment
+    edges["price_per_hour"] = group.price_per_hour.draw(rng, count)
+    usually_reports = discipline != Discipline.EQUAL and group.max_batch == 1
     edges["reports_queued"] = (
         usually_reports if group.reports_queued_seconds is None else group.reports_queued_seconds
     )
@@ -169,6 +207,40 @@ def _draw_speeds(
     return hz
 
 
+def _kinds(spec: ScenarioSpec) -> Array:
+    kinds = np.zeros(len(spec.tasks), KIND)
+    for row, name, kind in zip(kinds, spec.kind_names, spec.tasks, strict=True):
+        row["key"], row["importance"], row["may_drop"] = id_key(name), kind.importance, kind.may_drop
+        row["local_penalty_seconds"], row["split_count"] = kind.local_penalty_seconds, len(kind.splits)
+        for i, split in enumerate(kind.splits):
+            row["device_shares"][i], row["split_bits"][i] = split.device_share, split.size_mbit * 1e6
+            row["edge_shares"][i] = 1 - split.device_share if split.edge_share is None else split.edge_share
+    return kinds
+
+
+def access_point_ids(spec: ScenarioSpec) -> list[str]:
+    return _roster(spec.access_points).ids
+
+
+def _with_access_points(fleet: Fleet, scenario: Scenario, rng: np.random.Generator) -> Fleet:
+    """Such a device's `links` get the mean of its rates."""
+    spec, roster = scenario.spec, _roster(scenario.spec.access_points)
+    points, parts = np.zeros(len(roster.ids), ACCESS_POINT), list[Array]()
+    points["key"] = list(map(air_key, roster.keys.tolist()))
+    for group, rows in zip(spec.access_points, roster.groups, strict=True):
+        points["is_shared"][rows] = group.shared_airtime
+        points["reaches"][rows, : len(fleet.edges)] = members(spec.edges, group.edges)
+    for devices, rows in zip(spec.devices, rosters(scenario)[0].groups, strict=True):
+        if devices.access_points:
+            visits, counts = draw_visits(spec, devices, scenario.duration_seconds, rng)
+            firsts = counts.cumsum() - counts
+            fleet.devices["first_visit"][rows] = firsts + sum(map(len, parts))
+            fleet.devices["visit_count"][rows] = counts
+            fleet.links[rows] *= (np.add.reduceat(visits["bits_per_second"], firsts) / counts)[:, None]
+            parts.append(visits)
+    return fleet._replace(access_points=points, visits=np.concatenate(parts, dtype=VISIT))
+
+
 def draw_fleet(scenario: Scenario, rng: np.random.Generator) -> Fleet:
     spec = scenario.spec
     device_roster, edge_roster = rosters(scenario)
@@ -186,6 +258,5 @@ def draw_fleet(scenario: Scenario, rng: np.random.Generator) -> Fleet:
         _draw_edges(edge_group, edges[rows], rng)
     device_hz = _draw_speeds(spec.devices, device_roster, spec.tasks, rng)
     edge_hz = _draw_speeds(spec.edges, edge_roster, spec.tasks, rng)
-    named = zip(spec.kind_names, spec.tasks, strict=True)
-    kinds = np.array([(id_key(name), kind.importance, kind.may_drop) for name, kind in named], KIND)
-    return Fleet(devices, edges, links, device_hz, edge_hz, kinds, scenario.rate_steps)
+    fleet = Fleet(devices, edges, links, device_hz, edge_hz, _kinds(spec), scenario.rate_steps)
+    return _with_access_points(fleet, scenario, rng) if spec.access_points else fleet

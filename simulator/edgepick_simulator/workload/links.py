@@ -1,4 +1,4 @@
-"""Uplinks: a fixed rate, a trace, or Shannon's rate (eq. 5) under Rayleigh fading that holds for a time."""
+"""Uplinks: a fixed rate, a trace, access points, or Shannon's rate (eq. 5) under Rayleigh fading."""
 
 import numpy as np
 
@@ -7,11 +7,12 @@ from edgepick_policy.jit.draws import mix, uniform
 from edgepick_policy.model.time import TOLERANCE, service_time
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.traced_links import bits_between, seconds_to_send, traced_rate
+from edgepick_simulator.workload.visits import seconds_alone, visit_at
 
 
 @compiled
 def is_steady(device: Record) -> bool:
-    return device.fading_hz == 0 and device.closing_step == 0
+    return device.fading_hz == 0 and device.closing_step == 0 and device.visit_count == 0
 
 
 @compiled
@@ -33,6 +34,9 @@ def rate_at(conditions: Record, fleet: Fleet, device: int, edge: int, time: floa
     sender, link = fleet.devices[device], fleet.links[device, edge]
     if is_steady(sender) or link == 0:
         return link
+    if sender.visit_count:
+        visit = fleet.visits[visit_at(fleet.visits, sender, time)]
+        return visit.bits_per_second * fleet.access_points[visit.access_point].reaches[edge]
     if sender.closing_step:
         return traced_rate(fleet.rate_steps, sender, time * conditions.tick_seconds)
     return faded_rate(conditions, sender, edge, link, np.floor(time / fade_length(conditions, sender)))
@@ -71,10 +75,13 @@ def bits_left(
 def upload_time(
     conditions: Record, fleet: Fleet, device: int, edge: int, bits: float, start: float, until: float
 ) -> float:
+    """With the air to itself."""
     sender, link = fleet.devices[device], fleet.links[device, edge]
     tick = conditions.tick_seconds
     if is_steady(sender):
         ticks = bits / link / tick
+    elif sender.visit_count:
+        ticks = seconds_alone(fleet.visits, sender, bits, start)
     elif sender.closing_step:
         ticks = seconds_to_send(fleet.rate_steps, sender, bits, start * tick) / tick
     else:

@@ -4,8 +4,10 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.model.objective import in_time, weighted_cost
+from edgepick_policy.model.placement import WHOLE
 from edgepick_policy.model.time import TOLERANCE, deadline_ticks, return_delay_seconds, service_time
 from edgepick_simulator.workload.fleet import Fleet
+from edgepick_simulator.workload.links import rate_at
 
 
 @compiled
@@ -56,6 +58,15 @@ def can_go_to(fleet: Fleet, task: Record, edge: int) -> bool:
     return fleet.links[task.device, edge] > 0 and fleet.edge_hz[task.kind, edge] > 0 and returns
 
 
+@compiled_inline
+def has_way_to(conditions: Record, fleet: Fleet, task: Record, edge: int) -> bool:
+    """From the access point that its device is at as it arrives, if it uses one."""
+    stays_put = fleet.devices[task.device].visit_count == 0
+    return can_go_to(fleet, task, edge) and (
+        stays_put or rate_at(conditions, fleet, task.device, edge, task.time) > 0
+    )
+
+
 @compiled
 def known_to_be_down(conditions: Record, server: Record, time: float) -> bool:
     """A failure shows once the edge has missed a report."""
@@ -72,9 +83,26 @@ def is_offered(conditions: Record, fleet: Fleet, task: Record, edge: int) -> boo
     return can_go_to(fleet, task, edge) and not known_to_be_down(conditions, fleet.edges[edge], task.time)
 
 
+@compiled
+def parts_of(kind: Record, task: Record, split: int) -> tuple[float, float, float]:
+    """The device's share of the work, the bits to upload, and the edge's share."""
+    if split == WHOLE:
+        return 0.0, task.size_bits, 1.0
+    return kind.device_shares[split], kind.split_bits[split], kind.edge_shares[split]
+
+
+@compiled_inline
+def can_split(fleet: Fleet, task: Record, split: int) -> bool:
+    kind = fleet.kinds[task.kind]
+    if not WHOLE <= split < kind.split_count:
+        return False
+    return fleet.device_hz[task.kind, task.device] > 0 or parts_of(kind, task, split)[0] == 0
+
+
 @compiled_inline
 def end_task(conditions: Record, fleet: Fleet, task: Record, result: Record, delay: float) -> None:
     deadline, importance = deadline_of(conditions, task), fleet.kinds[task.kind].importance
     result.dropped = not in_time(delay, deadline)
     result.delay_seconds = np.nan if result.dropped else delay * conditions.tick_seconds
     result.cost_seconds = weighted_cost(delay, deadline, importance) * conditions.tick_seconds
+    result.cost_seconds += importance * result.surcharge_seconds

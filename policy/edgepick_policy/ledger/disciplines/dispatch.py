@@ -1,7 +1,7 @@
 """Every question whose answer depends on an edge's discipline, passed on to that discipline's module."""
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, inlined
-from edgepick_policy.ledger.disciplines import deadline, equal, fifo
+from edgepick_policy.ledger.disciplines import air, batching, deadline, equal, fifo
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.routes import delay_after
 
@@ -13,7 +13,9 @@ assert list(Discipline) == [Discipline.EQUAL, Discipline.FIFO, Discipline.DEADLI
 def set_speeds(queue: Record, present: Array) -> float:
     """Divides the workers among the bookings that have arrived. Returns when the first of them leaves."""
     if queue.discipline == Discipline.EQUAL:
-        return equal.set_speeds(queue, present)
+        return air.set_speeds(queue, present) if queue.is_air else equal.set_speeds(queue, present)
+    if queue.max_batch > 1:
+        return batching.set_speeds(queue, present)
     if queue.discipline == Discipline.DEADLINE:
         return deadline.set_speeds(queue, present)
     return fifo.set_speeds(queue, present)
@@ -32,6 +34,8 @@ def delay_by_report(route: Record, task: Record) -> float:
     """The task's delay if the edge stays as it last reported."""
     if route.discipline == Discipline.EQUAL:
         return delay_after(route, task, equal.reported_stay(route))
+    if route.max_batch > 1:
+        return delay_after(route, task, batching.reported_stay(route))
     return delay_after(route, task, fifo.reported_stay(route, task))
 
 
@@ -59,5 +63,5 @@ def add_unbooked(queue: Record, bookings: Array, route: Record, task: Record, lo
         equal.add_unbooked(queue, bookings, task, lost_backlog)
     else:
         fifo.add_unbooked(queue, bookings, route, task, lost_backlog)
-    if route.discipline == Discipline.DEADLINE:
+    if route.discipline == Discipline.DEADLINE and route.max_batch == 1:
         deadline.let_background_wait(queue, bookings, route, task)

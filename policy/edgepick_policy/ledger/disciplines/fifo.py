@@ -49,7 +49,10 @@ def rough_wait(queue: Record, bookings: Array, route: Record, task: Record) -> f
     for i in range(queue.length):
         booking = bookings[i]
         if booking.arrives <= arrives:
-            free_at = max(free_at, booking.arrives) + booking.count * booking.work / route.workers
+            free_at = (
+                max(free_at, booking.arrives)
+                + booking.count * booking.work * route.batch_share / route.workers
+            )
             ahead += booking.count
     return max(0.0, free_at - arrives) if ahead >= route.workers else 0.0
 
@@ -66,6 +69,7 @@ def add_background(queue: Record, bookings: Array, arrives: float, work: float, 
     workers_held = min(max(count, 1.0), queue.workers)
     place = add_booking(queue, bookings, NO_DEVICE, arrives, work / workers_held)
     bookings[place].count, bookings[place].started = workers_held, True
+    bookings[place].holds = workers_held
 
 
 @compiled
