@@ -453,6 +453,7 @@ def test_iperf3s_intervals_are_a_link(link):
     for content in (lines(*events), two_tests):
         trace = link(content)
         assert (trace.mean_bits_per_second, trace.left_out.filtered) == (20e6, 1)
+        assert trace.span_seconds == 1.5
 
 
 @pytest.mark.parametrize(

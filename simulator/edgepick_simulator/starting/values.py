@@ -4,6 +4,7 @@ import re
 
 from edgepick_simulator.starting.known import TIME_FORMATS
 from edgepick_simulator.traces.spec import NANOSECONDS_PER_UNIT
+from edgepick_simulator.traces.table import EMPTY
 from edgepick_simulator.traces.times import is_date_time
 
 UNIX_SECONDS = (1e9, 4e9)  # the years 2001 to 2096
@@ -12,7 +13,7 @@ _WITHOUT_PORT = r"^(\[.*\]|[^:]*|.*)(?::\d+)?$"  # leaves a bare IPv6 address wh
 
 
 def is_filled(value: str) -> bool:
-    return value not in ("", "-")
+    return value not in EMPTY
 
 
 def typical(values: list[str]) -> str:

@@ -41,7 +41,7 @@ Floats = NDArray[np.float64]
 class RateTrace:
     steps: NDArray[np.void]
     rows: int
-    span_seconds: float  # from the first row to the last
+    span_seconds: float  # from the first row to the last, or to its end if rows have durations
     longest_gap_seconds: float  # between two rows
     averaged_rows: int  # that share their time with another
     left_out: LeftOut
@@ -95,9 +95,8 @@ def read_rates(spec: UplinkTrace, folder: Path) -> RateTrace:
     if steps["bits_before"][-1] == 0:
         raise UserError(f"{path}: every rate is 0 ({KEY}.rate): for no link at all, write uplink_mbps = 0")
     longest_gap = np.diff(np.sort(seconds)).max(initial=0)
-    return RateTrace(
-        steps, len(seconds), float(np.ptp(seconds)), float(longest_gap), averaged_rows, table.left_out
-    )
+    span = bounds[-1] if spec.duration else np.ptp(seconds)
+    return RateTrace(steps, len(seconds), float(span), float(longest_gap), averaged_rows, table.left_out)
 
 
 def _is_json(path: Path) -> bool:

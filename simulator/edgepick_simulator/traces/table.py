@@ -21,7 +21,7 @@ from edgepick_simulator.traces.source import Source, fold
 from edgepick_simulator.traces.spec import Column, FileSpec, Matches, NameColumn, Not, NumberColumn
 
 MAX_VALUE_BYTES = 1000  # in a column that is used
-EMPTY = "('', '-')"  # SQL for the cells that hold no value
+EMPTY = ("", "-")  # the cells that hold no value; a tuple is written alike in SQL
 
 
 class _Fate(IntEnum):
@@ -258,7 +258,7 @@ def _leave_out(table: Table, spec: FileSpec, used: Mapping[str, Column]) -> Left
         raise UserError(f"{table.place(row)}: {why}. {table.key}.skip_unreadable = true skips such rows")
     if left_out.empty and not spec.skip_empty:
         row = first(_Fate.EMPTY)
-        key = next(key for key in _needed(used) if table.cell(key, row) in ("", "-"))
+        key = next(key for key in _needed(used) if table.cell(key, row) in EMPTY)
         problem = f"is empty: set {table.key}.skip_empty = true to skip such rows"
         if isinstance(used[key], NumberColumn):
             problem += f", or {table.key}.{key}.empty to the number that it stands for"
