@@ -83,3 +83,13 @@ def test_only_the_deadline_is_needed():
 def test_a_bad_header_is_refused_by_name(name, value):
     with pytest.raises(InvalidQuery, match=f"^{name}: "):
         TaskContext.from_headers({"Edgepick-Deadline-Ms": "40", name: value})
+
+
+def test_the_name_of_a_split_travels_in_headers_and_in_lower_case_metadata():
+    context = TaskContext(0.25, split="layer 3/é")
+    headers = context.to_headers()
+    assert TaskContext.from_headers(headers) == context
+    assert TaskContext.from_headers({name.lower(): value for name, value in headers.items()}) == context
+    assert "Edgepick-Split" not in TaskContext(0.25).to_headers()
+    with pytest.raises(InvalidQuery, match="Edgepick-Split: takes at most"):
+        TaskContext.from_headers(headers | {"Edgepick-Split": "x" * 1000})

@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote
 from edgepick_client.checks import LARGEST, SMALLEST, check_id, check_number
 from edgepick_client.errors import InvalidQuery
 
-_DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP = (
-    f"Edgepick-{name}" for name in ("Deadline-Ms", "Kind", "Importance", "Work", "May-Drop")
+_DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP, _SPLIT = (
+    f"Edgepick-{name}" for name in ("Deadline-Ms", "Kind", "Importance", "Work", "May-Drop", "Split")
 )
-_NAMES = {name.lower(): name for name in (_DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP)}
+_NAMES = {name.lower(): name for name in (_DEADLINE, _KIND, _IMPORTANCE, _WORK, _MAY_DROP, _SPLIT)}
 _current: ContextVar[Callable[[], "TaskContext"]] = ContextVar("edgepick_task")
 
 
@@ -33,10 +33,12 @@ class TaskContext:
     importance: float = 1.0
     work: float = 1.0
     may_drop: bool = False
+    split: str = ""  # where the device cut the task, and so where the edge resumes. Empty: it is whole.
 
     def __post_init__(self) -> None:
         check_number("seconds_left", self.seconds_left, 0)
         check_id("kind", self.kind)
+        check_id("split", self.split)
         check_number("importance", self.importance)
         check_number("work", self.work)
 
@@ -54,7 +56,7 @@ class TaskContext:
             _IMPORTANCE: str(self.importance),
             _WORK: str(self.work),
             _MAY_DROP: "true" if self.may_drop else "false",
-        }
+        } | ({_SPLIT: quote(self.split)} if self.split else {})
 
     @staticmethod
     def from_headers(headers: Headers) -> "TaskContext | None":
@@ -72,9 +74,9 @@ def stated_in(headers: Headers) -> dict[str, Any]:
         value = text.strip()
         if name == _DEADLINE:
             stated["seconds_left"] = read_number(name, value, 0, LARGEST * 1e3) / 1e3
-        elif name == _KIND:
-            stated["kind"] = unquote(value.encode(errors="replace"))
-            check_id(name, stated["kind"])
+        elif name in (_KIND, _SPLIT):
+            check_id(name, value := unquote(value.encode(errors="replace")))
+            stated["kind" if name == _KIND else "split"] = value
         elif name == _MAY_DROP:
             if value.lower() not in ("true", "false"):
                 raise InvalidQuery(f"{name}: must be true or false, but is {value!r:.40}")
