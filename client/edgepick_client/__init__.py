@@ -13,7 +13,7 @@ from edgepick_client.errors import (
 )
 from edgepick_client.transport.credentials import Credentials
 from edgepick_client.transport.task_context import TaskContext
-from edgepick_client.values import Decision, Edge, Result, Task, Timed
+from edgepick_client.values import Decision, Edge, Result, Split, Task, Timed
 
 __all__ = [
     "AsyncDevice",
@@ -30,6 +30,7 @@ __all__ = [
     "PartlyDelivered",
     "Reporter",
     "Result",
+    "Split",
     "Task",
     "TaskContext",
     "Timed",

@@ -3,7 +3,7 @@
 from edgepick.v1.limits import MAX_ID_LENGTH
 from edgepick_client.errors import InvalidQuery
 
-MAX_EDGES = 256  # in one query
+MAX_EDGES, MAX_SPLITS = 256, 16  # in one query
 # Narrower than the service's range, so that rates worked out from these numbers stay inside it.
 SMALLEST, LARGEST = 1e-9, 1e18
 

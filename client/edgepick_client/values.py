@@ -1,14 +1,37 @@
 """What an application gives the SDK, and what it gets back."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Generic, Literal, TypeVar
 
-from edgepick_client.checks import check_id, check_number
+from edgepick_client.checks import MAX_SPLITS, check_id, check_number
+from edgepick_client.errors import InvalidQuery
 
 Value = TypeVar("Value")
 Value_co = TypeVar("Value_co", covariant=True)
 Placement = Literal["local", "edge"]
 Fallback = Literal["slow", "down", "overloaded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """A place to cut a task. Each share is of the time that the whole task takes in that place."""
+
+    name: str
+    device_share: float
+    size_bits: float  # to upload after the first part
+    _: KW_ONLY
+    edge_share: float | None = None  # None: the rest
+
+    def __post_init__(self) -> None:
+        check_id("name", self.name, required=True)
+        check_number("device_share", self.device_share, 0, 1)
+        check_number("size_bits", self.size_bits, 0)
+        check_number("edge_share", self.edge_share, 0, 1)
+
+    @property
+    def share_on_edge(self) -> float:
+        return 1 - self.device_share if self.edge_share is None else self.edge_share
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +50,8 @@ class Task:
     retry_locally: bool = True  # it may run twice: if a function raises, it is decided again
     drop_late: bool = False  # a late result is of no use, so the task may be given up or skipped
     importance: float = 1.0  # multiplies its cost, beside other tasks'
+    local_penalty_seconds: float = 0.0  # added to the cost of running it whole on the device
+    splits: Sequence[Split] = ()
 
     def __post_init__(self) -> None:
         check_id("kind", self.kind)
@@ -38,6 +63,12 @@ class Task:
         check_number("edge_seconds", self.edge_seconds)
         check_number("budget_seconds", self.budget_seconds)
         check_number("importance", self.importance)
+        if self.local_penalty_seconds:
+            check_number("local_penalty_seconds", self.local_penalty_seconds, 0)
+        if self.splits != ():
+            object.__setattr__(self, "splits", tuple(self.splits))
+            if not len({split.name for split in self.splits}) == len(self.splits) <= MAX_SPLITS:
+                raise InvalidQuery(f"splits: takes at most {MAX_SPLITS}, with no name repeated")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +79,13 @@ class Edge:
     _: KW_ONLY
     uplink_bits_per_second: float | None = None  # until the site has learned the link
     round_trip_seconds: float = 0.0
+    price_per_hour: float | None = None  # of one worker's work; None: as the edge reports
 
     def __post_init__(self) -> None:
         check_id("edge_id", self.edge_id, required=True)
         check_number("uplink_bits_per_second", self.uplink_bits_per_second)
         check_number("round_trip_seconds", self.round_trip_seconds, 0)
+        check_number("price_per_hour", self.price_per_hour, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +114,7 @@ class Decision:
     trial: bool = False  # the service is trying the place out: its time is in doubt, or it has been failing
     set_aside: bool = False  # its edge is to run it when nothing in time is waiting
     edge_address: str = ""  # as the edge reports it, if it does
+    split: str = ""  # where to cut the task; empty if it runs whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,3 +127,4 @@ class Result(Generic[Value_co]):
     edge_error: Exception | None = None  # the first that the edge function raised
     edge_id: str = ""  # where the value came from; empty on the device
     attempts: tuple[Decision, ...] = ()  # every decision, in order
+    split: str = ""  # where the attempt that gave the value was cut; empty if it ran whole

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 from concurrent.futures import Future
+from dataclasses import replace
+from math import inf
 from time import monotonic
 from typing import NoReturn
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import SMALLEST
 from edgepick_client.device.core import DeviceCore
-from edgepick_client.device.fallback import choose, list_options
+from edgepick_client.device.fallback import choose, list_options, local_seconds
 from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.device.queues import Entry
-from edgepick_client.device.request import describe
+from edgepick_client.device.request import add_split, describe
 from edgepick_client.errors import DeadlinePassed, EdgepickError, InvalidTask, NoPlacement
 from edgepick_client.transport.interface import Answer
 from edgepick_client.transport.task_context import TaskContext
-from edgepick_client.values import Decision, Fallback, Task, Timed
+from edgepick_client.values import Decision, Fallback, Split, Task, Timed
 
 # The default wait for a decision leaves the fallback most of the deadline, and is enough to connect in.
 _BUDGET_SHARE, _LONGEST_BUDGET_SECONDS = 0.1, 0.5
@@ -27,6 +29,7 @@ _NEGLIGIBLE_SHARE = 0.02  # unless the difference is under this share of the dea
 # A task is overdue after this many times its expected delay, or this share of its deadline: a time-out that
 # equals the deadline starts a little before the SDK's clock does.
 _OVERDUE_RATIO, _OVERDUE_SHARE = 2.0, 0.9
+_TELLING_SHARE = 0.05  # the time of a smaller part is mostly overhead, and says little of the whole
 _REASONS: dict[int, str] = {
     number: name.removeprefix("REASON_").lower() for name, number in pb.Reason.items()
 }
@@ -58,6 +61,9 @@ class Attempt:
         self.due_at = now + self._deadline_seconds
         self.decision: Decision | None = None
         self.is_placed, self.edge_id = False, LOCAL
+        self.split: Split | None = None
+        self.running_on = LOCAL  # a task that is cut stays on the device until `send`
+        self._edge_part, self._first_seconds = task, 0.0
         self._decision_id = ""
         self._has_outcome = True
         self._asked: Future[Answer] | Fallback = "slow"  # the answer to come, or why none was asked for
@@ -112,12 +118,36 @@ class Attempt:
             self._entry = self._device._queues.add(option, now)
             if not self._has_outcome:
                 self._entry.expires_at = now + min(option.delay_seconds, self._deadline_seconds)
-        self.is_placed, self.edge_id = True, option.edge_id
+            elif option.first_seconds:
+                self._entry.computes_until = inf
+        self.is_placed, self.edge_id, self.split = True, option.edge_id, option.split
+        if option.split:
+            work = max(self._task.work * option.split.share_on_edge, SMALLEST)
+            self._edge_part = replace(self._task, work=work, splits=())
+        else:
+            self.running_on = option.edge_id
+
+    @property
+    def split_name(self) -> str:
+        return self.split.name if self.split else ""
+
+    def send(self) -> None:
+        """A split's first part is done. Raises if the rest is no longer worth the upload."""
+        assert self.split
+        device, task, entry, now = self._device, self._task, self._entry, monotonic()
+        self._first_seconds, entry.began_at = now - (entry.began_at or now), None
+        with device._lock:
+            if self.split.device_share >= _TELLING_SHARE:
+                device._seen.ran_locally(task, self._first_seconds / self.split.device_share, now)
+            device._queues.send(entry, now)
+        if task.drop_late and now >= self.due_at:
+            raise DeadlinePassed(f"a task of kind {task.kind!r} was past its deadline after its first part")
+        self.running_on = self.edge_id
 
     def context(self) -> TaskContext:
         """For the edge, as of now."""
-        task, entry = self._task, self._entry
-        upload_at = max(monotonic(), entry.placed_at + entry.uplink_wait_seconds)
+        task, entry = self._edge_part, self._entry
+        upload_at = max(monotonic(), entry.sent_at + entry.uplink_wait_seconds)
         left = min(max(0.0, self.due_at - upload_at - entry.option.network_seconds), task.deadline_seconds)
         return TaskContext(
             0.0 if self.decision and self.decision.set_aside else left,
@@ -125,6 +155,7 @@ class Attempt:
             importance=task.importance,
             work=task.work,
             may_drop=task.drop_late,
+            split=self.split_name,
         )
 
     def begin_locally(self, has_permit: bool) -> None:
@@ -135,11 +166,12 @@ class Attempt:
 
     def is_skip(self, error: BaseException) -> bool:
         """Whether the error ended the task in a queue, which is no fault of the place."""
-        return isinstance(error, DeadlinePassed) if self.edge_id else self._entry.began_at is None
+        return isinstance(error, DeadlinePassed) if self.running_on else self._entry.began_at is None
 
     def returned(self, timed: Timed[object] | None, now: float) -> None:
-        device, task, entry = self._device, self._task, self._entry
+        device, task, entry = self._device, self._edge_part, self._entry
         outcome, option = self._outcome(now), entry.option
+        is_telling = not self.split or self.split.share_on_edge >= _TELLING_SHARE
         with device._lock:
             device._queues.remove(entry)
             device._seen.succeeded(task, self.edge_id)
@@ -148,19 +180,23 @@ class Attempt:
                 device._seen.ran_locally(task, run, now)
                 urgent = self._is_surprise(run, option.run_seconds)
             elif timed:
-                network = self._less_uplink_wait(
-                    now - entry.placed_at - timed.run_seconds - timed.wait_seconds
-                )
+                network = self._less_uplink_wait(now - entry.sent_at - timed.run_seconds - timed.wait_seconds)
                 outcome.run_seconds, outcome.network_seconds = timed.run_seconds, network
                 # To the fallback, a link that is slower than it was told is one more wait.
                 wait = timed.wait_seconds + max(0.0, network - option.network_seconds)
-                device._seen.edge_answered(task, self.edge_id, timed.run_seconds, wait, now)
+                if is_telling:
+                    device._seen.edge_answered(task, self.edge_id, timed.run_seconds, wait, now)
+                else:
+                    device._seen.waited(self.edge_id, wait, now)
                 urgent = self._is_surprise(timed.run_seconds, option.run_seconds) or self._is_surprise(
                     network, option.network_seconds
                 )
             else:
-                at_edge = max(0.0, self._less_uplink_wait(now - entry.placed_at) - option.network_seconds)
-                device._seen.edge_answered_untimed(task, self.edge_id, at_edge, now)
+                at_edge = max(0.0, self._less_uplink_wait(now - entry.sent_at) - option.network_seconds)
+                if is_telling:
+                    device._seen.edge_answered_untimed(task, self.edge_id, at_edge, now)
+                else:
+                    device._seen.waited(self.edge_id, at_edge, now)
                 urgent = self._is_surprise(now - self._asked_at, option.delay_seconds)
         device._connection.report(outcome, urgent=bool(self.decision and (urgent or self.decision.trial)))
 
@@ -175,11 +211,13 @@ class Attempt:
         )
         with device._lock:
             device._queues.remove(entry)
-            if outcome.skipped and self.edge_id:  # so its wait would have left too little time to run
-                wait = max(now, self.due_at - entry.option.run_seconds) - entry.placed_at
+            if outcome.skipped and self.running_on:  # so its wait would have left too little time to run
+                wait = max(now, self.due_at - entry.option.run_seconds) - entry.sent_at
                 device._seen.waited(self.edge_id, wait, now)
             elif is_fault:
-                device._seen.failed(self._task, self.edge_id, now - entry.placed_at, now)
+                device._seen.failed(
+                    self._task, self.running_on, now - max(entry.placed_at, entry.sent_at), now
+                )
         device._connection.report(outcome, urgent=True)
 
     def never_ran(self, error: BaseException, now: float) -> None:
@@ -207,7 +245,13 @@ class Attempt:
         if response.placement == pb.PLACEMENT_NONE or edge_id in self._ruled_out:
             self._find_no_place()
         times = response.run_seconds, response.network_seconds, response.upload_seconds
-        self.place(Option(edge_id, expected, *times), now)
+        option = Option(edge_id, expected, *times)
+        for split in self._task.splits:
+            if split.name == response.split:
+                with self._device._lock:
+                    first = split.device_share * local_seconds(self._task, self._device._seen)
+                option.split, option.first_seconds = split, min(first, expected)
+        self.place(option, now)
         self.decision = Decision(
             placement="edge" if edge_id else "local",
             edge_id=edge_id,
@@ -220,6 +264,7 @@ class Attempt:
             trial=response.trial,
             set_aside=response.set_aside,
             edge_address=address,
+            split=self.split_name,
         )
         return self.decision
 
@@ -227,8 +272,8 @@ class Attempt:
         device, task = self._device, self._task
         self._note_task(LOCAL, "")
         with device._lock:
-            listings = device._directory.listings
-            options = list_options(task, self._ruled_out, listings, device._seen, device._queues, now)
+            known = device._directory.listings, device._seen, device._queues, device._surcharges
+            options = list_options(task, self._ruled_out, *known, now, self.due_at - now)
             option = choose(options, self.due_at - now, device._random)
         if option is None:
             self._find_no_place()
@@ -245,6 +290,7 @@ class Attempt:
             waited_seconds=now - self.began_at,
             task_id=self._task_id,
             edge_address=device.address(option.edge_id),
+            split=self.split_name,
         )
         return self.decision
 
@@ -276,10 +322,15 @@ class Attempt:
         outcome = pb.Outcome()
         outcome.decision_id, outcome.task_id = self._decision_id, self._task_id
         outcome.device_id, outcome.device_model = self._device.device_id, self._device.model
-        outcome.placement = pb.PLACEMENT_EDGE if self.edge_id else pb.PLACEMENT_LOCAL
-        outcome.edge_id = self.edge_id
+        outcome.placement = pb.PLACEMENT_EDGE if self.running_on else pb.PLACEMENT_LOCAL
+        outcome.edge_id = self.running_on
         outcome.delay_seconds, outcome.deadline_seconds = now - self.began_at, self._deadline_seconds
         if self.number:
             outcome.attempt, outcome.earlier_seconds = self.number, self._earlier_seconds
         describe(self._task, outcome.task)
+        if self.split and self.running_on:
+            add_split(self._task, self.split, outcome.task)
+            outcome.split = self.split.name
+            if self.split.device_share:
+                outcome.device_run_seconds = self._first_seconds
         return outcome

@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count
 from random import Random
 from secrets import token_hex
@@ -15,7 +16,8 @@ from edgepick_client.device.directory import Directory
 from edgepick_client.device.local_workers import LocalWorkers
 from edgepick_client.device.observations import Observations
 from edgepick_client.device.queues import Queues
-from edgepick_client.device.request import RequestWriter
+from edgepick_client.device.request import RequestWriter, describe_device
+from edgepick_client.device.surcharges import Surcharges
 from edgepick_client.errors import InvalidQuery
 from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
@@ -35,6 +37,11 @@ class DeviceCore:
         credentials: Credentials | None = None,
         local_workers: int = 1,
         model: str | None = None,
+        access_point: str = "",
+        compute_watts: float = 0.0,
+        upload_watts: float = 0.0,
+        seconds_per_joule: float = 0.0,
+        seconds_per_money: float = 0.0,
     ) -> None:
         """With no `edges` it uses the site's. Devices of one `model` share what is learned of their speed."""
         self.site_id, self.device_id = site_id, device_id
@@ -43,6 +50,9 @@ class DeviceCore:
         check_id("site_id", site_id)
         check_id("model", self.model)
         check_number("local_workers", local_workers, 1)
+        check_id("access_point", access_point)
+        self._access_point = access_point
+        self._surcharges = Surcharges(compute_watts, upload_watts, seconds_per_joule, seconds_per_money)
         self._process_id = os.getpid()
         self._lock = Lock()  # over the observations and the queues
         self._seen = Observations()
@@ -71,7 +81,25 @@ class DeviceCore:
         listed = None if edges is None else _check_edges(edges)
         with self._lock:
             self._directory.set_edges(listed)
-            self._writer = RequestWriter(self.site_id, self.device_id, self.model, listed)
+            self._edges = listed
+            self._renew_writer()
+
+    def set_access_point(self, name: str) -> None:
+        """Devices that name the same one take turns at uploading. Empty: the uplink is the device's own."""
+        check_id("access_point", name)
+        with self._lock:
+            self._access_point = name
+            self._renew_writer()
+
+    def set_battery(self, charge: float) -> None:
+        """From 0 for empty to 1 for full. It divides `seconds_per_joule`, which rises at most tenfold."""
+        with self._lock:
+            self._surcharges = replace(self._surcharges, charge=charge)
+            self._renew_writer()
+
+    def _renew_writer(self) -> None:
+        device = describe_device(self.model, self._access_point, self._surcharges)
+        self._writer = RequestWriter(self.site_id, self.device_id, device, self._edges)
 
 
 def _check_edges(edges: Iterable[str | Edge]) -> list[Edge]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from time import monotonic
+from typing import TypeVar, overload
 
 from typing_extensions import Self
 
@@ -14,30 +15,60 @@ from edgepick_client.device.shadow import Shadow
 from edgepick_client.transport.task_context import offering
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
+Part = TypeVar("Part")
+
 _LIST_SECONDS, _LIST_POLL_SECONDS = 0.7, 0.02  # longer than the shortest gap between lists
 
 
 class Device(DeviceCore):
     """Places and runs a device's tasks. Any number of threads may share it."""
 
+    @overload
     def run(
         self,
         task: Task,
         *,
         local: Callable[[], Value] | None = None,
         remote: Callable[[str], Value | Timed[Value]],
+    ) -> Result[Value]: ...
+
+    @overload
+    def run(
+        self,
+        task: Task,
+        *,
+        local: Callable[[], Value] | None = None,
+        first: Callable[[str], Part],
+        remote: Callable[[str, str, Part | None], Value | Timed[Value]],
+    ) -> Result[Value]: ...
+
+    def run(
+        self,
+        task: Task,
+        *,
+        local: Callable[[], Value] | None = None,
+        first: Callable[[str], object] | None = None,
+        remote: Callable[..., Value | Timed[Value]],
     ) -> Result[Value]:
-        """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run it."""
-        job = Job(self, task, runs_locally=local is not None)
+        """Calls `local()` or `remote(edge_id)` in this thread. With no `local`, only edges can run it.
+
+        With `first`, it calls `remote(edge_id, split, first(split))`, or `remote(edge_id, "", None)` uncut.
+        """
+        job = Job(self, task, runs_locally=local is not None, has_first=first is not None)
         while True:
             with job as attempt:  # which swallows an error if the task is to be tried again
                 if not attempt.is_placed:
                     self._place(attempt)
+                if first and job.needs_first_part:
+                    with job.worker() as has_permit:
+                        attempt.begin_locally(has_permit)
+                        with self._workers.lending():
+                            job.keep_first_part(first(attempt.split_name))
                 if attempt.edge_id:
                     with offering(attempt.context):
-                        return job.returned(remote(attempt.edge_id))
+                        return job.returned(remote(*job.send()))
                 assert local is not None
-                with self._workers.permit(job.start_by) as has_permit:
+                with job.worker() as has_permit:
                     attempt.begin_locally(has_permit)
                     with self._workers.lending():
                         return job.returned(local())
@@ -69,24 +100,49 @@ class Device(DeviceCore):
 class AsyncDevice(DeviceCore):
     """As Device, for asyncio. Any number of asyncio tasks may share it, and none blocks the event loop."""
 
+    @overload
     async def run(
         self,
         task: Task,
         *,
         local: Callable[[], Awaitable[Value]] | None = None,
         remote: Callable[[str], Awaitable[Value | Timed[Value]]],
+    ) -> Result[Value]: ...
+
+    @overload
+    async def run(
+        self,
+        task: Task,
+        *,
+        local: Callable[[], Awaitable[Value]] | None = None,
+        first: Callable[[str], Awaitable[Part]],
+        remote: Callable[[str, str, Part | None], Awaitable[Value | Timed[Value]]],
+    ) -> Result[Value]: ...
+
+    async def run(
+        self,
+        task: Task,
+        *,
+        local: Callable[[], Awaitable[Value]] | None = None,
+        first: Callable[[str], Awaitable[object]] | None = None,
+        remote: Callable[..., Awaitable[Value | Timed[Value]]],
     ) -> Result[Value]:
-        """Awaits `local()` or `remote(edge_id)`. With no `local`, only edges can run it."""
-        job = Job(self, task, runs_locally=local is not None)
+        """As `Device.run`, but it awaits each function."""
+        job = Job(self, task, runs_locally=local is not None, has_first=first is not None)
         while True:
             with job as attempt:  # which swallows an error if the task is to be tried again
                 if not attempt.is_placed:
                     await self._place(attempt)
+                if first and job.needs_first_part:
+                    async with job.worker() as has_permit:
+                        attempt.begin_locally(has_permit)
+                        with self._workers.lending():
+                            job.keep_first_part(await first(attempt.split_name))
                 if attempt.edge_id:
                     with offering(attempt.context):
-                        return job.returned(await remote(attempt.edge_id))
+                        return job.returned(await remote(*job.send()))
                 assert local is not None
-                async with self._workers.permit(job.start_by) as has_permit:
+                async with job.worker() as has_permit:
                     attempt.begin_locally(has_permit)
                     with self._workers.lending():
                         return job.returned(await local())

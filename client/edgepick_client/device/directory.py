@@ -23,6 +23,8 @@ class Listing:
     """One edge. It is replaced and never changed, so it can be read with no lock."""
 
     workers: float = 1.0
+    batch_gain: float = 1.0  # how many times as much a worker gets done in full batches
+    price_per_hour: float = 0.0  # as the device states it, or else as the edge reports
     bits_per_second: float | None = None
     round_trip_seconds: float = 0.0
     unit_seconds: dict[str, float] = field(default_factory=dict)  # by kind, for a unit of work
@@ -57,7 +59,9 @@ class Directory:
         with self._lock:
             self._named = None if edges is None else {edge.edge_id: edge for edge in edges}
             if edges is not None:
-                self.listings = {e.edge_id: self.listings.get(e.edge_id) or _hinted(e) for e in edges}
+                self.listings = {
+                    e.edge_id: _priced(self.listings.get(e.edge_id) or _hinted(e), e) for e in edges
+                }
             self._uses, self._gap_seconds = self._uses + 1, _SHORTEST_GAP_SECONDS
 
     def address(self, edge_id: str) -> str:
@@ -116,7 +120,8 @@ class Directory:
                 if self._named or not response.edges
             }
             for edge in response.edges:
-                listings[edge.edge_id] = _listed(edge, kinds, old.get(edge.edge_id) or Listing(), now)
+                listing = _listed(edge, kinds, old.get(edge.edge_id) or Listing(), now)
+                listings[edge.edge_id] = _priced(listing, (self._named or {}).get(edge.edge_id))
                 if edge.address:
                     self._keep_address(edge.edge_id, edge.address)
             self.listings, self._uses_listed = listings, self._uses_asked
@@ -137,6 +142,11 @@ def _lacks_time(kind: pb.KindOnEdge) -> bool:
 
 def _hinted(edge: Edge) -> Listing:
     return Listing(bits_per_second=edge.uplink_bits_per_second, round_trip_seconds=edge.round_trip_seconds)
+
+
+def _priced(listing: Listing, named: Edge | None) -> Listing:
+    price = named.price_per_hour if named else None
+    return listing if price is None else replace(listing, price_per_hour=price)
 
 
 def _listed(edge: pb.SiteEdge, kinds: list[str], old: Listing, now: float) -> Listing:

@@ -1,14 +1,17 @@
 """A task's attempts, one after another. The blocking and asyncio devices add only the waiting."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from time import monotonic
 from types import TracebackType
 from typing import cast
 
+from edgepick_client.concurrency.semaphore import Permit
 from edgepick_client.device.attempt import Attempt
 from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.fallback import local_option
 from edgepick_client.device.option import LOCAL, Option
-from edgepick_client.errors import DeadlinePassed, InvalidTask, NoPlacement, PartlyDelivered
+from edgepick_client.errors import DeadlinePassed, InvalidQuery, InvalidTask, NoPlacement, PartlyDelivered
 from edgepick_client.values import Decision, Result, Task, Timed, Value
 
 _MOST_DECISIONS = 3  # so that a task that fails everywhere does not visit every edge
@@ -17,11 +20,14 @@ _MOST_DECISIONS = 3  # so that a task that fails everywhere does not visit every
 class Job:
     """Each `with` gives the next attempt, and swallows its error if another is to follow."""
 
-    def __init__(self, device: DeviceCore, task: Task, *, runs_locally: bool) -> None:
-        self._device, self._task = device, task
+    def __init__(self, device: DeviceCore, task: Task, *, runs_locally: bool, has_first: bool) -> None:
+        if task.splits and not has_first:
+            raise InvalidQuery("first: is required for a task with splits")
+        self._device, self._task, self._has_first = device, task, has_first
+        self._first_parts: dict[str, object] = {}  # by split, kept for a second try
         self._ruled_out: tuple[str, ...] = () if runs_locally else (LOCAL,)
         self._first = self._attempt = Attempt(device, task, self._ruled_out, None, 0)
-        self.start_by = self._first.due_at if task.drop_late else None  # for a local worker
+        self._start_by = self._first.due_at if task.drop_late else None  # for a local worker
         self._device_could_retry = runs_locally and task.retry_locally
         self._decisions: list[Decision] = []
         self._edge_errors: list[Exception] = []
@@ -56,6 +62,29 @@ class Job:
             self._attempt.place(last_resort, now)
         return True
 
+    @property
+    def needs_first_part(self) -> bool:
+        split = self._attempt.split
+        return split is not None and split.name not in self._first_parts
+
+    def worker(self) -> "Permit | nullcontext[bool]":
+        """A first part with no share of the work was forecast with no wait, so it takes no worker."""
+        split = self._attempt.split
+        is_free = split is not None and not split.device_share
+        return nullcontext(True) if is_free else self._device._workers.permit(self._start_by)
+
+    def keep_first_part(self, value: object) -> None:
+        self._first_parts[self._attempt.split_name] = value
+
+    def send(self) -> tuple[object, ...]:
+        """The edge function's arguments."""
+        attempt = self._attempt
+        if not self._has_first:
+            return (attempt.edge_id,)
+        if attempt.split:
+            attempt.send()
+        return attempt.edge_id, attempt.split_name, self._first_parts.get(attempt.split_name)
+
     def returned(self, value: Value | Timed[Value]) -> Result[Value]:
         attempt, now = self._attempt, monotonic()
         timed = value if attempt.edge_id and isinstance(value, Timed) else None
@@ -71,17 +100,31 @@ class Job:
             self._edge_errors[0] if self._edge_errors else None,
             attempt.edge_id,
             decisions,
+            attempt.split_name,
         )
 
     def _note_failure(self, error: Exception) -> None:
         attempt = self._attempt
-        self._ruled_out += (attempt.edge_id,)
+        self._ruled_out += (attempt.running_on,)
         if attempt.decision:
             self._decisions.append(attempt.decision)
-        if attempt.edge_id:
+        if attempt.running_on:
             self._edge_errors.append(error)
         elif not attempt.is_skip(error):
             self._local_error = error
+        if self._task.splits:
+            self._offer_splits_again()
+
+    def _offer_splits_again(self) -> None:
+        """A first part that has run costs nothing more. No other is offered once the device has failed."""
+        splits = [
+            replace(split, device_share=0.0, edge_share=split.share_on_edge)
+            if split.name in self._first_parts
+            else split
+            for split in self._task.splits
+            if split.name in self._first_parts or not self._local_error
+        ]
+        self._task = replace(self._task, splits=splits)
 
     def _may_be_decided_again(self, now: float) -> bool:
         if self._attempt.number + 1 >= _MOST_DECISIONS or now >= self._first.due_at:

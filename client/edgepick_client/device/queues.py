@@ -12,10 +12,16 @@ class Entry:
     option: Option
     placed_at: float
     began_at: float | None = None  # on the device
+    computes_until: float = -inf  # for a split; infinite while the SDK waits for its first part
+    sent_at: float = 0.0  # when it joined the uploads
     uploaded_at: float = 0.0  # this and the next are forecasts
     uplink_wait_seconds: float = 0.0
     uploads_ahead: int = 0
     expires_at: float = inf  # for a task whose end the SDK will not see
+
+    def left_of(self, run_seconds: float, now: float) -> float:
+        """On the device. A task that is overdue is taken to need as long again."""
+        return abs(run_seconds - (now - (self.began_at or now)))
 
 
 class Waits(NamedTuple):
@@ -34,11 +40,14 @@ class Queues:
             if entry.expires_at <= now:
                 self._entries.remove(entry)
             elif entry.option.edge_id == LOCAL:
-                # A task that is overdue is taken to need as long again.
-                left = abs(entry.option.run_seconds - (now - (entry.began_at or now)))
-                local.append(min(left, entry.expires_at - now))
-            elif entry.uploaded_at > uploaded_at:
-                uploaded_at = entry.uploaded_at
+                local.append(min(entry.left_of(entry.option.run_seconds, now), entry.expires_at - now))
+            else:
+                if entry.computes_until > now:
+                    local.append(
+                        min(entry.left_of(entry.option.first_seconds, now), entry.computes_until - now)
+                    )
+                if entry.uploaded_at > uploaded_at:
+                    uploaded_at = entry.uploaded_at
         compute = sum(local) / self._local_workers if len(local) >= self._local_workers else 0.0
         return Waits(compute, uploaded_at - now)
 
@@ -54,12 +63,25 @@ class Queues:
 
     def add(self, option: Option, now: float) -> Entry:
         entry = Entry(option, now)
-        if option.edge_id != LOCAL:
-            ahead = [other.uploaded_at - now for other in self._entries if other.uploaded_at > now]
-            entry.uploads_ahead, entry.uplink_wait_seconds = len(ahead), max(ahead, default=0.0)
-            entry.uploaded_at = now + entry.uplink_wait_seconds + option.upload_seconds
+        if option.first_seconds:  # its upload is booked already, so that a burst sees what is to come
+            waits = self.waits(now)
+            entry.computes_until = now + waits.compute_seconds + option.first_seconds
+            entry.uploaded_at = max(entry.computes_until, now + waits.uplink_seconds) + option.upload_seconds
+        elif option.edge_id != LOCAL:
+            self.send(entry, now)
         self._entries.add(entry)
         return entry
+
+    def send(self, entry: Entry, now: float) -> None:
+        """Puts it behind the uploads that have begun."""
+        ahead = [
+            other.uploaded_at - now
+            for other in self._entries
+            if other.uploaded_at > now >= other.computes_until and other is not entry
+        ]
+        entry.computes_until, entry.sent_at = -inf, now
+        entry.uploads_ahead, entry.uplink_wait_seconds = len(ahead), max(ahead, default=0.0)
+        entry.uploaded_at = now + entry.uplink_wait_seconds + entry.option.upload_seconds
 
     def remove(self, entry: Entry) -> None:
         self._entries.discard(entry)

@@ -6,7 +6,8 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import MAX_EDGES
 from edgepick_client.device.directory import Listing
 from edgepick_client.device.option import LOCAL
-from edgepick_client.values import Edge, Task
+from edgepick_client.device.surcharges import Surcharges
+from edgepick_client.values import Edge, Split, Task
 
 
 def describe(task: Task, message: pb.Task) -> None:
@@ -17,15 +18,34 @@ def describe(task: Task, message: pb.Task) -> None:
     message.result_bits = task.result_bits
 
 
+def add_split(task: Task, split: Split, message: pb.Task) -> None:
+    message.splits.add(
+        name=split.name,
+        device_cycles=task.work * split.device_share,
+        size_bits=split.size_bits,
+        edge_cycles=task.work * split.share_on_edge,
+    )
+
+
+def describe_device(model: str, access_point: str, surcharges: Surcharges) -> pb.Device:
+    return pb.Device(
+        model=model,
+        access_point=access_point,
+        surcharge_per_compute_second=surcharges.of_computing(1.0),
+        surcharge_per_upload_second=surcharges.of_uploading(1.0),
+        seconds_per_money=surcharges.seconds_per_money,
+    )
+
+
 class RequestWriter:
     """For one list of edges, or with None for the site's."""
 
-    def __init__(self, site_id: str, device_id: str, model: str, edges: list[Edge] | None) -> None:
+    def __init__(self, site_id: str, device_id: str, device: pb.Device, edges: list[Edge] | None) -> None:
         self.edge_ids = None if edges is None else frozenset(edge.edge_id for edge in edges)
         self._common = pb.DecideRequest(
             site_id=site_id,
             device_id=device_id,
-            device=pb.Device(model=model),
+            device=device,
             learned_times=True,
             site_edges=edges is None,
             edges=[
@@ -34,6 +54,7 @@ class RequestWriter:
                     uplink_bits_per_second=edge.uplink_bits_per_second,
                     downlink_bits_per_second=edge.uplink_bits_per_second,
                     round_trip_seconds=edge.round_trip_seconds,
+                    price_per_hour=edge.price_per_hour,
                 )
                 for edge in edges or ()
             ],
@@ -52,6 +73,10 @@ class RequestWriter:
         describe(task, described)
         described.importance = task.importance
         described.may_drop = task.drop_late
+        for split in task.splits:
+            add_split(task, split, described)
+        if task.local_penalty_seconds:
+            request.device.surcharge_seconds = task.local_penalty_seconds
         if LOCAL in ruled_out:
             request.device.cannot_run = True
         elif task.local_seconds:

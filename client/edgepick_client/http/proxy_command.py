@@ -1,11 +1,13 @@
 """The `edgepick-proxy` command."""
 
 from contextlib import aclosing
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from edgepick.serving.credential_files import File
 from edgepick.serving.errors import BadSetting
 from edgepick_client.checks import LARGEST, check_id
 from edgepick_client.device.device import AsyncDevice
@@ -14,8 +16,10 @@ from edgepick_client.http.kinds import Kinds
 from edgepick_client.http.options import Options, parse_upstream
 from edgepick_client.http.program import Program
 from edgepick_client.http.proxy import Proxy
+from edgepick_client.http.readings import Reading
 from edgepick_client.http.shadow import ShadowProxy
 from edgepick_client.http.tasks import KindSettings, Tasks, parse_kinds
+from edgepick_client.transport.task_context import read_number
 
 
 async def run_proxy(
@@ -30,6 +34,12 @@ async def run_proxy(
     kind: list[str] | None = None,
     route: list[str] | None = None,
     shadow: list[str] | None = None,
+    compute_watts: float = 0,
+    upload_watts: float = 0,
+    seconds_per_joule: float = 0,
+    seconds_per_money: float = 0,
+    battery_file: Path | None = None,
+    access_point_file: Path | None = None,
     options: Options | None = None,
 ) -> None:
     """Take an application's requests, and pass each to this device's model server or to an edge.
@@ -52,11 +62,24 @@ async def run_proxy(
         A late result is of no use, so any task may be given up, with status 429.
     kind
         Settings for one kind, as in detect,deadline-ms=200,importance=5,may-drop. `edges-only` keeps it off
-        this device, and `once` forbids a second try. Repeat it for each kind.
+        this device, and `once` forbids a second try. local-penalty-ms=N adds to its cost on this device.
+        Repeat it for each kind.
     route
         PATH=KIND makes the requests under that path tasks of that kind. Repeat it for each path.
     shadow
         The URL of your own balancer. Every request then goes there, and edgepick only watches.
+    compute_watts
+        This device's power above idle while it runs a task.
+    upload_watts
+        The same while it uploads one.
+    seconds_per_joule
+        The delay that you would accept to save a joule.
+    seconds_per_money
+        The same to save one unit of the money in which edges state their prices.
+    battery_file
+        A file that holds the battery's charge in percent, such as /sys/class/power_supply/BAT0/capacity.
+    access_point_file
+        A file that holds the name of this device's Wi-Fi access point, or nothing while it has none.
     """
     options, usual = options or Options(), KindSettings(deadline_ms / 1e3, may_drop=may_drop)
     tasks = Tasks(Kinds(dict(map(_parse_route, route or ()))), parse_kinds(kind or (), usual), usual)
@@ -71,14 +94,31 @@ async def run_proxy(
             credentials=options.credentials,
             local_workers=local_workers,
             model=model,
+            compute_watts=compute_watts,
+            upload_watts=upload_watts,
+            seconds_per_joule=seconds_per_joule,
+            seconds_per_money=seconds_per_money,
         ) as this_device,
     ):
+        for reading in _readings(this_device, battery_file, access_point_file):
+            program.keep_running(reading.follow())
         proxy = (
             ShadowProxy(this_device, balancer, tasks)
             if balancer
             else Proxy(this_device, model_server, tasks, EdgeCalls(program.http, program.dialing))
         )
         await program.serve(f"Device {device} is listening on {await program.listen(proxy.handle)}")
+
+
+def _readings(device: AsyncDevice, battery: Path | None, access_point: Path | None) -> list[Reading]:
+    def set_percent(text: str) -> None:
+        device.set_battery(read_number("--battery-file", text, 0, 100) / 100)
+
+    files = (
+        ("--battery-file", battery, set_percent),
+        ("--access-point-file", access_point, device.set_access_point),
+    )
+    return [Reading(File(option, path), use) for option, path, use in files if path]
 
 
 def _parse_route(text: str) -> tuple[str, str]:

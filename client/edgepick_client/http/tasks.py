@@ -15,13 +15,15 @@ from edgepick_client.values import Task
 _MAX_KINDS = 256  # whose results' sizes are remembered
 _GRPC_TIMEOUT = re.compile(r"(\d{1,8})([HMSmun])")
 _UNIT_SECONDS = {"H": 3600.0, "M": 60.0, "S": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9}
-_SETTINGS = "deadline-ms=N, importance=N, may-drop, edges-only or once"
+_SETTINGS = "deadline-ms=N, importance=N, local-penalty-ms=N, may-drop, edges-only or once"
+_LOCAL_PENALTY = "Edgepick-Local-Penalty-Ms"
 
 
 @dataclass(frozen=True)
 class KindSettings:
     deadline_seconds: float
     importance: float = 1.0
+    local_penalty_seconds: float = 0.0
     may_drop: bool = False
     edges_only: bool = False
     once: bool = False  # it must not run twice
@@ -43,6 +45,9 @@ def parse_kinds(texts: Iterable[str], usual: KindSettings) -> dict[str, KindSett
                 )
             elif key == "importance":
                 settings = replace(settings, importance=read_number(f"--kind {name}: {key}", value))
+            elif key == "local-penalty-ms":
+                seconds = read_number(f"--kind {name}: {key}", value, 0) / 1e3
+                settings = replace(settings, local_penalty_seconds=seconds)
             elif key in ("may-drop", "edges-only", "once") and not has_value:
                 settings = replace(settings, **{key.replace("-", "_"): True})
             else:
@@ -62,7 +67,7 @@ class Tasks:
         """None if it is no task. Raises a Refusal for a bad header."""
         headers = dict(exchange.headers())
         try:
-            stated = stated_in(headers)
+            stated, penalty = stated_in(headers), _local_penalty(headers)
         except InvalidQuery as error:
             raise Refusal(HTTPStatus.BAD_REQUEST, "invalid", str(error)) from None
         # A client may send the same headers with every call, its health checks included.
@@ -79,6 +84,7 @@ class Tasks:
             retry_locally=not settings.once,
             drop_late=stated.get("may_drop", settings.may_drop),
             importance=stated.get("importance", settings.importance),
+            local_penalty_seconds=settings.local_penalty_seconds if penalty is None else penalty,
         )
 
     def runs_locally(self, task: Task) -> bool:
@@ -88,6 +94,13 @@ class Tasks:
         if len(self._result_bits) >= _MAX_KINDS:
             self._result_bits.clear()
         self._result_bits[task.kind] = 8 * size_bytes
+
+
+def _local_penalty(headers: dict[str, str]) -> float | None:
+    for name, value in headers.items():
+        if name.title() == _LOCAL_PENALTY:
+            return read_number(_LOCAL_PENALTY, value, 0) / 1e3
+    return None
 
 
 def _deadline(
