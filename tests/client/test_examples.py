@@ -17,7 +17,7 @@ def test_the_manuals_examples_run():
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
         assert done.returncode == 0, done.stderr
         assert server.metric("edgepick_edges", state="draining") == 2
-    assert done.stdout.count("EMARF") == 3
+    assert done.stdout.count("EMARF") == 4
 
 
 def test_the_examples_import_only_public_names():
