@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edgepick_policy.decision import Program, decide_by_keys
-from edgepick_policy.jit.compiled import Array, compiled, entry_point, inlined, record
+from edgepick_policy.jit.compiled import Array, Record, compiled, entry_point, inlined, record
 from edgepick_policy.jit.draws import NO_TASK_KEY
 from edgepick_policy.jit.table import NO_ROW
 from edgepick_policy.learned.workspace import Workspace
@@ -14,13 +14,14 @@ from edgepick_server.codec.requests import REQUEST, read_request
 from edgepick_server.codec.responses import BATCHED, Stamp, write_response, write_wrapped
 from edgepick_server.codec.wire import read_field
 from edgepick_server.completing import complete_edges, rank_edges
-from edgepick_server.following import follow_decision
+from edgepick_server.following import follow_decision, forecast_air_wait
 from edgepick_server.learning.knowledge import OpenKnowledge, has_room_to_learn
 from edgepick_server.learning.outsized import is_outsized, note_deadline
 from edgepick_server.learning.recalling import recall, write_times
 from edgepick_server.learning.screening import screen
 from edgepick_server.learning.trials import plan_trials
 from edgepick_server.state.recent_decisions import (
+    NO_SPLIT,
     OpenDecisions,
     attempt_key,
     find_retried,
@@ -54,13 +55,21 @@ class Context(NamedTuple):
     out: Array
 
 
+@compiled
+def is_still_offered(decision: Record, head: Record, query: Record) -> bool:
+    """A task that was given up may come again as one that must run, and one that was cut as a whole one."""
+    has_split = decision.split_key == NO_SPLIT
+    for key in head.split_keys[: query.split_count]:
+        has_split |= key == decision.split_key
+    return has_split and (decision.placement != Place.DROP or query.may_drop != 0)
+
+
 @inlined
 def earlier_response(buffer: ParseBuffer, decisions: OpenDecisions, key: int, now: float) -> Array:
     """Empty unless the query is a retry."""
     query = buffer.queries[0]
     row = find_retried(decisions, key, now) if query.task_key != NO_TASK_KEY else NO_ROW
-    # A task that was given up may come again as one that must run.
-    if row == NO_ROW or (decisions.rows[row].placement == Place.DROP and not query.may_drop):
+    if row == NO_ROW or not is_still_offered(decisions.rows[row], buffer.head[0], query):
         return decisions.responses[:0]
     return response_of(decisions, row)
 
@@ -112,6 +121,7 @@ def new_response(
         # No task's key is negative, and an unnamed task is never retried.
         remember(decisions, -tally.serial if query.task_key == NO_TASK_KEY else key, now)
         decisions.rows[row].serial = tally.serial
+        decisions.rows[row].air_wait_seconds = forecast_air_wait(context.program, context.workspace, query)
         follow_decision(buffer, site.knowledge, site.reports, decisions.rows[row], now)
         note_deadline(site.knowledge.longest_deadlines, query, is_apart, now)
         for edge in buffer.edges[: query.edge_count]:

@@ -136,7 +136,7 @@ class Decider:
     def _account_for(self, request: pb.DecideRequest, site: Site, answer: bytes, call: int) -> bytes:
         """Logs the decision that has just been made, and gives its answer with the options if it asks."""
         response, edge_ids = answer[-self._metrics.tally["response_bytes"][0] :], edge_ids_of(self._buffer)
-        options = self._explainer.options(site, edge_ids)
+        options = self._explainer.options(site, edge_ids, request.task.splits)
         if self._log:
             device_hz = self._buffer.queries["cpu_hz"].item()
             self._log.decision(request, response, self._reader.edges(edge_ids), device_hz, options)

@@ -19,6 +19,7 @@ from edgepick_server.outcomes import NO_DECISION_ID, OUTCOME, take_outcomes
 from edgepick_server.refusals import Refusal
 from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
 from edgepick_server.state.activity import FAILED, GIVEN_UP, LATE, MET, OTHER, RETRIED, Activity
+from edgepick_server.state.recent_decisions import NO_SPLIT
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
@@ -35,7 +36,7 @@ _FINDINGS = [
     "deadline_seconds",
     "expected_delay_seconds",
 ]
-_NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0), (0.0, False, False, False, 0.0, nan)
+_NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0, 0.0, 0.0), (0.0, False, False, False, 0.0, 0.0, nan)
 
 
 class Feedback:
@@ -106,10 +107,14 @@ class Feedback:
     def _as_record(self, outcome: pb.Outcome) -> tuple[object, ...]:
         has, task, decision_id = outcome.HasField, outcome.task, outcome.decision_id
         serial = self._state.decision_ids.serial_of(decision_id) if decision_id else NO_DECISION_ID
+        split = outcome.split if outcome.placement == pb.PLACEMENT_EDGE else ""
         described: tuple[object, ...] = _NO_TASK
         if has("task"):
-            bits = task.size_bits + task.result_bits
-            described = True, id_key(outcome.device_model), id_key(task.kind), task.cycles, bits
+            parts = 0.0, task.cycles, task.size_bits + task.result_bits
+            if split:
+                cut = next(each for each in task.splits if each.name == split)
+                parts = cut.device_cycles, cut.edge_cycles, cut.size_bits + task.result_bits
+            described = True, id_key(outcome.device_model), id_key(task.kind), task.cycles, *parts
         return (
             serial,
             0 if serial else id_key(decision_id),
@@ -127,6 +132,8 @@ class Feedback:
             outcome.age_seconds,
             outcome.run_seconds if has("run_seconds") else nan,
             outcome.network_seconds if has("network_seconds") else nan,
+            outcome.device_run_seconds if split and has("device_run_seconds") else nan,
+            id_key(split) if split else NO_SPLIT,
             *described,
             *_NOTHING_FOUND,
         )

@@ -7,12 +7,20 @@ from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.jit.table import NO_ROW, find_row
 from edgepick_policy.ledger.outcomes import close_booking
 from edgepick_policy.model.placement import Place
+from edgepick_policy.model.records import NO_AIR
 from edgepick_server.learning.blaming import blame, clear_task, credit, find_health
 from edgepick_server.learning.health import stop_awaiting
 from edgepick_server.learning.knowledge import WHOLE_SITE, OpenKnowledge, has_room_to_learn
-from edgepick_server.learning.timing import infer_from_delay, infer_from_skip, learn_overrun, learn_times
+from edgepick_server.learning.timing import (
+    infer_from_delay,
+    infer_from_skip,
+    learn_overrun,
+    learn_times,
+    leave_out_air_wait,
+)
 from edgepick_server.state.deliveries import note_delivered
 from edgepick_server.state.recent_decisions import (
+    NO_SPLIT,
     OpenDecisions,
     attempt_key,
     find_retried,
@@ -45,10 +53,14 @@ OUTCOME = record(
     age_seconds=float,
     run_seconds=float,
     network_seconds=float,
-    has_task=bool,  # the next four are known
+    device_run_seconds=float,
+    split_key=int,
+    has_task=bool,  # the next six are known
     model_key=int,
     kind_key=int,
-    cycles=float,
+    whole_cycles=float,
+    device_cycles=float,  # of a split's first part
+    cycles=float,  # that ran in its place
     bits=float,
     # The rest are found here.
     importance=float,
@@ -56,6 +68,7 @@ OUTCOME = record(
     has_decision=bool,
     was_trial=bool,
     round_trip=float,
+    batch_seconds=float,
     expected_delay_seconds=float,  # NaN unless it went where it was sent
 )
 
@@ -87,7 +100,7 @@ def is_fault_of_place(outcome: Record) -> bool:
     is_late = delay >= OVERDUE_SHARE * outcome.deadline_seconds
     if outcome.skipped or (is_late and expected > outcome.deadline_seconds):  # it was only too busy
         return False
-    is_overdue = is_late or delay > OVERDUE_DELAYS * expected + LEAST_OVERDUE_SECONDS
+    is_overdue = is_late or delay > OVERDUE_DELAYS * expected + outcome.batch_seconds + LEAST_OVERDUE_SECONDS
     return is_overdue or not outcome.cancelled
 
 
@@ -108,17 +121,30 @@ def learn_from(
         blame(knowledge, device, kind, place, asked_at, now)
 
 
+@compiled
+def describe_task(outcome: Record, decision: Record) -> None:
+    outcome.has_task, outcome.model_key, outcome.kind_key = True, decision.model_key, decision.kind_key
+    outcome.whole_cycles = decision.cycles
+    if outcome.split_key == NO_SPLIT:
+        outcome.cycles, outcome.bits = decision.cycles, decision.bits
+    elif outcome.split_key == decision.split_key:
+        outcome.device_cycles = decision.split_device_cycles
+        outcome.cycles, outcome.bits = decision.split_edge_cycles, decision.split_bits
+    else:  # it was cut elsewhere, so there is no work to set its times against
+        outcome.run_seconds = outcome.network_seconds = outcome.device_run_seconds = np.nan
+
+
 @compiled_inline
 def close_decision(site: OpenSite, ballot: Record, outcome: Record, decision: Record, now: float) -> None:
     decision.has_ended, outcome.importance = True, decision.importance
     outcome.deadline_seconds = outcome.deadline_seconds or decision.deadline_seconds
     if not outcome.has_task:
-        outcome.has_task, outcome.model_key, outcome.kind_key = True, decision.model_key, decision.kind_key
-        outcome.cycles, outcome.bits = decision.cycles, decision.bits
+        describe_task(outcome, decision)
     overrun = np.nan
-    if outcome.placement == decision.placement and outcome.place_key == decision.place_key:
+    is_in_its_place = outcome.placement == decision.placement and outcome.place_key == decision.place_key
+    if is_in_its_place and outcome.split_key == decision.split_key:
         outcome.expected_delay_seconds, outcome.was_trial = decision.expected_delay_seconds, decision.is_trial
-        outcome.round_trip = decision.round_trip
+        outcome.round_trip, outcome.batch_seconds = decision.round_trip, decision.batch_seconds
         if not decision.is_learned:
             if decision.placement == Place.EDGE and not outcome.failed:
                 overrun = learn_overrun(site.knowledge, ballot, outcome, decision.run_seconds, now)
@@ -130,13 +156,15 @@ def close_decision(site: OpenSite, ballot: Record, outcome: Record, decision: Re
                 infer_from_delay(site.knowledge, outcome, decision)
     if decision.placement != Place.EDGE:
         return
+    leave_out_air_wait(outcome, decision)
     row = find_health(site.knowledge, WHOLE_SITE, decision.kind_key, decision.place_key)
     if row != NO_ROW:
         stop_awaiting(site.knowledge.health[row], decision.serial)
-    row = find_row(site.ledger.edges, decision.place_key)
-    if row != NO_ROW:
-        due = decision.asked_at + decision.deadline_seconds
-        close_booking(site.ledger.arrays, row, decision.device_key, due, overrun)
+    due = decision.asked_at + decision.deadline_seconds
+    for key, its_overrun in ((decision.place_key, overrun), (decision.air_key, np.nan)):
+        row = NO_ROW if key == NO_AIR else find_row(site.ledger.edges, key)
+        if row != NO_ROW:
+            close_booking(site.ledger.arrays, row, decision.device_key, due, its_overrun)
 
 
 @compiled_inline

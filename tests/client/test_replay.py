@@ -51,17 +51,47 @@ tasks = [
 ]
 """
 
+# Batches, surcharges, shared air with roaming, and splits.
+EVERYTHING = """
+duration_seconds = 2
+seconds_per_joule = 0.02
+seconds_per_money = 300
+access_points = [{ count = 2, uplink_mbps = [30, 60] }]
+edges = [{ cpu_ghz = 20, max_batch = 8, price_per_hour = 2 }, { cpu_ghz = 10, sharing = "deadline" }]
+
+[[devices]]
+count = 12
+cpu_ghz = [1, 4]
+access_points = ["ap"]
+roaming = { stay_seconds = 1 }
+compute_watts = 3
+upload_watts = 1
+battery_joules = 5
+
+[[tasks]]
+rate_per_second = 5
+size_mbit = [0.2, 2]
+cycles = [2e8, 1e9]
+deadline_seconds = 0.5
+local_penalty_seconds = 0.05
+splits = [
+    { name = "early", device_share = 0.1, size_mbit = 0.5 },
+    { name = "late", device_share = 0.4, size_mbit = 0.05 },
+]
+"""
+
 
 @pytest.fixture(scope="module")
 def episodes(tmp_path_factory):
-    """A slotted episode, one in continuous time, and one in overload."""
+    """A slotted episode, one in continuous time, one in overload, and one with every feature."""
     folder = tmp_path_factory.mktemp("scenarios")
     (folder / "slotted.toml").write_text("slot_seconds = 0.1" + BUSY)
     (folder / "continuous.toml").write_text(BUSY)
     (folder / "overloaded.toml").write_text(OVERLOADED)
+    (folder / "everything.toml").write_text(EVERYTHING)
     return [
         draw_episode(load_scenario(str(folder / f"{name}.toml")), 1, 0)
-        for name in ("slotted", "continuous", "overloaded")
+        for name in ("slotted", "continuous", "overloaded", "everything")
     ]
 
 
@@ -82,7 +112,8 @@ def test_replay_agrees_with_evaluation_on_every_task(name, episodes):
             ):
                 np.testing.assert_array_equal(served[field], expected[field], err_msg=field)
             asked += len(expected)
-        assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 4
+        assert server.metric("grpc_server_handled_total", grpc_method="StreamDecide", grpc_code="OK") == 5
+    assert name != "default" or set(served["placement"]["split"].tolist()) == {-1, 0, 1}
     assert replayer.policy_version == policy.version
     assert len(replayer.latencies_seconds) == asked
     assert min(replayer.latencies_seconds) > 0

@@ -23,7 +23,7 @@ IDS = [
 ]
 ODD_IDS = ["", "x" * 257, "\U0001f600" * 257, "x" * 20_000]
 ODD_DOUBLES = [0.0, -0.0, -1.0, 0.5, 5e-324, nextafter(1e-30, 0), nextafter(1e30, inf), inf, -inf, nan, -nan]
-LENGTHS = [0, 1, 9, 10, 11, 16, 255, 256, 257]
+LENGTHS = [0, 1, 9, 10, 11, 16, 17, 255, 256, 257]
 HISTORY_LENGTHS = [*LENGTHS, 10_000, 10_001]
 
 
@@ -36,6 +36,8 @@ def usual_values(field):
         return IDS
     if field.type in (field.TYPE_UINT32, field.TYPE_UINT64):
         return [0, 0, 1, 2**32 - 1]
+    if LIMITS.get(field.name) == Limit.SHARE:
+        return [0.0, 1e-30, 0.25, 1.0]
     return [1.0, 2.0, 1e9, 1e30] + [1e-30, 0.1] * (LIMITS.get(field.name) != Limit.WORKERS)
 
 
@@ -51,7 +53,11 @@ def any_value(field, dice, oddness):
         return dice.choice(odd_values(field))
     if field.message_type:
         return arbitrary(field.message_type, dice, oddness)
-    if field.type == field.TYPE_DOUBLE and LIMITS.get(field.name) != Limit.WORKERS and dice.random() < 0.5:
+    if (
+        field.type == field.TYPE_DOUBLE
+        and LIMITS.get(field.name) not in (Limit.WORKERS, Limit.SHARE)
+        and dice.random() < 0.5
+    ):
         return 10 ** dice.uniform(-30, 30)
     return dice.choice(usual_values(field))
 
@@ -65,6 +71,9 @@ def arbitrary(descriptor, dice, oddness):
             fields[field.name] = [each for each in values if each is not None]
         elif field.name != "simulation" or dice.random() < 0.3:
             fields[field.name] = any_value(field, dice, oddness)
+    if descriptor.name == "Outcome" and dice.random() >= oddness:
+        splits = fields["task"].splits if fields["task"] else []
+        fields["split"] = dice.choice(["", *(split.name for split in splits)])
     return getattr(pb, descriptor.name)(**fields)
 
 

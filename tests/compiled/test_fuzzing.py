@@ -14,7 +14,8 @@ from google.protobuf.message import DecodeError
 from compiled.fuzzing import IDS, arbitrary, damaged, scrambled, variants
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.draws import id_key
-from edgepick_policy.model.placement import Place
+from edgepick_policy.model.placement import WHOLE, Place
+from edgepick_policy.model.records import NO_AIR, air_key
 from edgepick_policy.policy import load_policy
 from edgepick_policy.query import EDGE_FIELDS, QUERY_FIELDS, Edge, Limit, Query, fields_of
 from edgepick_server.auth.access import Caller
@@ -23,7 +24,7 @@ from servers import InProcess, make_edge, make_request
 
 ROUNDS = 10_000 if numba.config.BOUNDSCHECK else 1000
 NOW = 5.0
-REQUIRED_IDS = ("device_id", "run_id", "edge_id")
+REQUIRED_IDS = ("device_id", "run_id", "edge_id", "name")
 ALLOWS = {
     Limit.ANY: lambda value: True,
     Limit.AMOUNT: lambda value: 0 <= value <= 1e30,
@@ -31,6 +32,7 @@ ALLOWS = {
     Limit.RATE: lambda value: value == 0 or 1e-30 <= value <= 1e30,
     Limit.WORKERS: lambda value: 1 <= value <= 1e30 and value.is_integer(),
     Limit.SHARING: lambda value: value in pb.Sharing.values(),
+    Limit.SHARE: lambda value: 0 <= value <= 1,
 }
 
 
@@ -39,6 +41,7 @@ def parts_of(request):
     parts = {"": request, "task.": request.task, "device.": request.device}
     if request.HasField("simulation"):
         parts["simulation."] = request.simulation
+    parts |= {f"task.splits[{i}].": split for i, split in enumerate(request.task.splits)}
     return parts | {f"edges[{i}].": edge for i, edge in enumerate(request.edges)}
 
 
@@ -52,7 +55,7 @@ def is_learned(request):
 
 def faults_of(request):
     """The path of every field that the server may refuse it for, when no edge has reported."""
-    faults = {"edges": len(request.edges) > 256}
+    faults = {"edges": len(request.edges) > 256, "task.splits": len(request.task.splits) > 16}
     for path, part in parts_of(request).items():
         values = given(part)
         for field in part.DESCRIPTOR.fields:
@@ -68,6 +71,9 @@ def faults_of(request):
         faults[name] = getattr(request, name) and request.HasField("simulation")
     if (slot := request.simulation.slot_seconds) > 0:
         faults["task.deadline_seconds"] |= request.task.deadline_seconds / slot < 2 - 1e-9
+    names = [split.name for split in request.task.splits]
+    for i, name in enumerate(names):
+        faults[f"task.splits[{i}].name"] |= name in names[:i]
     seen = set()
     for i, edge in enumerate(request.edges):
         faults[f"edges[{i}].edge_id"] |= edge.edge_id in seen
@@ -96,6 +102,10 @@ def check_read(buffer, request, now):
     check_numbers(query, QUERY_FIELDS, expected)
     keys = buffer.head[0]["site_key"], query["device_key"], query["task_key"]
     assert keys == tuple(map(id_key, (request.site_id, request.device_id, request.task_id)))
+    assert query["air_key"] == (air_key(id_key(point)) if (point := request.device.access_point) else NO_AIR)
+    for name in ("device_cycles", "size_bits", "edge_cycles"):
+        read = query[f"split_{name}"][: query["split_count"]].tolist()
+        assert read == [getattr(split, name) for split in request.task.splits]
     for record, edge in zip(buffer.edges[: query["edge_count"]], request.edges, strict=True):
         check_numbers(record, EDGE_FIELDS, Edge._field_defaults | given(edge))
         assert record["key"] == id_key(edge.edge_id)
@@ -145,7 +155,7 @@ class CheckedServer(InProcess):
         if response.decision_id not in self.responses:  # or else it is a retry
             query = self.decider._buffer.queries[0]
             kind, edge = query["placement"]["kind"], query["placement"]["edge"]
-            reason = query["placement"]["reason"].item()
+            reason, split = query["placement"]["reason"].item(), query["placement"]["split"].item()
             self.responses[response.decision_id] = pb.DecideResponse(
                 placement=kind.item(),
                 edge_id=request.edges[edge].edge_id if kind == Place.EDGE else "",
@@ -154,12 +164,19 @@ class CheckedServer(InProcess):
                 decision_id=response.decision_id,
                 policy_version=self.decider._policy.version,
                 reason=reason,
+                split="" if split == WHOLE else request.task.splits[split].name,
                 set_aside=bool(reason and kind == Place.EDGE),
             )
             self.responses[response.decision_id].options.extend(response.options)
             assert bool(response.options) == request.explain
             if is_learned(request):
-                for name in ("trial", "run_seconds", "network_seconds", "upload_seconds"):
+                for name in (
+                    "trial",
+                    "device_run_seconds",
+                    "run_seconds",
+                    "network_seconds",
+                    "upload_seconds",
+                ):
                     assert 0 <= getattr(response, name) < inf
                     setattr(self.responses[response.decision_id], name, getattr(response, name))
         else:
@@ -171,7 +188,10 @@ class CheckedServer(InProcess):
 def small_request(**fields):
     """It has no task id, so it is never a retry."""
     edges = [make_edge(name, load_history=range(12), sharing="SHARING_FIFO") for name in ("first", "last")]
-    return make_request(**{"task_id": "", "edges": edges} | fields)
+    request = make_request(**{"task_id": "", "edges": edges} | fields)
+    for name in ("early", "late"):
+        request.task.splits.add(name=name, device_cycles=1e7, size_bits=1e4, edge_cycles=9e8)
+    return request
 
 
 def any_request(dice):
@@ -237,6 +257,7 @@ def test_random_and_damaged_batches(policy):
 def test_a_batch_of_the_longest_answers_or_of_empty_queries(length, is_empty):
     longest = max(IDS, key=lambda text: len(text.encode()))
     query = small_request(task_id=longest, edges=[make_edge(longest)], simulation={"run_id": "run"})
+    query.task.splits[0].name = longest
     batch = pb.BatchDecideRequest(requests=[pb.DecideRequest() if is_empty else query] * length)
     check_batch(CheckedServer("edge"), CheckedServer("edge"), batch.SerializeToString())
 

@@ -52,7 +52,11 @@ def test_a_site_that_hears_anything(policy):
                     decision.edge_id,
                     0,
                 )
-                for name in dice.sample(["task", "run_seconds", "network_seconds"], dice.randrange(4)):
+                if dice.random() < 0.5:
+                    outcome.split = decision.split
+                    outcome.task.CopyFrom(request.task)
+                unknown = "task", "run_seconds", "network_seconds", "device_run_seconds"
+                for name in dice.sample(unknown, dice.randrange(5)):
                     outcome.ClearField(name)
         server.feedback.report_outcomes(pb.ReportOutcomesRequest(outcomes=[outcome]), Caller())
         for edge in server.list_edges(now, device_id=dice.choice(IDS), kinds="ab").values():

@@ -32,6 +32,7 @@ def check_decision(decision, request):
     given_up = [pb.PLACEMENT_DROP] * request.task.may_drop
     assert decision.placement in (pb.PLACEMENT_LOCAL, pb.PLACEMENT_EDGE, pb.PLACEMENT_NONE, *given_up)
     assert bool(decision.edge_id) == (decision.placement == pb.PLACEMENT_EDGE)
+    assert decision.split in ("", *(split.name for split in request.task.splits))
     assert isfinite(decision.expected_delay_seconds)
     assert decision.expected_delay_seconds >= 0
     assert decision.task_id == request.task_id

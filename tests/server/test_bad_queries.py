@@ -31,6 +31,7 @@ ABOVE_ZERO = [
     "device.cpu_hz",
     "edges[1].cpu_hz",
     "edges[1].workers",
+    "edges[1].max_batch",
     "load_period_seconds",
     "simulation.slot_seconds",
 ]

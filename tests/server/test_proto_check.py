@@ -67,7 +67,7 @@ def test_a_declared_field_that_the_proto_lacks_is_refused_by_name():
 
 
 @pytest.mark.parametrize(
-    "changes", [{"type": Field.TYPE_FLOAT}, {"number": 16}], ids=["type", "two-byte tag"]
+    "changes", [{"type": Field.TYPE_FLOAT}, {"number": 2048}], ids=["type", "three-byte tag"]
 )
 def test_a_response_field_that_the_codec_cannot_write_is_refused_by_name(changes):
     check_writable(edited("DecideResponse", "expected_delay_seconds"), expected_delay_seconds=DOUBLE)

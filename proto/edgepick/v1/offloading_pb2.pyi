@@ -596,6 +596,7 @@ class DecideResponse(_message.Message):
     UPLOAD_SECONDS_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     SPLIT_FIELD_NUMBER: _builtins.int
+    DEVICE_RUN_SECONDS_FIELD_NUMBER: _builtins.int
     placement: Global___Placement.ValueType
     """Where to run the task."""
     edge_id: _builtins.str
@@ -621,13 +622,17 @@ class DecideResponse(_message.Message):
     edge_address: _builtins.str
     """The address that the chosen edge reports, if any."""
     run_seconds: _builtins.float
-    """With learned_times, the seconds of expected_delay_seconds that the task would spend running,"""
+    """With learned_times, the seconds of expected_delay_seconds that the task would spend running, alone
+    and without any first part on the device,
+    """
     network_seconds: _builtins.float
     """on the network, there and back,"""
     upload_seconds: _builtins.float
-    """and, of those, on its upload."""
+    """and, of those, on its upload, with any wait for shared air."""
     split: _builtins.str
     """With PLACEMENT_EDGE: the name of the split to cut the task at. Empty: send it whole."""
+    device_run_seconds: _builtins.float
+    """With split and learned_times, the seconds that its first part would run on the device."""
     @_builtins.property
     def options(self) -> _containers.RepeatedCompositeFieldContainer[Global___Option]:
         """With `explain`: the device, every edge, and then giving the task up, if that was possible."""
@@ -650,10 +655,11 @@ class DecideResponse(_message.Message):
         upload_seconds: _builtins.float = ...,
         options: _abc.Iterable[Global___Option] | None = ...,
         split: _builtins.str = ...,
+        device_run_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "options", b"options", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "split", b"split", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision_id", b"decision_id", "device_run_seconds", b"device_run_seconds", "edge_address", b"edge_address", "edge_id", b"edge_id", "expected_delay_seconds", b"expected_delay_seconds", "network_seconds", b"network_seconds", "options", b"options", "placement", b"placement", "policy_version", b"policy_version", "reason", b"reason", "run_seconds", b"run_seconds", "set_aside", b"set_aside", "split", b"split", "task_id", b"task_id", "trial", b"trial", "upload_seconds", b"upload_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1047,9 +1053,11 @@ class Outcome(_message.Message):
     deadline_seconds: _builtins.float
     """The task's deadline, as in its query. Absent: that of the decision, if the service still knows it."""
     run_seconds: _builtins.float
-    """Seconds that the task ran, on the device or on a worker, without waits. Absent: unknown."""
+    """Seconds that the task ran, on the device or on a worker, without waits. In a batch: what it would have
+    taken alone. Absent: unknown.
+    """
     network_seconds: _builtins.float
-    """Seconds spent on the network, there and back. Absent: unknown."""
+    """Seconds spent on the network, there and back, with any wait for shared air. Absent: unknown."""
     skipped: _builtins.bool
     """With failed: the queue of the edge or the device passed the task over, as it would have been late.
     That is no fault of theirs.
@@ -1079,7 +1087,7 @@ class Outcome(_message.Message):
     @_builtins.property
     def task(self) -> Global___Task:
         """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
-        size_bits and result_bits are used. Absent: those of the decision.
+        size_bits and result_bits are used, and the split that `split` names. Absent: those of the decision.
         """
 
     def __init__(
@@ -1468,7 +1476,9 @@ class EdgeStatus(_message.Message):
     workers: _builtins.float
     """As it last reported."""
     busy_share: _builtins.float
-    """The share of its workers that had a task, over its last 100 reports."""
+    """The share of its workers that had a task, over its last 100 reports. Where it batches, a worker
+    counts by how much it does of what it would with full batches.
+    """
     @_builtins.property
     def ejected_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The kinds that have been failing there."""

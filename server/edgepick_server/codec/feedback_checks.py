@@ -2,8 +2,8 @@
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import PLACE_LABELS
-from edgepick_policy.query import Limit
-from edgepick_server.codec.fields import any_id, check, check_ids, required_id
+from edgepick_policy.query import MAX_SPLITS, SPLIT_FIELDS, Limit
+from edgepick_server.codec.fields import any_id, check, check_ids, check_length, required_id
 from edgepick_server.limits import MAX_EDGE_KINDS, MAX_REPORT_PERIOD_SECONDS
 from edgepick_server.refusals import BadRequest
 
@@ -52,4 +52,23 @@ def check_outcome(outcome: pb.Outcome) -> None:
             check(Limit.AMOUNT, getattr(outcome.task, name), f"task.{name}")
         if outcome.task.HasField("importance"):
             check(Limit.POSITIVE, outcome.task.importance, "task.importance")
+        if outcome.task.splits or outcome.split:
+            _check_splits(outcome)
     any_id(outcome.device_model, "device_model")
+    any_id(outcome.split, "split")
+    check(Limit.AMOUNT, outcome.device_run_seconds, "device_run_seconds")
+
+
+def _check_splits(outcome: pb.Outcome) -> None:
+    splits, names = outcome.task.splits, set[str]()
+    check_length(splits, "task.splits", MAX_SPLITS)
+    for position, split in enumerate(splits):
+        path = f"task.splits[{position}]."
+        required_id(split.name, path + "name")
+        if split.name in names:
+            raise BadRequest(path + "name", f"{split.name!r} is repeated")
+        names.add(split.name)
+        for field in SPLIT_FIELDS:
+            check(field.limit, getattr(split, field.name), path + field.name)
+    if any_id(outcome.split, "split") not in ("", *names):
+        raise BadRequest("split", f"must be among task.splits, but is {outcome.split!r}")

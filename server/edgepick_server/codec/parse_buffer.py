@@ -16,8 +16,8 @@ from edgepick_server.limits import MAX_ID_BYTES
 MESSAGES: tuple[Any, ...] = pb.DecideRequest, pb.Task, pb.Device, pb.Simulation, pb.Edge, pb.Split
 check_readable(MESSAGES)
 IN_REQUEST, IN_TASK, IN_DEVICE, IN_SIMULATION, IN_EDGE, IN_SPLIT = range(len(MESSAGES))
-NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED, NO_SPEED, MANY_EDGES, FEW_SLOTS, NOT_LIVE = range(10)
-MANY_SPLITS = 10
+NONE, MISSING, MISFIT, LONG_HISTORY, BAD_LOAD, REPEATED = range(6)
+NO_SPEED, MANY_EDGES, MANY_SPLITS, FEW_SLOTS, NOT_LIVE = range(6, 11)
 OUTSIZED = 11  # no fault, but the query must be decided apart from its site's ledger
 DEVICE_PLACE = -1  # the last of the places, so that a range from it takes in the device and then each edge
 
@@ -58,6 +58,10 @@ _PLACE = record(
     up_bit_seconds=float,
     down_bit_seconds=float,
     round_trip=float,
+    measured_bits=float,  # up to this size its link has the next field's rate, and past it perhaps a better one
+    measured_bit_seconds=float,
+    split=int,  # the one that it is judged by
+    first_part_seconds=float,  # of that, on the device
     has_doubted_run=bool,
     has_doubted_link=bool,
     needs_checking=bool,
@@ -87,9 +91,10 @@ _HEAD = record(
     has_reporting_edge=bool,  # in reach
     has_free_worker=bool,  # on one of those
     lost_edge_at=float,  # when one of its edges last fell silent, or was ejected for the whole site
-    is_trial=bool,  # these six are parts of the answer
+    is_trial=bool,  # these seven are parts of the answer
     address_start=int,
     address_end=int,
+    device_run_seconds=float,
     run_seconds=float,
     network_seconds=float,
     upload_seconds=float,
@@ -163,8 +168,12 @@ def count_characters(text: Array) -> float:
 @compiled
 def read_part(fields: Array, heads: Array, part: int, data: Array, at: int, end: int, numbers: Array) -> bool:
     """Reads one message's declared fields into `numbers`, and says whether each is valid by itself."""
+    missing = 0
     for field in fields[part]:
         field.count, field.value, field.start, field.end = 0, field.absent, 0, 0
+        missing += field.absent == _REQUIRED
+        if field.column != _NO_COLUMN:
+            numbers[field.column] = field.absent
     while at < end:
         number, value, start, stop = read_field(data, at)
         field = fields[part, number]
@@ -174,12 +183,14 @@ def read_part(fields: Array, heads: Array, part: int, data: Array, at: int, end:
             return refuse(heads, MISFIT, part, number, value)
         field.first = field.first if field.count else at
         field.count, field.value, field.start, field.end = field.count + 1, value, start, stop
-        at = stop
-    for number, field in enumerate(fields[part]):
-        if field.absent == _REQUIRED and not field.count:
-            return refuse(heads, MISSING, part, number, 0.0)
+        missing -= field.absent == _REQUIRED
         if field.column != _NO_COLUMN:
-            numbers[field.column] = field.value
+            numbers[field.column] = value
+        at = stop
+    if missing:
+        for number, field in enumerate(fields[part]):
+            if field.absent == _REQUIRED and not field.count:
+                return refuse(heads, MISSING, part, number, 0.0)
     return True
 
 

@@ -23,7 +23,7 @@ _READ_BY_HAND = {
     "load_history": (DOUBLE, True),
     **dict.fromkeys(("edges", "splits"), (MESSAGE, True)),
 }
-_LAST_ONE_BYTE_NUMBER = 15
+_LAST_ONE_BYTE_NUMBER, _LAST_TWO_BYTE_NUMBER = 15, 2047
 
 
 def check_readable(messages: Iterable[Any]) -> None:
@@ -43,7 +43,8 @@ def check_readable(messages: Iterable[Any]) -> None:
 def check_writable(message: Any, **types: int) -> None:
     for name, wanted in types.items():
         field = message.DESCRIPTOR.fields_by_name[name]
-        if field.type != wanted or field.number > _LAST_ONE_BYTE_NUMBER:
+        last = _LAST_TWO_BYTE_NUMBER if wanted == DOUBLE else _LAST_ONE_BYTE_NUMBER
+        if field.type != wanted or field.number > last:
             raise TypeError(f"the codec cannot write {field.full_name} with its present type and number")
     _check_enum(Place, pb.Placement, "PLACEMENT")
     _check_enum(Reason, pb.Reason, "REASON")

@@ -164,7 +164,7 @@ def read_request(buffer: ParseBuffer, data: Array, start: int, end: int, live_se
     """Whether it is valid. If not, the buffer's head says why."""
     head, query, request = buffer.head[0], buffer.queries[0], buffer.fields[IN_REQUEST]
     head.problem, head.text_length, head.is_trial, head.address_start, head.address_end = NONE, 0, False, 0, 0
-    head.run_seconds = head.network_seconds = head.upload_seconds = 0.0
+    head.device_run_seconds = head.run_seconds = head.network_seconds = head.upload_seconds = 0.0
     if not (
         read_part(buffer.fields, buffer.head, IN_REQUEST, data, start, end, buffer.query_numbers)
         and read_wishes(buffer)
@@ -197,9 +197,8 @@ def problem_of(buffer: ParseBuffer, request: pb.DecideRequest, max_edges: int) -
     if problem == NONE:
         return None
     name = MESSAGES[part].DESCRIPTOR.fields_by_number[number].name
-    path = ("", "task.", "device.", "simulation.", f"edges[{position}].", f"task.splits[{position}].")[
-        part
-    ] + name
+    prefixes = "", "task.", "device.", "simulation.", f"edges[{position}].", f"task.splits[{position}]."
+    path = prefixes[part] + name
     edge = request.edges[position] if part == IN_EDGE else pb.Edge()
     if problem == MISFIT:
         return misfit(buffer.fields[part, number]["limit"], value, path)

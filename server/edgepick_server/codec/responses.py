@@ -30,7 +30,8 @@ proto_check.check_writable(
     set_aside=proto_check.BOOL,
     trial=proto_check.BOOL,
     **dict.fromkeys(
-        ("expected_delay_seconds", "run_seconds", "network_seconds", "upload_seconds"), proto_check.DOUBLE
+        ("expected_delay_seconds", "run_seconds", "device_run_seconds", "network_seconds", "upload_seconds"),
+        proto_check.DOUBLE,
     ),
     **dict.fromkeys(
         ("edge_id", "split", "edge_address", "task_id", "decision_id", "policy_version"), proto_check.STRING
@@ -78,6 +79,8 @@ def write_response(out: Array, at: int, buffer: ParseBuffer, data: Array, stamp:
         at = write_double(out, at, RESPONSE.run_seconds, head.run_seconds)
         at = write_double(out, at, RESPONSE.network_seconds, head.network_seconds)
         at = write_double(out, at, RESPONSE.upload_seconds, head.upload_seconds)
+        if head.device_run_seconds:
+            at = write_double(out, at, RESPONSE.device_run_seconds, head.device_run_seconds)
     if query.placement.reason != Reason.NONE:
         at = write_head(out, at, RESPONSE.reason, VARINT, query.placement.reason)
     if is_set_aside(query.placement):

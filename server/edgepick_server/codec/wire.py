@@ -67,7 +67,7 @@ def end_of_field(data: Array, at: int) -> int:
     return read_field(data, at)[3]
 
 
-# Each of these writes at `at`, and gives the place after it. Field numbers are below 16.
+# Each of these writes at `at`, and gives the place after it. Only a double's number may be over 15.
 
 
 @compiled_inline
@@ -101,7 +101,11 @@ def write_text(out: Array, at: int, number: int, text: Array) -> int:
 
 @compiled_inline
 def write_double(out: Array, at: int, number: int, value: float) -> int:
-    out[at] = number << 3 | DOUBLE
+    if number > 15:
+        out[at], out[at + 1] = number << 3 & 0x7F | DOUBLE | 0x80, number >> 4
+        at += 1
+    else:
+        out[at] = number << 3 | DOUBLE
     bits = np.float64(value).view(np.int64)
     for i in range(DOUBLE_BYTES):
         out[at + 1 + i] = bits >> 8 * i & 0xFF

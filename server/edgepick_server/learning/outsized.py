@@ -1,9 +1,10 @@
 """Finds a query that is out of all proportion to its site, so that it can be decided without being booked.
 
-One with its work in the wrong unit would otherwise hold an edge for hours, in the ledger alone.
+One with its work in the wrong unit would otherwise hold an edge or the air for hours, in the ledger alone.
 """
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, record
+from edgepick_policy.model.records import NO_AIR
 from edgepick_policy.model.routes import LATE_STAY_DEADLINES, in_reach
 
 MOST_DEADLINES = 30.0  # of the longest that another device has, which is as long as a task may hold an edge
@@ -53,7 +54,12 @@ def is_outsized(longest: Array, query: Record, edges: Array, now: float) -> bool
     most_seconds = max(MOST_DEADLINES * others, LEAST_SECONDS) if others else alone
     if (1 + LATE_STAY_DEADLINES) * query.deadline_seconds <= most_seconds:
         return False
+    cycles, bits = query.cycles, query.size_bits
+    for split in range(query.split_count):
+        cycles, bits = max(cycles, query.split_edge_cycles[split]), max(bits, query.split_size_bits[split])
     for edge in edges[: query.edge_count]:
-        if in_reach(query, edge) and (query.cycles + edge.backlog_cycles) / edge.cpu_hz > most_seconds:
-            return True
+        if in_reach(query, edge):
+            airtime = 0.0 if query.air_key == NO_AIR else bits / edge.uplink_bits_per_second
+            if max((cycles + edge.backlog_cycles) / edge.cpu_hz, airtime) > most_seconds:
+                return True
     return False

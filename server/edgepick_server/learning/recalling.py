@@ -4,6 +4,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
 from edgepick_policy.jit.table import NO_ROW, find_row, use_row
+from edgepick_policy.model.placement import WHOLE
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
 from edgepick_server.learning.estimates import bears_out, own_unit_seconds
 from edgepick_server.learning.knowledge import (
@@ -15,6 +16,7 @@ from edgepick_server.learning.knowledge import (
     OpenKnowledge,
     estimate_key,
 )
+from edgepick_server.learning.parts import cut_where_quickest, cycles_of, idle_seconds
 from edgepick_server.learning.samples import voter_of
 from edgepick_server.limits import LARGEST, SMALLEST_DIVISOR
 
@@ -58,6 +60,7 @@ def recall_run(knowledge: OpenKnowledge, ballot: Record, place: Record, query: R
     estimate = knowledge.estimates[place.time_row]
     place.cycle_seconds, is_hearsay = believed(estimate, ballot, query.device_key, place.stated_cycle_seconds)
     place.has_doubted_run, place.has_doubted_link = is_doubted(estimate, is_hearsay), False
+    place.split, place.first_part_seconds = WHOLE, 0.0
 
 
 @compiled
@@ -91,7 +94,7 @@ def find_link(knowledge: OpenKnowledge, device_key: int, model_key: int, edge_ke
 @compiled
 def take_stated_link(place: Record, edge: Record) -> None:
     place.up_bit_seconds, place.round_trip = 1 / edge.uplink_bits_per_second, edge.round_trip_seconds
-    place.down_bit_seconds = 1 / edge.downlink_bits_per_second
+    place.down_bit_seconds, place.measured_bits = 1 / edge.downlink_bits_per_second, -1.0
 
 
 @compiled
@@ -109,23 +112,13 @@ def recall_link(
     bit_seconds, is_hearsay = believed(link, ballot, query.device_key, np.nan)
     place.has_doubted_link = is_doubted(link, is_hearsay)
     if bits > MOST_STRETCH * link.fitted_bits:  # most of what was measured may have been the round trip
+        place.measured_bits, place.measured_bit_seconds = MOST_STRETCH * link.fitted_bits, bit_seconds
         least = bit_seconds * link.fitted_bits / bits
         bit_seconds = min(
             bit_seconds, max(least, place.up_bit_seconds) if is_stated else MOST_STRETCH * least
         )
     place.up_bit_seconds = place.down_bit_seconds = bit_seconds
     place.round_trip = link.fixed_seconds
-
-
-@compiled
-def network_seconds(place: Record, query: Record) -> float:
-    download = query.result_bits * place.down_bit_seconds if query.result_bits else 0.0
-    return place.round_trip + query.size_bits * place.up_bit_seconds + download
-
-
-@compiled
-def idle_seconds(place: Record, query: Record) -> float:
-    return query.cycles * place.cycle_seconds + network_seconds(place, query)
 
 
 @compiled_inline
@@ -148,7 +141,10 @@ def guess_the_rest(buffer: ParseBuffer, knowledge: OpenKnowledge) -> None:
     """An unknown edge is taken to be like the slowest that is known, and its link like the best."""
     query, slowest, best_link = buffer.queries[0], 0.0, np.inf
     for place in buffer.places[: query.edge_count]:
-        if place.is_in_reach and query.cycles * place.cycle_seconds <= query.deadline_seconds:
+        if (
+            place.is_in_reach
+            and cycles_of(query, place.split) * place.cycle_seconds <= query.deadline_seconds
+        ):
             slowest = max(slowest, place.cycle_seconds)
         if place.is_in_reach and place.up_bit_seconds < best_link:
             best_link = place.up_bit_seconds
@@ -178,8 +174,12 @@ def recall(buffer: ParseBuffer, knowledge: OpenKnowledge, ballot: Record) -> Non
         place.time_row = use_row(knowledge.estimate_rows, key, query.now_seconds)
         recall_run(knowledge, ballot, place, query, edge.cpu_hz)
         recall_link(knowledge, ballot, place, edge, head, query)
+    if query.split_count:
+        cut_where_quickest(buffer.places, query)
     drop_harmful_hearsay(buffer)
     guess_the_rest(buffer, knowledge)
+    if query.split_count:  # again, now that every time has a value
+        cut_where_quickest(buffer.places, query)
 
 
 @compiled

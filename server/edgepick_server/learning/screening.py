@@ -91,11 +91,11 @@ def note_probe(knowledge: OpenKnowledge, place: Record, query: Record, now: floa
 
 
 @compiled
-def watch_for_outcome(knowledge: OpenKnowledge, edge: int, query: Record, serial: int, now: float) -> None:
+def watch_for_outcome(knowledge: OpenKnowledge, query: Record, decision: Record, now: float) -> None:
     """Only where the kind has succeeded before, which shows that the site's devices do report."""
     everywhere = find_health(knowledge, WHOLE_SITE, query.kind_key, ANY)
     if everywhere != NO_ROW and knowledge.health[everywhere].succeeded_at:
-        expected = query.expected_delay_seconds
+        expected = query.expected_delay_seconds + decision.batch_seconds
         patience = min(query.deadline_seconds, max(OVERDUE_DELAYS * expected, OVERDUE_SECONDS))
-        health = use_health(knowledge, WHOLE_SITE, query.kind_key, edge, now)
-        await_outcome(health, serial, query.device_key, now, now + patience + OUTCOME_SECONDS)
+        health = use_health(knowledge, WHOLE_SITE, query.kind_key, decision.place_key, now)
+        await_outcome(health, decision.serial, query.device_key, now, now + patience + OUTCOME_SECONDS)

@@ -11,7 +11,7 @@ from edgepick_policy.jit.table import NO_ROW
 from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
 from edgepick_server.learning.estimates import MOST_AGREEMENT, RECOVERED_SHARE
 from edgepick_server.learning.knowledge import OpenKnowledge
-from edgepick_server.learning.recalling import idle_seconds, network_seconds
+from edgepick_server.learning.parts import cycles_of, idle_seconds, network_seconds
 
 # Tasks for each place between trials. Each sample that bears an estimate out doubles it.
 FIRST_GAP, STATED_AGREEMENT = 8, 3
@@ -44,7 +44,7 @@ def may_have_recovered(estimate: Record, query: Record, is_own: bool) -> bool:
 
 @compiled
 def may_have_been_cold(estimate: Record, place: Record, query: Record) -> bool:
-    is_stated_late = query.cycles * place.stated_cycle_seconds > query.deadline_seconds
+    is_stated_late = cycles_of(query, place.split) * place.stated_cycle_seconds > query.deadline_seconds
     waited = query.now_seconds - estimate.sampled_at
     return (
         estimate.samples.count > 0

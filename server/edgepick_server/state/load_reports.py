@@ -10,8 +10,9 @@ from edgepick_policy.jit.compiled import Array, Record, compiled, entry_point, r
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.jit.table import NO_ROW, Index, Table, find_row, use_row
 from edgepick_policy.ledger.ledger import MAX_SITE_EDGES
+from edgepick_policy.model.batches import batch_share
 from edgepick_policy.model.placement import Reason
-from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY
+from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, HISTORY, USUAL_BATCH_INCREMENT
 from edgepick_server.limits import MAX_EDGE_KINDS, MAX_ID_BYTES, MIN_SILENT_SECONDS, SILENT_PERIODS
 from edgepick_server.refusals import Exhausted
 from edgepick_server.state.deliveries import DELIVERIES, note_arrivals
@@ -19,6 +20,7 @@ from edgepick_server.state.deliveries import DELIVERIES, note_arrivals
 _KEPT_SAMPLES = 100  # a whole history, for queries whose load period is ten times the edge's
 _KIND_BITS = 0xFFFFFFFF
 _MAY_BE_UNKNOWN = "queued_seconds", "batch_increment", "price_per_hour"
+SHAPE = "workers", "sharing", "max_batch", "batch_increment", "price_per_hour"
 EDGE_STATES = "reporting", "draining", "silent"
 
 _REPORTED = record(
@@ -89,10 +91,13 @@ def newest_load(edge: Record) -> float:
 
 @compiled
 def busy_share(edge: Record) -> float:
-    """Of its workers, over the reports that are kept."""
+    """Of its capacity, over the reports that are kept. A worker with a small batch could do more."""
     count, busy = min(edge.samples, _KEPT_SAMPLES), 0.0
+    increment = USUAL_BATCH_INCREMENT if np.isnan(edge.batch_increment) else edge.batch_increment
     for load in edge.loads[:count]:
-        busy += min(load / edge.workers, 1.0)
+        size = min(max(load / edge.workers, 1.0), edge.max_batch)
+        fullness = batch_share(edge.max_batch, increment) / batch_share(size, increment)
+        busy += min(load / edge.workers, 1.0) * fullness
     return busy / count
 
 
@@ -174,12 +179,10 @@ class LoadReports:
             edge["kind_count"] = _store(edge["kinds"], [id_key(kind) & _KIND_BITS for kind in report.kinds])
         return True
 
-    def shape_of(self, edge_id: str) -> tuple[float, int] | None:
-        """Its workers and sharing, if it has reported."""
+    def shape_of(self, edge_id: str) -> tuple[float, ...] | None:
+        """Its SHAPE, if it has reported."""
         row = find_row(self._table.index, id_key(edge_id))
-        return (
-            None if row == NO_ROW else (float(self._edges["workers"][row]), int(self._edges["sharing"][row]))
-        )
+        return None if row == NO_ROW else tuple(float(self._edges[name][row]) for name in SHAPE)
 
     def names_of(self, row: int) -> tuple[str, str]:
         """The edge's id and address. To another thread, a row that has just moved is empty."""

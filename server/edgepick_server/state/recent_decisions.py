@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, inlined, record
-from edgepick_policy.jit.draws import mix
+from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.jit.table import NO_ROW, Index, Table, add_row, find_row, has_room
 from edgepick_server.limits import IDLE_SECONDS, MAX_RESPONSE_BYTES, MAX_SITE_DECISIONS, RETRY_SECONDS
 
 _USUAL_RESPONSE_BYTES = 128
 _FIRST_CAPACITY = 8
+NO_SPLIT = NO_TASK_KEY  # that of an empty name
 NOT_DECIDED = 0  # the placement of a row that only notes an outcome, whose decision is not held
 
 DECISION = record(
@@ -25,10 +26,18 @@ DECISION = record(
     cycles=float,
     bits=float,  # there and back
     expected_delay_seconds=float,
-    wait_seconds=float,  # these four are parts of that: on the device, before it runs or is sent,
+    split_key=int,  # or NO_SPLIT
+    air_key=int,
+    split_device_cycles=float,
+    split_edge_cycles=float,
+    split_bits=float,
+    wait_seconds=float,  # parts of the expected delay: for the device's processor and uplink,
+    device_run_seconds=float,  # for a split's first part,
     run_seconds=float,
     network_seconds=float,
-    round_trip=float,  # and the fixed part of the network's
+    round_trip=float,  # and of the network's, the fixed part
+    air_wait_seconds=float,  # and the wait for shared air
+    batch_seconds=float,  # what a full batch would add to its running time
     response_end=np.int32,  # it starts where the last one ended
     placement=np.int8,
     is_learned=bool,

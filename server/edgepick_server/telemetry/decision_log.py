@@ -115,7 +115,7 @@ class DecisionLog:
         reason = error.SerializeToString()
         self._put(None, len(query or b"") + len(reason), refusal_line, query, reason)
 
-    def outcome(self, site_id: str, outcome: pb.Outcome, edge: tuple[float, int] | None = None) -> None:
+    def outcome(self, site_id: str, outcome: pb.Outcome, edge: tuple[float, ...] | None = None) -> None:
         report = outcome.SerializeToString()
         self._put(site_id, len(site_id) + len(report), outcome_line, site_id, report, edge)
 

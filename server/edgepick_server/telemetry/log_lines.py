@@ -11,6 +11,7 @@ from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import PLACE_LABELS, Reason
 from edgepick_policy.query import Edge, fields_of
 from edgepick_server.explaining import Option
+from edgepick_server.state.load_reports import SHAPE
 
 FORMAT_VERSION = 1
 _SHARING_LABELS = {discipline: discipline.name.lower() for discipline in Discipline}
@@ -33,6 +34,7 @@ def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:
 
 
 _task_numbers, _device_numbers, _request_numbers = map(_numbers_of, (pb.Task, pb.Device, pb.DecideRequest))
+_split_numbers = _numbers_of(pb.Split)
 
 
 def _edge_fields(edge: Edge) -> dict[str, Any]:
@@ -101,8 +103,8 @@ def refusal_line(time: float, request_bytes: bytes | None, error_bytes: bytes) -
     )
 
 
-def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[float, int] | None) -> bytes:
-    """`edge` is the workers and sharing that its edge reports, for a task with no decision to say them."""
+def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[float, ...] | None) -> bytes:
+    """`edge` is the SHAPE that its edge reports, for a task with no decision to say them."""
     outcome = pb.Outcome.FromString(outcome_bytes)
     has = outcome.HasField
     undecided: dict[str, Any] = {}
@@ -111,10 +113,10 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[fl
             "kind": outcome.task.kind,
             **_task_numbers(outcome.task),
             "deadline_seconds": outcome.deadline_seconds,
+            "splits": [{"name": split.name, **_split_numbers(split)} for split in outcome.task.splits],
         }
-        reported = edge and {
-            "workers": edge[0],
-            "sharing": _SHARING_LABELS[Discipline(edge[1] or Discipline.EQUAL)],
+        reported = edge and dict(zip(SHAPE, edge, strict=False)) | {
+            "sharing": _SHARING_LABELS[Discipline(int(edge[1]) or Discipline.EQUAL)]
         }
         undecided = {
             "shadow": outcome.shadow,
@@ -143,6 +145,8 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[fl
         deadline_seconds=outcome.deadline_seconds if has("deadline_seconds") else None,
         run_seconds=outcome.run_seconds if has("run_seconds") else None,
         network_seconds=outcome.network_seconds if has("network_seconds") else None,
+        split=outcome.split,
+        device_run_seconds=outcome.device_run_seconds if has("device_run_seconds") else None,
         **undecided,
     )
 
