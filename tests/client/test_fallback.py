@@ -9,6 +9,7 @@ import pytest
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client import AsyncDevice, DeadlinePassed, Device, Task, Timed
+from edgepick_client.device.directory import Listing
 from scripted_service import eventually, refusing_target, scripted_service
 
 TASK = Task("detect", size_bits=0, deadline_seconds=10, budget_seconds=10)
@@ -110,6 +111,13 @@ def test_its_own_unfinished_tasks_keep_a_device_from_filling_an_edge(clock):
     with never_served("a", "b") as device:
         decisions = [device.decide(replace(TASK, edge_seconds=3), runs_locally=False) for _ in range(6)]
     assert Counter(decision.edge_id for decision in decisions) == {"a": 3, "b": 3}
+
+
+def test_an_edge_that_batches_takes_more_of_a_burst(clock):
+    with never_served("a", "b") as device:
+        device._directory.listings = {"a": Listing(batch_gain=3), "b": Listing()}
+        decisions = [device.decide(replace(TASK, edge_seconds=3), runs_locally=False) for _ in range(10)]
+    assert Counter(decision.edge_id for decision in decisions) == {"a": 7, "b": 3}
 
 
 @pytest.mark.parametrize("broken", ["", "a"])

@@ -38,7 +38,7 @@ def offered(task):
 
 @pytest.fixture
 def device(service, clock):
-    service.answer = {"split": "early"}
+    service.answer = {"split": "early", "device_run_seconds": 1}
     with Device(service.target, "robot", ["a", "b"]) as made:
         yield made
 
@@ -94,7 +94,7 @@ def test_a_first_part_takes_a_local_worker_and_is_in_the_stated_waits(service):
             go_on.set()
             assert [result.split for result in await asyncio.gather(*runs)] == ["early"] * 2
 
-    service.answer = {"split": "early", "upload_seconds": 3}
+    service.answer = {"split": "early", "device_run_seconds": 1, "upload_seconds": 3}
     asyncio.run(main())
     stated = [query.device for query in service.queries]
     assert [each.compute_wait_seconds for each in stated] == pytest.approx([0, 1, 2], abs=0.5)

@@ -12,7 +12,7 @@ from typing import NoReturn
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import SMALLEST
 from edgepick_client.device.core import DeviceCore
-from edgepick_client.device.fallback import choose, list_options, local_seconds
+from edgepick_client.device.fallback import choose, list_options
 from edgepick_client.device.option import LOCAL, Option
 from edgepick_client.device.queues import Entry
 from edgepick_client.device.request import add_split, describe
@@ -198,6 +198,7 @@ class Attempt:
                 else:
                     device._seen.waited(self.edge_id, at_edge, now)
                 urgent = self._is_surprise(now - self._asked_at, option.delay_seconds)
+        urgent = urgent or bool(self.split and self._is_surprise(self._first_seconds, option.first_seconds))
         device._connection.report(outcome, urgent=bool(self.decision and (urgent or self.decision.trial)))
 
     def raised(self, error: BaseException, now: float, *, retried: bool) -> None:
@@ -248,9 +249,7 @@ class Attempt:
         option = Option(edge_id, expected, *times)
         for split in self._task.splits:
             if split.name == response.split:
-                with self._device._lock:
-                    first = split.device_share * local_seconds(self._task, self._device._seen)
-                option.split, option.first_seconds = split, min(first, expected)
+                option.split, option.first_seconds = split, response.device_run_seconds
         self.place(option, now)
         self.decision = Decision(
             placement="edge" if edge_id else "local",

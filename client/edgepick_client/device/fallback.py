@@ -38,12 +38,8 @@ def _weight(edge: Option, seconds_left: float, cheapest: float) -> float:
     return edge.workers / edge.run_seconds * ((seconds_left - edge.delay_seconds) * thrift) ** 2
 
 
-def local_seconds(task: Task, seen: Observations) -> float:
-    return seen.local_seconds(task) or _LOCAL_GUESS * task.deadline_seconds
-
-
 def local_option(task: Task, seen: Observations, queues: Queues, now: float) -> Option:
-    run = local_seconds(task, seen)
+    run = seen.local_seconds(task) or _LOCAL_GUESS * task.deadline_seconds
     delay = queues.waits(now).compute_seconds + run
     return Option(LOCAL, delay, run, avoided=seen.is_failing(task, LOCAL, now))
 
