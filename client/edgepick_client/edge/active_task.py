@@ -15,14 +15,15 @@ class ActiveTask:
         self.due_at = now + context.seconds_left if context else inf
         self.importance = context.importance if context else 1.0
         self.may_drop = context.may_drop if context else False
+        self.is_passed_over = False
         self.turn: Future[bool] = Future()  # True once it has a worker, and False if it is skipped
-        self._work = context.work if context else 1.0
-        self._run_time = run_time
+        self.work = context.work if context else 1.0
+        self.run_time = run_time
         self._is_trial = now < self.due_at < inf and run_time.take_trial()
 
     @property
     def usual_seconds(self) -> float | None:
-        return self._run_time.seconds(self._work)
+        return self.run_time.seconds(self.work)
 
     @property
     def seconds(self) -> float:
@@ -34,13 +35,16 @@ class ActiveTask:
         return self.due_at > self.arrived_at and start + self.seconds <= self.due_at
 
     def pass_over(self) -> None:
+        self.is_passed_over = True
         if self.due_at > self.arrived_at:  # or else the estimate had no part in it
-            self._run_time.note_passed_over()
+            self.run_time.note_passed_over()
         if self.may_drop:
             self.turn.set_result(False)
 
-    def ran(self, seconds: float) -> None:
+    def ran(self, seconds: float, *, is_sample: bool) -> None:
+        """`seconds` is its time alone."""
         if self._is_trial:
             bar = min(self.usual_seconds or 0.0, self.due_at - self.arrived_at)
-            self._run_time.end_trial(was_too_high=seconds < bar)
-        self._run_time.add(seconds, self._work)
+            self.run_time.end_trial(was_too_high=seconds < bar)
+        if is_sample or self._is_trial:
+            self.run_time.add(seconds, self.work)

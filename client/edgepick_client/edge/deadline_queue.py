@@ -2,11 +2,12 @@
 
 from bisect import insort
 from collections import OrderedDict
-from itertools import count
+from itertools import chain, count
 from math import inf
 from operator import attrgetter
 
 from edgepick_client.edge.active_task import ActiveTask
+from edgepick_client.edge.batch import Batch
 
 
 class DeadlineQueue:
@@ -56,6 +57,20 @@ class DeadlineQueue:
         if task := self._pick(line, now) or oldest or next(iter(self._passed_over), None):
             self.remove(task)
         return task
+
+    def fill(self, batch: Batch, max_batch: int, now: float) -> list[ActiveTask]:
+        """Moves to the batch the waiting tasks that it can take, earliest due first."""
+        joined = []
+        line = self._passed_over if batch.leader.is_passed_over else chain(self._by_due, self._no_deadline)
+        for task in line:
+            if batch.size >= max_batch:
+                break
+            if batch.can_take(task, now):
+                batch.add(task)
+                joined.append(task)
+        for task in joined:
+            self.remove(task)
+        return joined
 
     def _pick(self, line: list[ActiveTask], now: float) -> ActiveTask | None:
         yielded = 0.0  # the highest importance that has given way

@@ -13,6 +13,7 @@ SILENT_PERIODS = 5  # without a report, after which the service sends an edge no
 _LONGEST_PERIOD_SECONDS = 60.0  # the most that the service takes
 _TIMEOUT_SECONDS = 1.0  # by then a report is stale, and the next one is waiting
 _SHORTEST_PERIOD_SECONDS = 0.001  # about what one report takes
+_LARGEST_BATCH = 1_000_000
 _MAX_KINDS = 256  # the most that the service takes from one edge
 
 
@@ -25,6 +26,12 @@ class LoadSender:
         check_number("workers", edge.workers, 1)
         check_number("period_seconds", edge.period_seconds, _SHORTEST_PERIOD_SECONDS, _LONGEST_PERIOD_SECONDS)
         check_number("cpu_hz", edge.cpu_hz if edge.HasField("cpu_hz") else None)
+        if edge.HasField("max_batch"):
+            check_number("max_batch", edge.max_batch, 1, _LARGEST_BATCH)
+            if not edge.max_batch.is_integer():
+                raise InvalidQuery(f"max_batch: must be a whole number, but is {edge.max_batch}")
+        check_number("batch_increment", edge.batch_increment, 0, 1)
+        check_number("price_per_hour", edge.price_per_hour, 0)
         check_id("address", edge.address)
         if len(edge.kinds) > _MAX_KINDS:
             raise InvalidQuery(f"kinds: takes at most {_MAX_KINDS}, but has {len(edge.kinds)}")
@@ -52,6 +59,9 @@ class LoadSender:
 
     def set_sharing(self, sharing: "pb.Sharing.ValueType") -> None:
         self._edge.sharing = sharing
+
+    def set_batch_increment(self, share: float) -> None:
+        self._edge.batch_increment = share
 
     def set_period(self, seconds: float) -> None:
         self._edge.period_seconds = min(seconds, _LONGEST_PERIOD_SECONDS)

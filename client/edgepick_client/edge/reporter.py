@@ -25,7 +25,7 @@ _log = logging.getLogger("edgepick")
 
 
 class Reporter:
-    """Runs at most `workers` tasks at once, and reports from a thread of its own.
+    """Runs at most `workers` tasks at once, or batches of up to `max_batch`, and reports from a thread.
 
     Tasks wait in order of arrival, or by deadline if they come with a TaskContext.
     """
@@ -36,6 +36,9 @@ class Reporter:
         edge_id: str,
         *,
         workers: int,
+        max_batch: int = 1,
+        batch_increment: float | None = None,
+        price_per_hour: float | None = None,
         site_id: str = "",
         credentials: Credentials | None = None,
         period_seconds: float = 0.1,
@@ -46,6 +49,9 @@ class Reporter:
     ) -> None:
         """`cpu_hz` is one worker's speed, for queries that leave it out.
 
+        For a server that batches, `workers` is its model instances and `max_batch` its largest batch.
+        `batch_increment` is learned unless it is given. `price_per_hour` is for one worker.
+
         Devices are told the `address`, such as a URL. With no `kinds`, the edge takes every kind of task.
         """
         if isinstance(kinds, str):
@@ -54,6 +60,9 @@ class Reporter:
             site_id=site_id,
             edge_id=edge_id,
             workers=workers,
+            max_batch=None if max_batch == 1 else max_batch,
+            batch_increment=batch_increment,
+            price_per_hour=price_per_hour,
             cpu_hz=cpu_hz,
             sharing=pb.SHARING_FIFO,
             period_seconds=period_seconds,
@@ -62,7 +71,7 @@ class Reporter:
         )
         self.error: EdgepickError | None = None  # why the service is refusing the reports, if it is
         self._sender = LoadSender(target, credentials, edge)
-        self._workers = Workers(workers)
+        self.workers = Workers(workers, max_batch, batch_increment)  # edgepick-edge queues on them itself
         self._is_ready, self._closing = ready, Event()
         self._thread = Thread(target=self._report, args=[period_seconds], name="edgepick-load", daemon=True)
         self._thread.start()
@@ -115,7 +124,7 @@ class Reporter:
     def _wrap(
         self, handler: Callable[..., Any], context: _ContextOf | None, give: Callable[[Timed[Any]], Any]
     ) -> Callable[..., Any]:
-        workers, run_times = self._workers, RunTimes()
+        workers, run_times = self.workers, RunTimes()
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
             with workers.admit(context(*args, **kwargs) if context else None, run_times) as task:
@@ -139,10 +148,12 @@ class Reporter:
         self._sender.close()
 
     def _send(self, draining: bool) -> None:
-        if self._workers.knows_deadlines:
+        if self.workers.knows_deadlines:
             self._sender.set_sharing(pb.SHARING_DEADLINE)
+        if (increment := self.workers.batching.increment) is not None:
+            self._sender.set_batch_increment(increment)
         try:
-            self._sender.send(*self._workers.measure(), draining, self._workers.arrivals)
+            self._sender.send(*self.workers.measure(), draining, self.workers.arrivals)
             self.error = None
         except EdgepickError as error:
             if self.error is None:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+from edgepick_client.estimates.batch_increment import BatchIncrement
 from edgepick_client.estimates.service_time import ServiceTime
 
 MAX_KINDS = 256  # for each handler: bounds the memory, as kinds come from the network
@@ -13,6 +14,7 @@ class RunTime:
     """One kind's. An estimate that is too high would stop the runs that correct it, so it is put on trial."""
 
     def __init__(self) -> None:
+        self.increment = BatchIncrement()
         self._service_time = ServiceTime()
         self._passed_over = 0  # since the last run or trial
         self._trial_gap = _FIRST_TRIAL_GAP
@@ -41,15 +43,15 @@ class RunTime:
 
 
 class RunTimes:
-    """One handler's, for the kinds that it saw last. None is the kind of tasks that have no context."""
+    """One handler's, for the kinds and splits that it saw last. None is the kind of tasks with no context."""
 
     def __init__(self) -> None:
-        self._kinds: OrderedDict[str | None, RunTime] = OrderedDict()
+        self._kinds: OrderedDict[tuple[str | None, str], RunTime] = OrderedDict()
 
-    def of(self, kind: str | None) -> RunTime:
-        if kind not in self._kinds:
-            self._kinds[kind] = RunTime()
+    def of(self, kind: str | None, split: str = "") -> RunTime:
+        if (key := (kind, split)) not in self._kinds:
+            self._kinds[key] = RunTime()
             if len(self._kinds) > MAX_KINDS:
                 self._kinds.popitem(last=False)
-        self._kinds.move_to_end(kind)
-        return self._kinds[kind]
+        self._kinds.move_to_end(key)
+        return self._kinds[key]

@@ -1,11 +1,12 @@
 """What `edgepick-edge` does with a request: queues it if it is a task, and passes it to the model server."""
 
 from http import HTTPStatus
-from math import inf
 from time import monotonic
 from urllib.parse import quote
 
-from edgepick_client.edge.reporter import Reporter
+from edgepick_client.edge.active_task import ActiveTask
+from edgepick_client.edge.run_time import RunTimes
+from edgepick_client.edge.workers import Workers
 from edgepick_client.errors import DeadlinePassed, InvalidQuery
 from edgepick_client.http.exchange import EDGE, TIMING, Exchange, Refusal, Verdict, timing_header
 from edgepick_client.http.kinds import Kinds
@@ -17,18 +18,14 @@ READY_PATH = "/edgepick/ready"
 SKIPPED, DRAINING, NOT_READY = "skipped", "draining", "not_ready"
 
 
-class _NoMeasure(Exception):
-    """The model server's answer was an error, whose time says nothing of the work."""
-
-
 class Edge:
     def __init__(self, edge_id: str, upstream: Upstream, readiness: Readiness) -> None:
         self.is_draining, self._name = False, quote(edge_id)
         self._upstream, self._readiness, self._kinds = upstream, readiness, Kinds({})
 
-    def queue_with(self, reporter: Reporter) -> None:
+    def queue_with(self, workers: Workers) -> None:
         """Before the model server is first found ready. A reporter cannot be made until the port is known."""
-        self._run_in_turn = reporter.wrap(self._run, context=lambda exchange, context, arrived_at: context)
+        self._workers, self._run_times = workers, RunTimes()
 
     async def handle(self, exchange: Exchange) -> None:
         if exchange.path == READY_PATH:
@@ -46,27 +43,27 @@ class Edge:
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, DRAINING, "the edge is shutting down")
         self._check_ready()
         try:
-            await self._run_in_turn(exchange, context, monotonic())
+            with self._workers.admit(context, self._run_times) as task:
+                await self._workers.begin_async(task)
+                await self._run(exchange, task, context.split_header() if context else {})
         except DeadlinePassed as error:
             raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, SKIPPED, str(error)) from None
-        except _NoMeasure:
-            return
 
-    async def _run(self, exchange: Exchange, context: TaskContext | None, arrived_at: float) -> None:
+    async def _run(self, exchange: Exchange, task: ActiveTask, headers: dict[str, str]) -> None:
         """It holds its worker until a streamed answer has ended, whose header can time only its start."""
         self._check_ready()
-        began_at = monotonic()
-        self._readiness.running[exchange] = arrived_at + context.seconds_left if context else inf
+        self._readiness.running[exchange] = task.due_at
         try:
-            reply = await exchange.forward(self._upstream, {})
-            timing = timing_header(wait=began_at - arrived_at, run=monotonic() - began_at)
+            reply = await exchange.forward(self._upstream, headers)
+            timed = self._workers.so_far(task)
+            timing = timing_header(wait=timed.wait_seconds, run=timed.run_seconds)
             await reply.deliver({TIMING: timing, EDGE: self._name})
         finally:
             del self._readiness.running[exchange]
-        if reply.verdict is not Verdict.SUCCESS:
-            raise _NoMeasure
-        now = monotonic()
-        self._readiness.note_run(now - began_at, now)
+        if reply.verdict is Verdict.SUCCESS:  # an error's time says nothing of the work
+            self._workers.finish(task, None)
+            now = monotonic()
+            self._readiness.note_run(now - task.began_at, now)
 
     def _check_ready(self) -> None:
         if problem := self._readiness.problem:

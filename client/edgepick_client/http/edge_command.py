@@ -19,6 +19,9 @@ async def run_edge(
     upstream: list[str],
     edge: str,
     workers: int = 1,
+    max_batch: int = 1,
+    batch_increment: float | None = None,
+    price_per_hour: float | None = None,
     listen: str = "127.0.0.1:8471",
     advertise: str | None = None,
     kind: list[str] | None = None,
@@ -34,7 +37,13 @@ async def run_edge(
     edge
         This edge's id.
     workers
-        How many tasks the model server is given at once.
+        How many tasks the model server is given at once. If it batches: its instances, with --max-batch.
+    max_batch
+        The largest batch that the model server runs. Without it, a worker is given one task at a time.
+    batch_increment
+        What each further task adds to a batch's time, as a share of its time alone. Without it: learned.
+    price_per_hour
+        Money for an hour of one worker's work, for devices that weigh it.
     listen
         HOST:PORT, for both HTTP and gRPC. Port 0 takes any free port.
     advertise
@@ -59,20 +68,27 @@ async def run_edge(
             options.target,
             edge,
             workers=workers,
+            max_batch=max_batch,
+            batch_increment=batch_increment,
+            price_per_hour=price_per_hour,
             site_id=options.site,
             credentials=options.credentials,
             address=url,
             kinds=kind or (),
             ready=False,
         ) as reporter:
-            front.queue_with(reporter)
+            front.queue_with(reporter.workers)
             program.keep_running(readiness.follow(reporter.set_ready))
 
             async def drain() -> None:
                 front.is_draining = True
                 await asyncio.to_thread(reporter.close)
 
-            summary = f"It gives devices {url}, and the model server {workers} at a time (--workers)."
+            each = f"in batches of up to {max_batch}" if max_batch > 1 else "unbatched"
+            summary = (
+                f"It gives devices {url}, and the model server {workers} at a time (--workers), "
+                f"{each} (--max-batch)."
+            )
             await program.serve(f"Edge {edge} is listening on {address} for tasks. {summary}", drain)
 
 

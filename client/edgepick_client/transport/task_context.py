@@ -56,7 +56,11 @@ class TaskContext:
             _IMPORTANCE: str(self.importance),
             _WORK: str(self.work),
             _MAY_DROP: "true" if self.may_drop else "false",
-        } | ({_SPLIT: quote(self.split)} if self.split else {})
+        } | self.split_header()
+
+    def split_header(self) -> dict[str, str]:
+        """All that a model server needs of the context. Empty for a whole task."""
+        return {_SPLIT: quote(self.split)} if self.split else {}
 
     @staticmethod
     def from_headers(headers: Headers) -> "TaskContext | None":
