@@ -65,6 +65,7 @@ bench-live: $(READY)
 	$(BIN)/python -m benchmarks.live.proxies
 	$(BIN)/python -m benchmarks.live.overhead
 	$(BIN)/python -m benchmarks.live.shadow
+	$(BIN)/python -m benchmarks.live.batching
 
 results: $(READY)
 	rm -rf build/ablations

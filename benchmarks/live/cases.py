@@ -58,7 +58,7 @@ def simulate(tables: dict[str, Any], policy: str, seed: int) -> list[bool]:
     return (~tabulate_tasks(make_scenario(tables), policy, episodes=1, seed=seed)["dropped"]).tolist()
 
 
-def simulate_haproxy(case: Case, seconds: float, seed: int) -> list[bool]:
+def simulate_rival(tables: dict[str, Any], seed: int) -> list[bool]:
     """The same under the rival that stands for a well-tuned HAProxy."""
-    episode = draw_episode(make_scenario(case.tables(seconds)), seed, 0)
+    episode = draw_episode(make_scenario(tables), seed, 0)
     return (~best_play(episode, RIVAL).tasks["dropped"]).tolist()

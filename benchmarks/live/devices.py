@@ -9,9 +9,11 @@ from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
+from benchmarks.live.mlserver import infer
 from benchmarks.live.script import Hints
 from benchmarks.live.wire import HOST, post, read_head, write_head
 from edgepick_client import AsyncDevice, DeadlinePassed, Decision, Edge, NoPlacement, Task, TaskContext, Timed
+from edgepick_client.http.exchange import read_timing
 
 _TIMEOUT_DEADLINES = 2  # for a call to an edge
 _MISS_DEADLINES = 2  # the cost of a miss
@@ -21,7 +23,8 @@ _FAILURES = (DeadlinePassed, NoPlacement, OSError, asyncio.IncompleteReadError) 
 class Machine:
     """A device's processor and radio. Loopback takes no time, so an upload is a sleep too."""
 
-    def __init__(self, group: dict[str, Any], kinds: list[dict[str, Any]]) -> None:
+    def __init__(self, group: dict[str, Any], kinds: list[dict[str, Any]], mlserver: bool) -> None:
+        self._mlserver = mlserver
         self.bits_per_second = group["uplink_mbps"] * 1e6
         self.run_seconds = {kind["name"]: _local_seconds(kind, group) for kind in kinds}
         self.processor, self._uplink = asyncio.Lock(), asyncio.Lock()
@@ -34,7 +37,8 @@ class Machine:
         async with asyncio.timeout(_TIMEOUT_DEADLINES * task.deadline_seconds):
             async with self._uplink:
                 await asyncio.sleep(task.size_bits / self.bits_per_second)
-            status, headers = await post(port, f"/{task.kind}", headers)
+            call = infer(port, task.kind, headers) if self._mlserver else post(port, f"/{task.kind}", headers)
+            status, headers = await call
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             raise DeadlinePassed
         if status != HTTPStatus.OK:
@@ -79,6 +83,9 @@ async def with_edgepick(
         if not (port := urlsplit(device.address(edge_id)).port):
             raise ConnectionError(f"no address for {edge_id}")
         headers = await machine.send(task, port, TaskContext.current().to_headers())
+        if "server-timing" in headers:  # from edgepick-edge
+            seconds = read_timing(headers["server-timing"])
+            return Timed(None, seconds["run"], seconds["wait"])
         return Timed(None, *map(float, headers["timing"].split()))
 
     local = (lambda: machine.compute(task)) if machine.run_seconds[task.kind] else None
@@ -109,6 +116,7 @@ async def play(
     target: str | None,
     ports: dict[str, int],
     shadow_until: float | None,
+    mlserver: bool,
     proxies: dict[str, int],
     local_ports: dict[str, int],
 ) -> None:
@@ -122,7 +130,7 @@ async def play(
     rows: list[tuple[object, ...]] = []
 
     def join(name: str) -> None:
-        machine = machines[name] = Machine(group, kinds)
+        machine = machines[name] = Machine(group, kinds, mlserver)
         if target:
             links = [Edge(edge_id, uplink_bits_per_second=machine.bits_per_second) for edge_id in ports]
             devices[name] = AsyncDevice(target, name, links if hints == "true" else None, model=group["name"])

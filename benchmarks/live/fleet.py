@@ -10,7 +10,8 @@ from time import monotonic
 from typing import Any
 
 from benchmarks.harness.servers import Server
-from benchmarks.live.haproxy import haproxy
+from benchmarks.live.haproxy import batching_haproxy, haproxy
+from benchmarks.live.mlserver import mlserver
 from benchmarks.live.programs import program
 from benchmarks.live.script import SERVICE, Event, Played, Record, Script
 from benchmarks.live.wire import HEALTH_PATH, HOST, reserved_port
@@ -59,14 +60,17 @@ class Fleet:
             self._start_service()
         self._sdk_target = None if script.proxied else self._target
         self._fronts: dict[str, Server] = {}
-        self._ports = ports = {
-            edge["name"]: stack.enter_context(reserved_port()) for edge in script.tables["edges"]
-        }
-        self._start_edges()
-        if script.needs_haproxy:
-            ports = {
-                "haproxy": stack.enter_context(haproxy(script.tables, ports, faults=bool(script.events)))
+        if script.mlserver:
+            ports = {edge["name"]: self._start_mlserver(edge) for edge in script.tables["edges"]}
+            balancer = batching_haproxy(script.tables, ports, script.mlserver)
+        else:
+            self._ports = ports = {
+                edge["name"]: stack.enter_context(reserved_port()) for edge in script.tables["edges"]
             }
+            self._start_edges()
+            balancer = haproxy(script.tables, ports, faults=bool(script.events))
+        if script.needs_haproxy:
+            ports = {"haproxy": stack.enter_context(balancer)}
         shared = {"kinds": script.tables["tasks"], "arrivals": script.arrivals, "hints": script.hints}
         self._groups = [
             stack.enter_context(
@@ -76,6 +80,7 @@ class Fleet:
                     target=self._sdk_target,
                     ports=ports,
                     shadow_until=script.shadow_until,
+                    mlserver=bool(script.mlserver),
                     **shared,
                     **self._proxies(group),
                 )
@@ -139,6 +144,17 @@ class Fleet:
                 self._edges[name][-1].send("start")
                 self._edges[name][-1].receive()
                 self._start_front(name)
+
+    def _start_mlserver(self, edge: dict[str, Any]) -> int:
+        """Gives its port. Its edgepick-edge is left to learn the increment."""
+        assert self.script.mlserver
+        server = mlserver(edge, self.script.tables["tasks"], self.script.mlserver.max_batch_ms)
+        target = self._stack.enter_context(server).target
+        if self._target:
+            options = [f"--edge={edge['name']}", f"--upstream=http://{target}"]
+            options += [f"--workers={edge['workers']}", f"--max-batch={edge['max_batch']}"]
+            self._stack.enter_context(program("edge", self._target, *options))
+        return int(target.rpartition(":")[2])
 
     def _start_front(self, name: str) -> None:
         """Puts edgepick-edge before the edge's model server, if the script asks for that."""

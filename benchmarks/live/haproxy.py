@@ -7,9 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from benchmarks.live.mlserver import infer_path, tasks_per_second
+from benchmarks.live.script import Tuning
 from benchmarks.live.wire import HEALTH_PATH, HOST
 
 _MOST_WEIGHT = 256
+_QUEUE_MS = 300
 # `maxconn` keeps the queue in the proxy, where a task can take whichever worker is free first.
 _CONFIG = """\
 global
@@ -20,7 +23,7 @@ defaults
     timeout connect 1s
     timeout client 10s
     timeout server 10s
-    timeout queue 300ms
+    timeout queue {queue_ms}ms
     option abortonclose
 listen edges
     bind fd@{descriptor}
@@ -53,7 +56,7 @@ def _fault_lines(kinds: list[dict[str, Any]], edges: list[str]) -> Iterator[str]
 
 
 def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int, faults: bool) -> str:
-    kinds, lines = tables["tasks"], [_CONFIG.format(descriptor=descriptor)]
+    kinds, lines = tables["tasks"], [_CONFIG.format(descriptor=descriptor, queue_ms=_QUEUE_MS)]
     if faults:
         lines += _fault_lines(kinds, list(ports))
     for kind in kinds:
@@ -61,10 +64,34 @@ def _config(tables: dict[str, Any], ports: dict[str, int], descriptor: int, faul
             lines.append(f"    http-request set-priority-class int(-1) if {{ path /{kind['name']} }}\n")
     workers = {edge["name"]: edge.get("workers", 1) for edge in tables["edges"]}
     capacity = {name: count / kinds[0]["run_ms"][name] for name, count in workers.items()}
+    return "".join([*lines, *_server_lines(ports, workers, capacity)])
+
+
+def _batching_config(tables: dict[str, Any], ports: dict[str, int], descriptor: int, tuning: Tuning) -> str:
+    lines = [_CONFIG.format(descriptor=descriptor, queue_ms=tuning.queue_ms)]
+    if kind := tuning.first_kind:
+        lines.append(f"    http-request set-priority-class int(-1) if {{ path {infer_path(kind)} }}\n")
+    edges = {edge["name"]: edge for edge in tables["edges"]}
+    maxconn = {
+        name: round(tuning.maxconn_batches * edge["workers"] * edge["max_batch"])
+        for name, edge in edges.items()
+    }
+    capacity = {name: tasks_per_second(edge, tables["tasks"]) for name, edge in edges.items()}
+    return "".join([*lines, *_server_lines(ports, maxconn, capacity)])
+
+
+def _server_lines(
+    ports: dict[str, int], maxconn: dict[str, int], capacity: dict[str, float]
+) -> Iterator[str]:
     for name, port in ports.items():
         weight = round(_MOST_WEIGHT * capacity[name] / max(capacity.values()))
-        lines.append(f"    server {name} {HOST}:{port} maxconn {workers[name]} weight {weight}\n")
-    return "".join(lines)
+        yield f"    server {name} {HOST}:{port} maxconn {maxconn[name]} weight {weight}\n"
+
+
+def batching_haproxy(
+    tables: dict[str, Any], ports: dict[str, int], tuning: Tuning
+) -> AbstractContextManager[int]:
+    return configured_haproxy(lambda descriptor: _batching_config(tables, ports, descriptor, tuning))
 
 
 def haproxy(tables: dict[str, Any], ports: dict[str, int], *, faults: bool) -> AbstractContextManager[int]:

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from benchmarks.harness.tables import MISSED
-from benchmarks.live.cases import CASES, RIVAL, Case, arrivals, simulate, simulate_haproxy, warm_up
+from benchmarks.live.cases import CASES, RIVAL, Case, arrivals, simulate, simulate_rival, warm_up
 from benchmarks.live.runner import Count, choose, play, run_command
 from benchmarks.live.script import Record, Script
 from benchmarks.live.shares import HAPROXY, LIVE, PREDICTED, Shares, shares_table
@@ -94,7 +94,7 @@ def _score(shares: Shares, ours: Run, theirs: Run, records: dict[Run, list[Recor
     shares.add(LIVE, tasks, [record.met for record in records[ours]])
     shares.add(HAPROXY, tasks, [record.met for record in records[theirs]])
     shares.add(PREDICTED, tasks, simulate(tables, ours.policy, ours.seed))
-    shares.add(RIVAL, tasks, simulate_haproxy(theirs.case, seconds, theirs.seed))
+    shares.add(RIVAL, tasks, simulate_rival(theirs.case.tables(seconds), theirs.seed))
 
 
 def _round_trip_ms(records: list[Record]) -> float:

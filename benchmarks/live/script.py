@@ -22,6 +22,15 @@ class Event(NamedTuple):
     edge: str
 
 
+class Tuning(NamedTuple):
+    """How MLServer is set up, and HAProxy if it stands in front."""
+
+    max_batch_ms: float  # how long MLServer waits for a batch to fill
+    queue_ms: int = 0  # HAProxy's `timeout queue`
+    maxconn_batches: float = 1  # its `maxconn`, in full batches for each worker
+    first_kind: str | None = None  # which has a priority class
+
+
 class Script(NamedTuple):
     tables: dict[str, Any]
     arrivals: list[Arrival]
@@ -30,6 +39,9 @@ class Script(NamedTuple):
     hints: Hints = "local"
     proxied: bool = False  # edgepick-proxy and edgepick-edge take the place of the SDK and the reporters
     shadow_until: float | None = None  # HAProxy places the earlier tasks, and the service only watches
+    mlserver: Tuning | None = (
+        None  # MLServer takes the place of the edges, and edgepick-edge of their reporters
+    )
 
     @property
     def needs_haproxy(self) -> bool:

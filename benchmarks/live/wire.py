@@ -1,4 +1,4 @@
-"""As much HTTP/1.1 as the fleet needs: one call on each connection, and no bodies."""
+"""As much HTTP/1.1 as the fleet needs: one call on each connection, and no use of answers' bodies."""
 
 import asyncio
 import socket
@@ -20,7 +20,7 @@ def reserved_port() -> Iterator[int]:
 
 
 def write_head(writer: asyncio.StreamWriter, first_line: str, headers: dict[str, str]) -> None:
-    fields = headers | {"Content-Length": "0", "Connection": "close"}
+    fields = {"Content-Length": "0", "Connection": "close"} | headers
     lines = [first_line, *(f"{name}: {value}" for name, value in fields.items()), "", ""]
     writer.write("\r\n".join(lines).encode())
 
@@ -32,9 +32,15 @@ async def read_head(reader: asyncio.StreamReader) -> tuple[str, dict[str, str]]:
     return first_line.split()[1], {name.lower(): value.strip() for name, _, value in fields}
 
 
-async def post(port: int, path: str, headers: dict[str, str]) -> tuple[HTTPStatus, dict[str, str]]:
+async def post(
+    port: int, path: str, headers: dict[str, str], body: bytes = b""
+) -> tuple[HTTPStatus, dict[str, str]]:
     reader, writer = await asyncio.open_connection(HOST, port)
     with closing(writer):
-        write_head(writer, f"POST {path} HTTP/1.1", headers | {"Host": "edge"})
+        write_head(
+            writer, f"POST {path} HTTP/1.1", headers | {"Host": "edge", "Content-Length": str(len(body))}
+        )
+        writer.write(body)
         status, headers = await read_head(reader)
+        await reader.readexactly(int(headers.get("content-length", 0)))  # or the call would seem abandoned
     return HTTPStatus(int(status)), headers

@@ -5,11 +5,12 @@ import sys
 import pytest
 
 from benchmarks.harness.tables import MISSED
+from benchmarks.live.batching import compare, tables_at
 from benchmarks.live.cases import Case
 from benchmarks.live.fault_cases import HAPROXY, OURS, BrokenEdge, NewDevices, Outage
 from benchmarks.live.proxies import Stage, in_turn, stage_row
 from benchmarks.live.runner import play
-from benchmarks.live.script import SERVICE, Arrival, Event, Played, Record, Script
+from benchmarks.live.script import SERVICE, Arrival, Event, Played, Record, Script, Tuning
 from checkout import ROOT
 from deployments import program
 
@@ -153,3 +154,19 @@ def test_the_overhead_benchmark_fills_its_tables():
     calls = re.findall(r"^\| (\w+, \d \w+) +\| edgepick +(?:\| -?[\d.]+ +){4}\|", text, re.MULTILINE)
     assert calls == ["HTTP, 2 kB", "HTTP, 1 MB", "gRPC, 2 kB", "gRPC, 1 MB"]
     assert len(re.findall(r"^\| (?:edge|proxy): ", text, re.MULTILINE)) == 7
+
+
+def test_demand_is_a_share_of_what_full_batches_serve():
+    # A mean task takes 0.2 s on the two fast workers and 0.3 s on the slow one, and eight 2.4 times that.
+    rates = [16 * kind["rate_per_second"] for kind in tables_at(150, 1)["tasks"]]
+    assert sum(rates) == pytest.approx(1.5 * (2 * 8 / 0.48 + 8 / 0.72))
+
+
+@pytest.mark.parametrize(("misses", "cost", "missed"), [(8, 0.3, False), (9, 0.301, True)])
+def test_batching_is_set_against_haproxys_best_tuning_for_each_figure(misses, cost, missed):
+    def run(misses, cost):
+        return [record(0, met=number >= misses, cost=cost) for number in range(100)]
+
+    rows = list(compare(run(misses, cost), {Tuning(5): run(20, 0.3), Tuning(50): run(10, 0.4)}))
+    assert [row[2] for row in rows] == ["10 (10.0%)", "300 ms"]
+    assert [MISSED in row[-1] for row in rows] == [missed] * 2
