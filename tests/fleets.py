@@ -67,10 +67,11 @@ def delays_of(results):
     return [None if result["dropped"] else float(result["delay_seconds"]) for result in results]
 
 
-def random_episode(seed, slotted, seconds=3, uplink_trace=None, production=False):
+def random_episode(seed, slotted, seconds=3, uplink_trace=None, production=False, site=False):
     """A small, busy fleet with a random mix of all features. Its first group may follow an uplink trace.
 
     With `production`, it may also have deadline edges, giving up, importance and a wait for each answer.
+    With `site`, it may also have batches, surcharges, splits and, in continuous time, access points.
     """
     rng = random.Random(seed)
 
@@ -118,4 +119,28 @@ def random_episode(seed, slotted, seconds=3, uplink_trace=None, production=False
         for kind in kinds:
             kind |= maybe(may_drop=True) | maybe(importance=rng.choice([0.5, 20]))
             kind |= maybe(rate_per_second=[4, 12])
+    if site:
+        keys |= maybe(seconds_per_joule=rng.choice([0.02, 0.5])) | maybe(seconds_per_money=1)
+        points = [
+            {"name": name, "count": rng.randint(1, 2), "uplink_mbps": [2, 20]}
+            | maybe(**maybe(shared_airtime=False))
+            | maybe(edges=rng.sample("xyz", 2))
+            for name in "pq"
+        ]
+        for group in devices:
+            group |= {"compute_watts": [0, 4], "upload_watts": [0, 4]} | maybe(battery_joules=[1, 20])
+            if not (slotted or group.get("uplink_trace")) and rng.random() < 0.6:
+                keys["access_points"] = points
+                group |= {"access_points": ["p", "q"], "radio": None}
+                group |= maybe(roaming={"stay_seconds": rng.uniform(0.2, 2), "gap_ms": [0, 300]})
+        for edge in edges:
+            batching = {"max_batch": rng.randint(2, 6), "batch_increment": rng.choice([0, 0.2, 1])}
+            edge |= maybe(sharing=rng.choice(["fifo", "deadline"]), **batching) | maybe(price_per_hour=3600)
+        for kind in kinds:
+            splits = [
+                {"name": str(share), "device_share": share, "size_mbit": rng.uniform(0, 1)}
+                | maybe(edge_share=rng.random())
+                for share in rng.sample([0, 0.1, 0.3, 0.6, 1], 3)
+            ]
+            kind |= maybe(splits=splits) | maybe(local_penalty_seconds=0.3)
     return drawn(seed, devices=devices, edges=edges, kinds=kinds, **keys)

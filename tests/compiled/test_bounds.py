@@ -74,5 +74,5 @@ def test_a_bad_index_raises_in_each_kind_of_function_and_the_cache_keeps_such_co
 @pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="make bounds-test runs it")
 @pytest.mark.parametrize("slotted", [False, True])
 def test_a_training_rollout_stays_within_its_arrays(slotted):
-    episode = random_episode(1, slotted, seconds=20)
+    episode = random_episode(1, slotted, seconds=20, site=True)
     assert len(roll_out(episode, load_policy("default"), FLEET, np.random.default_rng(0)).reward)

@@ -188,6 +188,58 @@ def test_the_bound_allows_for_a_central_queue_that_is_reached_over_the_best_link
     assert bound_seconds(episode) == cost_of(best_play(episode, "central-queue")) == pytest.approx(1 + 1)
 
 
+@pytest.mark.parametrize(("max_batch", "deadline", "served"), [(4, 2.5, 4), (100, 2, 3)])
+def test_a_task_takes_its_share_of_the_largest_batch_that_is_in_time(max_batch, deadline, served):
+    """One batch of tasks of 1 s fills the time, as each after the first adds a half."""
+    tasks = [task(0, device, deadline=deadline) for device in range(8)]
+    edges = [{"max_batch": max_batch, "batch_increment": 0.5}]
+    episode = episode_of(tasks, devices=[{"count": 8}], edges=edges, kinds=[EDGE_ONLY])
+    assert bound_seconds(episode) == pytest.approx(served + 2 * deadline * (8 - served))
+
+
+@pytest.mark.parametrize(("points", "served"), [({}, 2), ({"count": 2}, 4), ({"shared_airtime": False}, 8)])
+def test_uploads_that_the_air_has_no_time_for_cost_a_miss(points, served):
+    tasks = [task(0, device, work=1e-9, mbit=1, deadline=2) for device in range(8)]
+    devices = [{"count": 8, "access_points": "ap"}]
+    episode = episode_of(tasks, devices=devices, kinds=[EDGE_ONLY], access_points=[points])
+    assert bound_seconds(episode) == pytest.approx(served + 4 * (8 - served))
+
+
+@pytest.mark.parametrize(
+    ("kind", "cost"),
+    [
+        ({}, 2 + 1 + 3 + 1),
+        ({"runs_on": "device", "local_penalty_seconds": 7}, 4 + 4 + 7),
+        ({"splits": [{"name": "early", "device_share": 0.25, "size_mbit": 0.2}]}, 1.95 + 1.3 + 0.75),
+    ],
+)
+def test_the_bound_pays_the_surcharges_of_a_full_battery_at_the_best_cut(kind, cost):
+    episode = episode_of(
+        [task(work=4, mbit=2)],
+        devices=[{"compute_watts": 2, "upload_watts": 3, "battery_joules": 1}],
+        edges=[{"cpu_ghz": 4, "price_per_hour": 360}],
+        kinds=[kind],
+        seconds_per_joule=0.5,
+        seconds_per_money=10,
+    )
+    assert bound_seconds(episode) == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(("late_tasks", "cost"), [("run", 2 + 4), ("stop", 2)])
+def test_a_late_task_is_sure_to_use_its_energy_only_if_it_runs_on(late_tasks, cost):
+    groups = {"devices": [{"compute_watts": 1}], "edges": [], "seconds_per_joule": 1}
+    assert bound_seconds(episode_of([task(work=4, deadline=1)], late_tasks=late_tasks, **groups)) == cost
+
+
+def test_the_bound_lets_a_whole_task_overtake_a_split_one():
+    kinds = [{"splits": [{"name": "half", "device_share": 0.5, "size_mbit": 1}]}, EDGE_ONLY]
+    tasks = [task(work=8, mbit=50), task(work=1, mbit=1, kind=1)]
+    episode = episode_of(tasks, edges=[{"cpu_ghz": 4}], kinds=kinds)
+    assert (
+        bound_seconds(episode) == play(episode, [on_edge(0, 0), on_edge(0)])[1]["cost_seconds"].sum() == 7.25
+    )
+
+
 def cost_of(outcome):
     return outcome.tasks["cost_seconds"][outcome.episode.asked].sum()
 
@@ -243,7 +295,7 @@ def lowest_cost(episode):
 
 def crowded_episode(seed, slotted, late_tasks_run):
     """A random fleet with fewer workers and more work, and with importance, giving up and deadline edges."""
-    episode, rng = random_episode(seed, slotted), np.random.default_rng(seed)
+    episode, rng = random_episode(seed, slotted, site=seed % 2), np.random.default_rng(seed)
     edges, kinds = episode.fleet.edges, episode.fleet.kinds
     episode.conditions["late_tasks_run"] = late_tasks_run
     edges["workers"] = 1

@@ -10,16 +10,16 @@ import pytest
 from benchmarks.harness.asking import decide
 from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.placement import LOCAL, Place, on_edge
-from edgepick_policy.policy import rule_policy
+from edgepick_policy.policy import load_policy, rule_policy
 from edgepick_policy.query import Answer
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_simulator.engine import simulation
 from edgepick_simulator.engine.simulation import Simulation, simulate
-from edgepick_simulator.rivals.catalogue import LOCAL_SHARES, RIVALS, play_rival
+from edgepick_simulator.rivals.catalogue import LOCAL_SHARES, RIVALS, best_play, play_rival
 from edgepick_simulator.scoring.bound import bound_seconds
 from fleets import delays_of, episode_of, play, random_episode, task
 
-POLICIES = [rule_policy(name) for name in RULES]
+POLICIES = [load_policy(name) for name in (*RULES, "default")]
 in_both_kinds_of_time = pytest.mark.parametrize("slotted", [True, False], ids=["slotted", "continuous"])
 
 
@@ -35,17 +35,19 @@ def episode_for(tmp_path_factory):
     traces = {0: {"path": str(folder / "a.up")}, 4: {"path": str(folder / "b.csv")} | columns}
     return cache(
         lambda seed, slotted: random_episode(
-            seed, slotted, uplink_trace=traces.get(seed % 8), production=seed % 3 > 0
+            seed, slotted, uplink_trace=traces.get(seed % 8), production=seed % 3 > 0, site=seed % 5 > 1
         )
     )
 
 
 def every_play(episode, seed):
-    """The name and the results of each rule and rival."""
+    """The name and the results of each policy and rival."""
     for policy in POLICIES:
         yield policy.name, simulate(episode, policy).tasks
     for name in RIVALS:
         yield name, play_rival(episode, name, LOCAL_SHARES[seed % len(LOCAL_SHARES)]).tasks
+    if episode.fleet.kinds["split_count"].any():
+        yield "the best split", best_play(episode, RIVALS[seed % len(RIVALS)]).tasks
 
 
 @in_both_kinds_of_time
@@ -59,7 +61,7 @@ def test_each_task_ends_exactly_once(episode_for, slotted):
             delays = results["delay_seconds"][finished]
             assert ((delays > 0) & (delays <= deadlines[finished] + 1e-8)).all(), (seed, name)
             # Costs are added up as tasks end, so a second ending would show.
-            costs = np.where(finished, results["delay_seconds"], 2 * deadlines)
+            costs = np.where(finished, results["delay_seconds"], 2 * deadlines) + results["surcharge_seconds"]
             assert np.allclose(results["cost_seconds"], costs * episode.importance), (seed, name)
             assert not (finished & results["skipped"]).any(), (seed, name)
 
@@ -76,8 +78,9 @@ def test_where_late_tasks_run_a_working_edge_runs_all_that_may_not_be_dropped(ep
         if episode.conditions["late_tasks_run"][0]:
             works = np.isinf(fleet.edges["trouble_from_seconds"]) | (fleet.edges["speed_in_trouble"] > 0)
             sent = (results["placement"]["kind"] == Place.EDGE) & works[results["placement"]["edge"]]
-            owed = results[sent & ~may_drop & (fleet.devices["fading_hz"][tasks["device"]] == 0)]
-            assert (owed["left_edge"] > owed["left_device"]).all(), seed
+            never_lost = (fleet.devices["fading_hz"] == 0) & (fleet.devices["visit_count"] <= 1)
+            owed = results[sent & ~may_drop & never_lost[tasks["device"]]]
+            assert (owed["left_edge"] >= owed["left_device"]).all(), seed
             late += owed["dropped"].sum()
     assert late > 100
 
@@ -125,6 +128,8 @@ def test_continuous_time_is_the_limit_of_short_slots(episode_for):
     slot = 1e-7
     for seed in range(40):
         continuous = episode_for(seed, slotted=False)
+        if continuous.access_point_ids:  # they need continuous time
+            continue
         conditions, tasks = continuous.conditions.copy(), continuous.tasks.copy()
         conditions["slotted"], conditions["load_period"] = True, 1
         conditions["slot_seconds"] = conditions["tick_seconds"] = slot

@@ -3,7 +3,7 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.model.placement import LOCAL, on_edge
-from edgepick_policy.policy import rule_policy
+from edgepick_policy.policy import load_policy
 from edgepick_simulator import api
 from edgepick_simulator.engine.simulation import Outcome, simulate
 from edgepick_simulator.scoring.stages import STAGES
@@ -31,8 +31,9 @@ def test_a_row_has_the_time_in_each_stage():
 
 @pytest.mark.parametrize("slotted", [False, True])
 def test_stages_are_never_negative_and_add_up_to_the_delay(slotted):
-    for seed in range(20):
-        outcome = simulate(random_episode(seed, slotted, production=True), rule_policy("random"))
+    for seed in range(60):
+        episode = random_episode(seed, slotted, production=True, site=seed % 3 > 0)
+        outcome = simulate(episode, load_policy("default" if seed % 2 else "random"))
         stages, in_time = stages_of(outcome), ~outcome.tasks["dropped"]
         assert (stages >= 0).all(), seed
         assert stages.sum(axis=1)[in_time] == pytest.approx(outcome.tasks["delay_seconds"][in_time]), seed

@@ -221,7 +221,7 @@ def test_the_tuned_queue_tries_only_timeouts_that_some_task_reaches(wait, timeou
 
 @for_every_rival
 def test_pausing_for_signals_changes_nothing(monkeypatch, name):
-    episodes = [random_episode(seed, slotted=False, production=True) for seed in range(10)]
+    episodes = [random_episode(seed, slotted=False, production=True, site=seed % 2) for seed in range(10)]
     whole = [delays_of(play_rival(episode, name, 0.5).tasks) for episode in episodes]
     monkeypatch.setattr(catalogue, "TASKS_BETWEEN_SIGNALS", 1)
     assert [delays_of(play_rival(episode, name, 0.5).tasks) for episode in episodes] == whole

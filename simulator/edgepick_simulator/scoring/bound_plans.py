@@ -3,7 +3,8 @@
 A dynamic programme over plans, each of which is (when the CPU is free, when the uplink is free, cost).
 Only plans that no other beats on all three are kept. Past MAX_PLANS, neighbours are merged into the
 best of each of their parts, which can only lower the result, so it stays a true bound. A task leaves its
-queue when it is due, as running on could only delay others.
+queue when it is due, as running on could only delay others. Later tasks may overtake a split one while it
+computes, so its upload is taken to hold up none.
 """
 
 from typing import NamedTuple
@@ -18,12 +19,27 @@ from edgepick_policy.jit.compiled import (
     entry_point_for_threads,
     record,
 )
-from edgepick_policy.model.objective import in_time, miss_cost, weighted_cost
-from edgepick_simulator.scoring.bound_routes import ROUTE, Prices, list_routes, quickest_upload
+from edgepick_policy.model.objective import in_time, miss_cost
+from edgepick_policy.model.placement import WHOLE
+from edgepick_simulator.scoring.bound_needs import cut_of, energy_surcharge, local_surcharge, reach_of
+from edgepick_simulator.scoring.bound_routes import (
+    ROUTE,
+    Prices,
+    least_sending_surcharge,
+    list_routes,
+    quickest_upload,
+)
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
-from edgepick_simulator.workload.links import rate_at, upload_time
-from edgepick_simulator.workload.tasks import deadline_of, is_offered, local_time
+from edgepick_simulator.workload.links import is_steady, rate_at, upload_time
+from edgepick_simulator.workload.tasks import (
+    can_go_to,
+    can_split,
+    deadline_of,
+    is_offered,
+    local_time,
+    parts_of,
+)
 
 GRID = 12
 MAX_PLANS = GRID * GRID
@@ -87,43 +103,111 @@ def _any_offered(conditions: Record, fleet: Fleet, task: Record) -> bool:
 
 
 @compiled_inline
+def _may_lose_upload(conditions: Record, fleet: Fleet, task: Record) -> bool:
+    """To a handover, which frees the uplink early."""
+    if fleet.devices[task.device].visit_count:
+        for e in range(len(fleet.edges)):
+            if can_go_to(fleet, task, e) and not reach_of(conditions, fleet, task, e)[1]:
+                return True
+    return False
+
+
+@compiled_inline
+def _runs_even_if_late(conditions: Record, fleet: Fleet, task: Record) -> bool:
+    """Any other task may be late at no surcharge, if it waits until it is due."""
+    return conditions.late_tasks_run and not fleet.kinds[task.kind].may_drop
+
+
+@compiled_inline
+def _try_keeping(
+    conditions: Record, fleet: Fleet, task: Record, next_time: float, space: _Workspace, plans: int
+) -> int:
+    """Runs the task on its device, or gives it up."""
+    deadline, kind, front = deadline_of(conditions, task), fleet.kinds[task.kind], space.front
+    due, missed, size = task.time + deadline, miss_cost(deadline), 0
+    runs_locally = fleet.device_hz[task.kind, task.device] > 0
+    can_skip_queues = kind.may_drop or not (runs_locally or _any_offered(conditions, fleet, task))
+    can_skip_queues = can_skip_queues or _may_lose_upload(conditions, fleet, task)
+    takes = local_time(conditions, fleet, task, task.true_cycles) if runs_locally else 0.0
+    surcharge = local_surcharge(conditions, fleet, task, takes)
+    if_late = missed + surcharge * _runs_even_if_late(conditions, fleet, task)
+    for p in range(plans):
+        plan = space.plans[p]
+        cpu, cpu_after, uplink_after = (
+            max(plan.cpu, task.time),
+            max(plan.cpu, next_time),
+            max(plan.uplink, next_time),
+        )
+        if runs_locally:
+            delay = cpu - task.time + takes
+            cost = min(if_late, delay + surcharge) if in_time(delay, deadline) else if_late
+            free_at = max(cpu_after, min(cpu + takes, due))
+            size = _offer(front, size, free_at, uplink_after, plan.cost + kind.importance * cost)
+        if can_skip_queues:
+            size = _offer(front, size, cpu_after, uplink_after, plan.cost + kind.importance * missed)
+    return size
+
+
+@compiled_inline
+def _try_sending(
+    conditions: Record,
+    fleet: Fleet,
+    task: Record,
+    split: int,
+    next_time: float,
+    space: _Workspace,
+    plans: int,
+    size: int,
+) -> int:
+    deadline, importance = deadline_of(conditions, task), fleet.kinds[task.kind].importance
+    due, device, cut = (
+        task.time + deadline,
+        fleet.devices[task.device],
+        cut_of(conditions, fleet, task, split),
+    )
+    routes = list_routes(conditions, fleet, task, cut, space.prices, space.any_link, space.routes)
+    best_link_changes = space.any_link and device.fading_hz > 0
+    computes = parts_of(fleet.kinds[task.kind], task, split)[0] > 0
+    surcharge, if_late = energy_surcharge(conditions, device, cut.computing, 0.0), miss_cost(deadline)
+    if routes and _runs_even_if_late(conditions, fleet, task):
+        if_late += surcharge
+        if is_steady(device):  # any other upload may time out
+            if_late += least_sending_surcharge(conditions, fleet, task, cut.bits)
+    for p in range(plans):
+        plan = space.plans[p]
+        cpu_after, uplink_after = max(plan.cpu, next_time), max(plan.uplink, next_time)
+        computed = max(plan.cpu, task.time) + cut.computing if computes else task.time
+        cpu_after, start = max(cpu_after, min(computed, due)), max(plan.uplink, computed)
+        takes = (
+            quickest_upload(conditions, fleet, task, cut.bits, start, due) if best_link_changes else np.inf
+        )
+        for r in range(routes):
+            route = space.routes[r]
+            if not best_link_changes:
+                takes = upload_time(conditions, fleet, task.device, route.link, cut.bits, start, due)
+            sent, cost = start - task.time + takes, importance * if_late
+            if in_time(sent + route.rest, deadline):  # it may still be late instead, and then pays no price
+                cost = min(cost, importance * (sent + surcharge) + route.cost)
+            free_at = uplink_after if computes else max(uplink_after, min(start + takes, due))
+            size = _offer(space.front, size, cpu_after, free_at, plan.cost + cost)
+        if size > 2 * MAX_PLANS:
+            size = _coarsen(space.front, size, space.cells)
+    return size
+
+
+@compiled_inline
 def _extend(
     conditions: Record, fleet: Fleet, task: Record, next_time: float, space: _Workspace, plans: int
 ) -> int:
     """Tries every placement of `task` after every plan. Being free before `next_time` gains nothing."""
-    deadline, kind, front = deadline_of(conditions, task), fleet.kinds[task.kind], space.front
-    due, missed, size = task.time + deadline, kind.importance * miss_cost(deadline), 0
-    runs_locally = fleet.device_hz[task.kind, task.device] > 0
-    can_skip_queues = kind.may_drop or not (runs_locally or _any_offered(conditions, fleet, task))
-    routes = list_routes(conditions, fleet, task, space.prices, space.any_link, space.routes)
-    best_link_changes = space.any_link and fleet.devices[task.device].fading_hz > 0
-    for p in range(plans):
-        plan = space.plans[p]
-        cpu, uplink = max(plan.cpu, task.time), max(plan.uplink, task.time)
-        cpu_after, uplink_after = max(cpu, next_time), max(uplink, next_time)
-        if runs_locally:
-            takes = local_time(conditions, fleet, task, task.true_cycles)
-            cost = plan.cost + weighted_cost(cpu - task.time + takes, deadline, kind.importance)
-            size = _offer(front, size, max(cpu_after, min(cpu + takes, due)), uplink_after, cost)
-        if can_skip_queues:
-            size = _offer(front, size, cpu_after, uplink_after, plan.cost + missed)
-        takes = quickest_upload(conditions, fleet, task, uplink, due) if best_link_changes else np.inf
-        for r in range(routes):
-            route = space.routes[r]
-            if not best_link_changes:
-                takes = upload_time(conditions, fleet, task.device, route.link, task.size_bits, uplink, due)
-            sent, cost = uplink - task.time + takes, missed
-            if in_time(sent + route.rest, deadline):  # it may still be late instead, and then pays no price
-                cost = min(missed, kind.importance * sent + route.cost)
-            size = _offer(
-                front, size, cpu_after, max(uplink_after, min(uplink + takes, due)), plan.cost + cost
-            )
-        if size > 2 * MAX_PLANS:
-            size = _coarsen(front, size, space.cells)
+    size = _try_keeping(conditions, fleet, task, next_time, space, plans)
+    for split in range(WHOLE, fleet.kinds[task.kind].split_count):
+        if can_split(fleet, task, split):
+            size = _try_sending(conditions, fleet, task, split, next_time, space, plans, size)
     if size > MAX_PLANS:
-        size = _coarsen(front, size, space.cells)
+        size = _coarsen(space.front, size, space.cells)
     for p in range(size):
-        space.plans[p] = front[p]
+        space.plans[p] = space.front[p]
     return size
 
 

@@ -7,29 +7,39 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, record
 from edgepick_policy.model.objective import in_time
 from edgepick_policy.model.time import service_time
+from edgepick_simulator.scoring.bound_needs import (
+    Cut,
+    airtime,
+    edge_surcharge,
+    reach_of,
+    sending_surcharge,
+    visits_of,
+    worker_time,
+)
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.links import upload_time
-from edgepick_simulator.workload.tasks import can_go_to, deadline_of, due_time, edge_work, return_delay
+from edgepick_simulator.workload.tasks import can_go_to, deadline_of, due_time, edge_time, return_delay
 
 MAX_ROUTES = 32
 ROUTE = record(
     link=int,  # the edge whose link it uploads over
     upload=float,
     rest=float,  # the work at the edge, and the return delay
-    cost=float,  # `rest` times importance, plus the price of the work
+    cost=float,  # `rest` and the surcharges past the CPU, times importance, plus the prices
 )
 
 
 class Prices(NamedTuple):
-    """What a tick of one worker's time costs, in windows that cover every task until it is due."""
+    """What a tick of a worker or of the air costs, in windows that cover every task until it is due."""
 
     times: Array  # where each window starts, and the last ends
-    per_tick: Array  # [window, edge]
+    per_tick: Array  # [window, edge]; access points have the columns after the edges'
 
 
 def no_prices(episode: Episode) -> Prices:
-    return Prices(np.array([0.0, np.inf]), np.zeros((1, len(episode.edge_ids))))
+    columns = len(episode.edge_ids) + len(episode.fleet.access_points)
+    return Prices(np.array([0.0, np.inf]), np.zeros((1, columns)))
 
 
 @compiled
@@ -83,41 +93,78 @@ def _best_link(fleet: Fleet, task: Record) -> int:
 
 
 @compiled_inline
+def _lowest_price(prices: Prices, windows: tuple[int, int], column: int) -> float:
+    price = np.inf
+    for window in range(windows[0], windows[1] + 1):
+        price = min(price, prices.per_tick[window, column])
+    return price
+
+
+@compiled
+def _air_price(
+    conditions: Record, fleet: Fleet, task: Record, bits: float, prices: Prices, windows: tuple[int, int]
+) -> float:
+    """Of the whole upload, in the visit where it is lowest."""
+    first, last = visits_of(conditions, fleet, task)
+    lowest = np.inf if first < last else 0.0
+    for number in range(first, last):
+        price = _lowest_price(prices, windows, len(fleet.edges) + fleet.visits[number].access_point)
+        lowest = min(lowest, price * airtime(fleet, number, bits))
+    return lowest
+
+
+@compiled
+def least_sending_surcharge(conditions: Record, fleet: Fleet, task: Record, bits: float) -> float:
+    """Over all the task's links."""
+    least = np.inf
+    for e in range(len(fleet.edges)):
+        if can_go_to(fleet, task, e):
+            least = min(least, sending_surcharge(conditions, fleet, task, e, bits))
+            if not least:
+                break
+    return least
+
+
+@compiled_inline
 def list_routes(
-    conditions: Record, fleet: Fleet, task: Record, prices: Prices, any_link: bool, routes: Array
+    conditions: Record, fleet: Fleet, task: Record, cut: Cut, prices: Prices, any_link: bool, routes: Array
 ) -> int:
     """Those that no other beats on upload, rest and cost together, or all if links fade.
 
-    A traced uplink has one rate to every edge, so what beats another now does so at any time.
+    A trace or an access point gives one rate to every edge, so what beats another now does so at any time.
     With `any_link`, a task may upload over one edge's link and run on another.
     """
-    count, fades = 0, fleet.devices[task.device].fading_hz > 0
+    count, device = 0, fleet.devices[task.device]
     importance, best_link = fleet.kinds[task.kind].importance, _best_link(fleet, task) if any_link else 0
-    first, last = _windows_open_to(conditions, task, prices.times)
+    windows = _windows_open_to(conditions, task, prices.times)
+    air = _air_price(conditions, fleet, task, cut.bits, prices, windows)
+    sending = least_sending_surcharge(conditions, fleet, task, cut.bits) if any_link else 0.0
     for e in range(len(fleet.edges)):
-        if not can_go_to(fleet, task, e):
+        if not (reach_of(conditions, fleet, task, e)[0] if device.visit_count else can_go_to(fleet, task, e)):
             continue
-        link, work, price = best_link if any_link else e, edge_work(conditions, fleet, task, e), np.inf
-        for window in range(first, last + 1):  # its work may be done in the cheapest
-            price = min(price, prices.per_tick[window, e])
+        link, work = best_link if any_link else e, edge_time(conditions, fleet, task, e, cut.edge_cycles)
+        if not any_link:
+            sending = sending_surcharge(conditions, fleet, task, e, cut.bits)
         rest = service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
-        cost = importance * rest + price * work
+        cost = importance * (rest + sending + edge_surcharge(conditions, fleet.edges[e], work)) + air
+        cost += _lowest_price(prices, windows, e) * worker_time(conditions, fleet.edges[e], task, work)
         if not in_time(rest, deadline_of(conditions, task)):  # then only its upload matters
             rest = cost = np.inf
-        if fades and not any_link:
+        if device.fading_hz > 0 and not any_link:
             routes[count].link, routes[count].rest, routes[count].cost = link, rest, cost
             count += 1
         else:
-            upload = upload_time(conditions, fleet, task.device, link, task.size_bits, 0.0, 0.0)
+            upload = upload_time(conditions, fleet, task.device, link, cut.bits, 0.0, 0.0)
             count = _add_unless_beaten(routes, count, link, upload, rest, cost)
     return count
 
 
 @compiled_inline
-def quickest_upload(conditions: Record, fleet: Fleet, task: Record, start: float, until: float) -> float:
+def quickest_upload(
+    conditions: Record, fleet: Fleet, task: Record, bits: float, start: float, until: float
+) -> float:
     quickest = np.inf
     for e in range(len(fleet.edges)):
         if can_go_to(fleet, task, e):
-            takes = upload_time(conditions, fleet, task.device, e, task.size_bits, start, until)
-            quickest = min(quickest, takes)
+            quickest = min(quickest, upload_time(conditions, fleet, task.device, e, bits, start, until))
     return quickest

@@ -4,30 +4,45 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, entry_point_for_threads, record
+from edgepick_policy.jit.compiled import Array, Record, compiled, entry_point_for_threads, record
 from edgepick_policy.model.objective import cost_of, miss_cost
+from edgepick_policy.model.placement import WHOLE
 from edgepick_policy.model.time import service_time
+from edgepick_simulator.scoring.bound_needs import (
+    Cut,
+    airtime,
+    cut_of,
+    edge_surcharge,
+    energy_surcharge,
+    local_surcharge,
+    sending_surcharge,
+    visits_of,
+    worker_time,
+)
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.links import upload_time
 from edgepick_simulator.workload.tasks import (
-    can_go_to,
+    can_split,
     deadline_of,
     due_time,
-    edge_work,
+    edge_time,
+    has_way_to,
     local_time,
     return_delay,
 )
 
 FEWEST_TASKS, MOST_TASKS = 400, 2000  # between these, a tenth of the episode's
 MOST_CANDIDATES = 200_000  # a longer episode is first thinned at random
-SAMPLED = record(time=float, due=float, local_saving=float)
-AT_EDGE = record(saving=float, work=float)  # a saving is against a miss, with no wait in any queue
+SAMPLED = record(time=float, due=float, local_saving=float, access_point=int)
+# A saving is against a miss, with no wait in any queue.
+AT_EDGE = record(saving=float, work=float, airtime=float)
+CUTS = 3  # that a task with splits keeps: those that save most in all, for their work, and for their airtime
 
 
 class Sample(NamedTuple):
     tasks: Array
-    at_edges: Array  # [task, edge]
+    at_edges: Array  # [task, cut, edge]
     weights: Array  # how many of the episode's tasks each stands for
     local_shares: Array  # how many of those their devices have time to run
     last_due: float  # of all the episode's tasks
@@ -45,30 +60,57 @@ def _survey(conditions: Array, fleet: Fleet, tasks: Array, local_work: Array) ->
     return last_due
 
 
+@compiled
+def _saving(conditions: Record, fleet: Fleet, task: Record, delay: float, surcharge: float) -> float:
+    deadline = deadline_of(conditions, task)
+    saving = miss_cost(deadline) - cost_of(delay, deadline) - surcharge
+    return fleet.kinds[task.kind].importance * max(0.0, saving)
+
+
+@compiled
+def _keep_if_best(conditions: Record, fleet: Fleet, task: Record, cut: Cut, e: int, kept: Array) -> None:
+    """`kept` is the task's [cut, edge]."""
+    work, start = edge_time(conditions, fleet, task, e, cut.edge_cycles), task.time + cut.computing
+    delay = upload_time(conditions, fleet, task.device, e, cut.bits, start, due_time(conditions, task))
+    delay += cut.computing + service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
+    surcharge = energy_surcharge(conditions, fleet.devices[task.device], cut.computing, 0.0)
+    surcharge += sending_surcharge(conditions, fleet, task, e, cut.bits)
+    surcharge += edge_surcharge(conditions, fleet.edges[e], work)
+    saving = _saving(conditions, fleet, task, delay, surcharge)
+    first, last = visits_of(conditions, fleet, task)
+    air = airtime(fleet, first, cut.bits) if first < last else 0.0
+    work = worker_time(conditions, fleet.edges[e], task, work)
+    for number in range(len(kept)):
+        best = kept[number, e]
+        ours, its = (1.0, work, air)[number], (1.0, best.work, best.airtime)[number]
+        if not best.saving or saving * its > best.saving * ours:
+            best.saving, best.work, best.airtime = saving, work, air
+
+
 @entry_point_for_threads
 def _list_savings(all_conditions: Array, fleet: Fleet, tasks: Array, sampled: Array, at_edges: Array) -> None:
     conditions = all_conditions[0]
     for i, task in enumerate(tasks):
-        deadline, importance = deadline_of(conditions, task), fleet.kinds[task.kind].importance
-        sampled[i].time, sampled[i].due = task.time, task.time + deadline
+        sampled[i].time, sampled[i].due = task.time, due_time(conditions, task)
+        first, last = visits_of(conditions, fleet, task)
+        sampled[i].access_point = fleet.visits[first].access_point if first < last else 0
         if fleet.device_hz[task.kind, task.device] > 0:
-            delay = local_time(conditions, fleet, task, task.true_cycles)
-            sampled[i].local_saving = importance * (miss_cost(deadline) - cost_of(delay, deadline))
-        for e in range(len(fleet.edges)):
-            if can_go_to(fleet, task, e):
-                work = edge_work(conditions, fleet, task, e)
-                delay = upload_time(
-                    conditions, fleet, task.device, e, task.size_bits, task.time, sampled[i].due
-                )
-                delay += service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
-                at_edges[i, e].saving = importance * (miss_cost(deadline) - cost_of(delay, deadline))
-                at_edges[i, e].work = work
+            takes = local_time(conditions, fleet, task, task.true_cycles)
+            surcharge = local_surcharge(conditions, fleet, task, takes)
+            sampled[i].local_saving = _saving(conditions, fleet, task, takes, surcharge)
+        for split in range(WHOLE, fleet.kinds[task.kind].split_count):
+            for e in range(len(fleet.edges)):
+                if can_split(fleet, task, split) and has_way_to(conditions, fleet, task, e):
+                    _keep_if_best(
+                        conditions, fleet, task, cut_of(conditions, fleet, task, split), e, at_edges[i]
+                    )
 
 
 def _choose(episode: Episode) -> tuple[Array, Array]:
     """Tasks and their weights. A task's chance follows its work, so that rare large ones are seen."""
     scored, thinning = np.flatnonzero(episode.scored), 1.0
-    count = min(max(len(scored) // 10, FEWEST_TASKS), MOST_TASKS)
+    fewest = MOST_TASKS if len(episode.fleet.access_points) else FEWEST_TASKS  # there are more prices to find
+    count = min(max(len(scored) // 10, fewest), MOST_TASKS)
     if len(scored) <= count:
         return episode.tasks[scored], np.ones(len(scored))
     if len(scored) > MOST_CANDIDATES:
@@ -88,7 +130,9 @@ def _choose(episode: Episode) -> tuple[Array, Array]:
 
 def sample_of(episode: Episode) -> Sample:
     tasks, weights = _choose(episode)
-    sampled, at_edges = np.zeros(len(tasks), SAMPLED), np.zeros((len(tasks), len(episode.edge_ids)), AT_EDGE)
+    cuts = CUTS if episode.fleet.kinds["split_count"].any() else 1
+    sampled = np.zeros(len(tasks), SAMPLED)
+    at_edges = np.zeros((len(tasks), cuts, len(episode.edge_ids)), AT_EDGE)
     _list_savings(episode.conditions, episode.fleet, tasks, sampled, at_edges)
     local_work = np.zeros(len(episode.device_ids))
     last_due = _survey(episode.conditions, episode.fleet, episode.tasks, local_work)

@@ -35,6 +35,16 @@ def traced_rate(steps: Array, sender: Record, seconds: float) -> float:
 
 
 @compiled
+def peak_traced_rate(steps: Array, sender: Record, start: float, end: float) -> float:
+    first_lap, first, _ = _locate(steps, sender, start)
+    last_lap, last, _ = _locate(steps, sender, end)
+    lap, peak = sender.closing_step - sender.first_step, 0.0
+    for ahead in range(int(min(lap, (last_lap - first_lap) * lap + last - first + 1))):
+        peak = max(peak, steps[sender.first_step + (first - sender.first_step + ahead) % lap].bits_per_second)
+    return peak
+
+
+@compiled
 def bits_between(steps: Array, sender: Record, start: float, end: float) -> float:
     first_lap, first, before = _locate(steps, sender, start)
     last_lap, last, into = _locate(steps, sender, end)
