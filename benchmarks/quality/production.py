@@ -3,21 +3,17 @@
 The rivals' and the bound's results are kept under build/production, so trying another policy is quick.
 """
 
-import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.harness.tables import at_most, table
 from benchmarks.quality.baselines import geometric_mean, with_interval
+from benchmarks.quality.command import print_tables
 from benchmarks.quality.production_fleets import FAMILIES, FLEETS
 from benchmarks.quality.production_runs import ASKING_MS, FleetRun, Result, best_of, run_fleet
-from edgepick_policy.errors import UserError
-from edgepick_policy.policy import load_policy
 
 MISS_ALLOWANCE = 0.005  # added to both miss rates before they are divided
 MOST_LOSS = 0.1  # in cost, on any one fleet
@@ -155,23 +151,5 @@ def production_tables(policy: str, fleets: int, map_over: Callable = map) -> dic
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality.production", description=__doc__)
-    parser.add_argument("--policy", default="default", metavar="FILE", help="by default, the bundled one")
-    parser.add_argument("--fleets", type=int, default=FLEETS, metavar="N", help="of each family")
-    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes to run at once")
-    options = parser.parse_args()
-    if options.fleets < 2 or options.jobs < 1:
-        parser.error("give at least 2 fleets and 1 job")
-    try:
-        version = load_policy(options.policy).version
-    except UserError as error:
-        parser.error(str(error))
-    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        tables = production_tables(options.policy, options.fleets, pool.map if options.jobs > 1 else map)
-    print(f"{version} on {options.fleets} fleets of each family. Misses and Cost are over the best rival's.")
-    print("", *tables.values(), sep="\n\n")
-
-
 if __name__ == "__main__":
-    main()
+    print_tables("production", __doc__, production_tables, FLEETS)

@@ -14,6 +14,8 @@ from benchmarks.harness.asking import decide
 from benchmarks.harness.tables import table, without_targets
 from benchmarks.quality.ablations import BRIEF, SEEDS, ablated_policies
 from benchmarks.quality.baselines import SEED, Match, geometric_mean, matches, resampled, with_interval
+from benchmarks.quality.features import FLEETS as FEATURE_FLEETS
+from benchmarks.quality.features import feature_tables
 from benchmarks.quality.production import production_tables
 from benchmarks.quality.unseen_fleets import (
     background_load_fleets,
@@ -221,7 +223,8 @@ def main() -> None:
     skips_ablations = parser.parse_args().skip_ablations
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         production = production_tables("default", FLEETS, pool.map)
-        print(*production.values(), sep="\n\n", flush=True)
+        features = feature_tables("default", FEATURE_FLEETS, pool.map)
+        print(*production.values(), *features.values(), sep="\n\n", flush=True)
         ablations = "" if skips_ablations else ablation_table(pool)
         slotted, hardware = (
             measure(pool, load_scenario, SLOTTED, 200),
@@ -245,7 +248,8 @@ def main() -> None:
     estimates = {match.name: [match] for match in slotted + hardware}
     estimates |= {"basic fleets, median": basic_fleets, "hardware fleets, median": hardware_fleets}
     page = Template(Path(__file__).with_name("results.template.md").read_text()).substitute(
-        production,
+        production | features,
+        feature_fleets=FEATURE_FLEETS,
         production_fleets=FLEETS,
         version=load_policy("default").version,
         seed=SEED,
