@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick.v1.offloading_pb2_grpc import OffloadingServiceStub
 from edgepick_cli.local_server import child_server
+from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import load_policy
 from edgepick_server.auth.access import Caller
 from edgepick_server.codec.parse_buffer import edge_ids_of
@@ -71,11 +72,11 @@ def wait_until(condition):
 class InProcess:
     """The server's decider without a network, on a clock that the test sets."""
 
-    def __init__(self, policy=None):
+    def __init__(self, policy=None, log=None):
         self.state = State()
         self.metrics = Metrics(self.state)
-        self.decider = Decider(policy or load_policy("greedy"), self.state, self.metrics)
-        self.feedback = Feedback(self.state, self.metrics)
+        self.decider = Decider(policy or load_policy("greedy"), self.state, self.metrics, log)
+        self.feedback = Feedback(self.state, self.metrics, log)
 
     def report_load(self, report, now=0.0):
         self.state.now = lambda: now
@@ -110,7 +111,9 @@ class InProcess:
         """The query's record and edges, as the policy got them."""
         self.decide(request, now)
         buffer = self.decider._buffer
-        return buffer.queries[0], self.decider._reader.edges(edge_ids_of(buffer))
+        return buffer.queries[0], RecordReader(buffer.queries, buffer.edges, buffer.loads).edges(
+            edge_ids_of(buffer)
+        )
 
 
 def make_edge(edge_id="a", **fields):

@@ -14,6 +14,7 @@ from edgepick_server.codec.requests import REQUEST, read_request
 from edgepick_server.codec.responses import BATCHED, Stamp, write_response, write_wrapped
 from edgepick_server.codec.wire import read_field
 from edgepick_server.completing import complete_edges, rank_edges
+from edgepick_server.explaining import list_rows
 from edgepick_server.following import follow_decision, forecast_air_wait
 from edgepick_server.learning.knowledge import OpenKnowledge, has_room_to_learn
 from edgepick_server.learning.outsized import is_outsized, note_deadline
@@ -31,6 +32,8 @@ from edgepick_server.state.recent_decisions import (
     response_start,
 )
 from edgepick_server.state.site import OpenSite
+from edgepick_server.telemetry.decision_lines import note_decision
+from edgepick_server.telemetry.shorthand import Page, is_full
 
 TALLY = record(
     serial=int,  # of the latest decision
@@ -53,6 +56,9 @@ class Context(NamedTuple):
     stamp: Stamp
     tally: Array
     out: Array
+    logs: bool
+    options: Array  # the rest are for the log
+    page: Page
 
 
 @compiled
@@ -130,6 +136,9 @@ def new_response(
     end = write_response(decisions.responses, start, buffer, data, context.stamp, tally.serial)
     if head.is_live:
         decisions.rows[row].response_end = end
+        if context.logs:
+            count = list_rows(context.options, context.program, context.workspace, buffer, site.reports)
+            note_decision(context.page, buffer, data, context.stamp, site.reports, context.options[:count])
     return decisions.responses[start:end]
 
 
@@ -145,7 +154,7 @@ def answer_queries(
     buffer, first_serial = context.buffer, context.tally[0].serial
     head, query = buffer.head[0], buffer.queries[0]
     answered, size, first_site = 0, 0, (0, 0, 0.0)
-    while answered < most:
+    while answered < most and not is_full(context.page.counts[0]):
         start, end = read_field(data, at)[2:] if call == BATCHED else (0, len(data))
         if not read_request(buffer, data, start, end, now):
             break

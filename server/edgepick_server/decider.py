@@ -1,6 +1,7 @@
 """From queries to decisions, with no network in sight."""
 
 from collections.abc import Sequence
+from time import time
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from edgepick.serving.tokens import DEVICE
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.jit.compiled import Array, bound_to_types
 from edgepick_policy.ledger.ledger import Ledger
-from edgepick_policy.model.records import RecordReader
 from edgepick_policy.policy import Policy
 from edgepick_server.answers import Context, answer_queries
 from edgepick_server.auth.access import Caller, check_access
@@ -25,6 +25,7 @@ from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
+from edgepick_server.telemetry.decision_lines import decision_page
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 
@@ -40,13 +41,15 @@ class Decider:
         self._log = log
         self._buffer = empty_buffer()
         self._lag_seconds = self._buffer.head["lag_seconds"]
-        self._reader = RecordReader(self._buffer.queries, self._buffer.edges, self._buffer.loads)
+        self._page = decision_page()
+        self._page_time = self._page.counts["time"]
         self._out = np.empty(SLICE_ITEMS * MAX_RESPONSE_BYTES, np.uint8)
         self._written = self._out.data
         self.use(policy)
 
     def use(self, policy: Policy) -> None:
         self._policy = self._metrics.policy = policy
+        self._explainer = Explainer(policy, self._buffer)
         self._context = Context(
             program=policy.program,
             workspace=policy.shared_workspace,
@@ -57,10 +60,12 @@ class Decider:
             stamp=Stamp(self._state.decision_ids.latest, np.array(bytearray(policy.version.encode()))),
             tally=self._metrics.tally,
             out=self._out,
+            logs=self._log is not None,
+            options=self._explainer.rows,
+            page=self._page,
         )
         # Bound to its arguments' types here, as working those out on each call costs as much as deciding.
         arguments = self._context, Site().open(), plain_bytes(pb.Task(cycles=1)), 0, 0, 0, False, 0.0
-        self._explainer = Explainer(policy, self._buffer)
         self._answer_queries = bound_to_types(answer_queries, *arguments)
 
     def decide(self, request: pb.DecideRequest, caller: Caller) -> bytes:
@@ -115,8 +120,9 @@ class Decider:
         site, self._lag_seconds[0] = sites.lend(key), state.strain.lag_seconds(now, site_id)
         try:
             check_access(caller, DEVICE, site_id)
-            most = 1 if self._log else 1 + len(following)
-            count, decided, at, size = self._run(site, request, data, call, at, most, now)
+            if self._log:
+                self._page_time[0] = time()
+            count, decided, at, size = self._run(site, request, data, call, at, 1 + len(following), now)
         except Refusal as refusal:
             self._metrics.refused_queries += 1
             if self._log:
@@ -124,24 +130,21 @@ class Decider:
             raise
         answers = self._written[:size].tobytes()
         if decided:
+            if self._log:
+                self._log.decisions(site_id, self._page)
             sites.note_use(key, site, now)
             for each in (request, *following[: count - 1]) if count > 1 else (request,):
                 if (kind := each.task.kind) not in site.activity.kinds:
                     site.activity.note_kind(kind)
-            if self._log or request.explain:
-                answers = self._account_for(request, site, answers, call)
+            if request.explain:
+                answers = self._with_options(request, site, answers, call)
             self._metrics.decision_seconds.observe((state.now() - now) / decided, decided)
         return answers, count, at
 
-    def _account_for(self, request: pb.DecideRequest, site: Site, answer: bytes, call: int) -> bytes:
-        """Logs the decision that has just been made, and gives its answer with the options if it asks."""
-        response, edge_ids = answer[-self._metrics.tally["response_bytes"][0] :], edge_ids_of(self._buffer)
-        options = self._explainer.options(site, edge_ids, request.task.splits)
-        if self._log:
-            device_hz = self._buffer.queries["cpu_hz"].item()
-            self._log.decision(request, response, self._reader.edges(edge_ids), device_hz, options)
-        if not request.explain:
-            return answer
+    def _with_options(self, request: pb.DecideRequest, site: Site, answer: bytes, call: int) -> bytes:
+        """The answer to the query that has just been decided."""
+        response = answer[-self._metrics.tally["response_bytes"][0] :]
+        options = self._explainer.options(site, edge_ids_of(self._buffer), request.task.splits)
         decision = pb.DecideResponse.FromString(response)
         for option in options:  # NaN is not equal to itself
             decision.options.add(

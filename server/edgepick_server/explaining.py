@@ -18,6 +18,7 @@ from edgepick_server.codec.parse_buffer import DEVICE_PLACE, ParseBuffer
 from edgepick_server.state.load_reports import OpenReports, why_not_taken
 from edgepick_server.state.site import Site
 
+MAX_OPTIONS = MAX_EDGES + MAX_SITE_EDGES + 2
 _ROW = record(
     placement=int,
     edge=int,
@@ -124,8 +125,8 @@ def list_rows(
 
 class Explainer:
     def __init__(self, policy: Policy, buffer: ParseBuffer) -> None:
-        self._rows = np.zeros(MAX_EDGES + MAX_SITE_EDGES + 2, _ROW)
-        self._arguments = self._rows, policy.program, policy.shared_workspace, buffer
+        self.rows = np.zeros(MAX_OPTIONS, _ROW)
+        self._arguments = self.rows, policy.program, policy.shared_workspace, buffer
         self._list_rows = bound_to_types(list_rows, *self._arguments, Site().open().reports)
 
     def options(self, site: Site, edge_ids: list[str], splits: Sequence[pb.Split]) -> list[Option]:
@@ -134,7 +135,7 @@ class Explainer:
         def id_of(edge: int) -> str:
             return edge_ids[edge] if edge >= 0 else site.reports.names_of(-1 - edge)[0]
 
-        rows = self._rows[: self._list_rows(*self._arguments, site.open().reports)].tolist()
+        rows = self.rows[: self._list_rows(*self._arguments, site.open().reports)].tolist()
         return [
             Option(
                 kind,

@@ -7,13 +7,16 @@ from edgepick_server.decider import Decider
 from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
 from edgepick_server.state.server_state import State
+from edgepick_server.telemetry.decision_lines import PHRASES, decision_page
 from edgepick_server.telemetry.metrics import Metrics
+from edgepick_server.telemetry.shorthand import Speller
 
 _ROUNDS = 10  # Python specialises a function after its first few calls
 
 
 def warm_up(policy: Policy) -> None:
     """May run beside a serving loop, as long as that does not use `policy` yet."""
+    Speller(PHRASES, decision_page())  # so that an image holds its code, even if it was built with no log
     state = State()
     metrics = Metrics(state)
     decider, feedback = Decider(policy, state, metrics), Feedback(state, metrics)

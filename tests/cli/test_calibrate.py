@@ -7,6 +7,7 @@ from itertools import count
 from statistics import fmean
 
 import numpy as np
+import orjson
 import pytest
 
 from commands import edgepick, results
@@ -14,8 +15,9 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_policy.errors import UserError
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.query import Edge
-from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
+from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.query import Edge, fields_of
+from edgepick_server.telemetry.log_lines import outcome_line, refusal_line
 from edgepick_simulator.calibration import gathering
 from edgepick_simulator.calibration.log import read_log
 from edgepick_simulator.scenario.loading import load_scenario
@@ -25,8 +27,37 @@ from servers import make_request, running_server
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
+def numbers_of(message):
+    fields = fields_of(message.DESCRIPTOR.name)
+    return {field.name: getattr(message, field.name) or field.absent or 0 for field in fields}
+
+
+def decision_line(when, request, answer, edges):
+    """As the server writes it, but with any answer."""
+    ids = {name: getattr(request, name) for name in ("site_id", "device_id", "task_id", "attempt")}
+    splits = [{"name": split.name, **numbers_of(split)} for split in request.task.splits]
+    device = {"cannot_run": request.device.cannot_run, "access_point": request.device.access_point}
+    line = {
+        "version": 1,
+        "type": "decision",
+        "time": when,
+        **ids | answer,
+        "placement": PLACE_LABELS[answer["placement"]],
+        "policy_version": "",
+        "task": {"kind": request.task.kind, **numbers_of(request.task), "splits": splits},
+        "device": device | numbers_of(request.device),
+        "edges": [
+            edge._asdict() | {"sharing": edge.sharing.name.lower(), "fifo": edge.fifo} for edge in edges
+        ],
+        "options": [],
+        **numbers_of(request),
+        "simulation": {} if request.HasField("simulation") else None,
+    }
+    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+
+
 class Log:
-    """A log in the server's own lines. Tasks come a second apart."""
+    """A log in the server's format. Tasks come a second apart."""
 
     def __init__(self, folder):
         self.folder, self.out = folder, folder / "site.toml"
@@ -47,10 +78,7 @@ class Log:
             "edge_id": on,
         }
         when = 1.8e9 + (number if at is None else at)
-        response = pb.DecideResponse(**names).SerializeToString()
-        self.append(
-            decision_line(when, request.SerializeToString(), response, edges, request.device.cpu_hz, ())
-        )
+        self.append(decision_line(when, request, names, edges))
         if ended:
             outcome = pb.Outcome(device_id=request.device_id, **names | ended)
             self.append(outcome_line(when, request.site_id, outcome.SerializeToString(), None))

@@ -3,6 +3,7 @@ import resource
 import shutil
 import threading
 import time
+from functools import cache
 from math import nan
 
 import pytest
@@ -10,14 +11,13 @@ import pytest
 from commands import edgepick
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
-from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.query import Edge
+from edgepick_policy.policy import load_policy
+from edgepick_server.auth.access import Caller
 from edgepick_server.telemetry import decision_log
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.log_files import LogFiles
-from servers import make_request, running_server
+from servers import InProcess, make_edge, make_request, outcome_of, report, running_server
 
-EDGES = [Edge("a", 1e10, 1e7, load_history=[0.0, 2.0])]
 LINE = b'{"padding": "' + b"x" * 84 + b'"}\n'  # 100 bytes
 
 
@@ -41,9 +41,13 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def decide(log, task_id="task"):
-    response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, edge_id="a", decision_id="d-1")
-    log.decision(make_request(task_id=task_id), response.SerializeToString(), EDGES, 1e9)
+@cache
+def server_with(log):
+    return InProcess(log=log)
+
+
+def decide(log, task_id=""):
+    server_with(log).decide(make_request(task_id=task_id, edges=[make_edge(load_history=[0, 2])]))
 
 
 def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):
@@ -67,18 +71,79 @@ def test_decisions_refusals_and_outcomes_are_versioned_json_lines(tmp_path):
 def test_lines_say_what_a_task_is_worth_and_what_became_of_it(tmp_path):
     log = DecisionLog(tmp_path, 1 << 20)
     decide(log)
-    response = pb.DecideResponse(placement=pb.PLACEMENT_EDGE, reason=pb.REASON_CROWDED_OUT, set_aside=True)
-    request = make_request(task=pb.Task(importance=20, may_drop=True))
-    log.decision(request, response.SerializeToString(), [EDGES[0]._replace(sharing=Discipline.DEADLINE)], 1e9)
+    server, edges = InProcess(load_policy("default"), log), [make_edge(sharing=pb.SHARING_DEADLINE)]
+    for may_drop in (True, False):
+        task = pb.Task(size_bits=0, cycles=1e12, deadline_seconds=1, importance=20, may_drop=may_drop)
+        server.decide(make_request(task=task, edges=edges, device=pb.Device(cannot_run=True)))
     log.outcome("", pb.Outcome(placement=pb.PLACEMENT_DROP))
     log.outcome("", pb.Outcome(placement=pb.PLACEMENT_EDGE, skipped=True))
     log.close()
-    plain, full, *outcomes = read(tmp_path)
+    plain, full, aside, *outcomes = read(tmp_path)
     assert (plain["task"]["importance"], plain["task"]["may_drop"], plain["reason"]) == (1, False, None)
-    assert (full["task"]["importance"], full["task"]["may_drop"], full["reason"]) == (20, True, "crowded_out")
-    assert (plain["set_aside"], full["set_aside"]) == (False, True)
+    assert (full["task"]["importance"], full["task"]["may_drop"], full["reason"]) == (20, True, "too_late")
+    assert (plain["set_aside"], aside["set_aside"]) == (False, True)
     assert (full["edges"][0]["sharing"], full["edges"][0]["fifo"]) == ("deadline", True)
     assert [(line["placement"], line["skipped"]) for line in outcomes] == [("drop", False), ("edge", True)]
+
+
+@pytest.mark.parametrize("edge_count", [0, 2, 256])
+def test_each_line_of_a_batch_holds_its_query_and_its_answer_exactly(tmp_path, edge_count):
+    odd = "".join(map(chr, range(130))) + "€\U0001f600"
+    numbers = {"backlog_cycles": 1e-30, "round_trip_seconds": 1 / 3, "surcharge_seconds": 1e-3}
+    numbers |= {"price_per_hour": 2.5, "max_batch": 8, "batch_increment": 0.1, "load_history": [1e30, 0.1]}
+    edges = [make_edge(f"{odd}{n}", **numbers) for n in range(edge_count)]
+    splits = [
+        {"name": odd + name, "device_cycles": 1e7, "size_bits": 10, "edge_cycles": 1e6} for name in "ab"
+    ]
+    task = {"kind": odd, "size_bits": 1e8, "cycles": 1e9, "deadline_seconds": 0.7, "splits": splits}
+    device = {"cpu_hz": 1e9, "model": odd, "access_point": "hall", "surcharge_seconds": 0.1}
+    device |= {
+        "surcharge_per_compute_second": 0.2,
+        "surcharge_per_upload_second": 0.3,
+        "seconds_per_money": 4,
+    }
+    requests = [
+        make_request(site_id=odd, task=task, device=device, edges=edges, attempt=n, explain=n == 9)
+        for n in range(10)
+    ]
+    log = DecisionLog(tmp_path, 1 << 30)
+    answers = InProcess(load_policy("default"), log).decider.decide_batch(
+        pb.BatchDecideRequest(requests=requests), Caller()
+    )
+    log.close()
+    results, lines = pb.BatchDecideResponse.FromString(answers).results, read(tmp_path)
+    for request, result, line in zip(requests, results, lines, strict=True):
+        assert (line["site_id"], line["task_id"], line["attempt"]) == (odd, request.task_id, request.attempt)
+        assert line["time"] == pytest.approx(time.time(), abs=600)
+        assert (line["task"] | task, line["device"] | device) == (line["task"], line["device"])
+        assert [edge | numbers for edge in line["edges"]] == line["edges"]
+        assert [edge["edge_id"] for edge in line["edges"]] == [edge.edge_id for edge in edges]
+        for name in ("decision_id", "edge_id", "split", "expected_delay_seconds", "policy_version"):
+            assert line[name] == getattr(result.decision, name)
+    assert bool(lines[0]["split"]) == bool(edge_count)
+    for logged, option in zip(lines[-1]["options"], results[-1].decision.options, strict=True):
+        for name in ("edge_id", "split", "delay_seconds", "value", "surcharge_seconds"):
+            assert (logged[name] or 0) == (getattr(option, name) or 0)
+
+
+def test_lines_hold_an_edge_that_was_kept_out_and_the_parts_of_a_split_with_no_decision(tmp_path):
+    log = DecisionLog(tmp_path, 1 << 20)
+    server, split = InProcess(log=log), {"name": "cut", "device_cycles": 1, "size_bits": 2, "edge_cycles": 3}
+    server.report_load(report(edge_id="gpu", draining=True, max_batch=4, price_per_hour=2))
+    answer = server.decide(make_request(site_edges=True))
+    ran = {"split": "cut", "device_run_seconds": 0.5, "task": {"splits": [split]}}
+    server.report_outcomes(
+        outcome_of(answer, decision_id="", placement=pb.PLACEMENT_EDGE, edge_id="gpu", **ran)
+    )
+    log.close()
+    decision, outcome = read(tmp_path)
+    assert (decision["options"][-1]["edge_id"], decision["options"][-1]["ruled_out"]) == ("gpu", "draining")
+    assert (outcome["split"], outcome["device_run_seconds"], outcome["task"]["splits"]) == (
+        "cut",
+        0.5,
+        [split],
+    )
+    assert (outcome["edge"]["max_batch"], outcome["edge"]["price_per_hour"]) == (4, 2)
 
 
 def test_a_huge_refused_query_leaves_only_its_ids(tmp_path):

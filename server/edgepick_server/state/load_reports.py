@@ -1,7 +1,7 @@
 """What a site's edges have said of themselves through ReportLoad."""
 
 from math import nan
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from edgepick_server.state.deliveries import DELIVERIES, note_arrivals
 
 _KEPT_SAMPLES = 100  # a whole history, for queries whose load period is ten times the edge's
 _KIND_BITS = 0xFFFFFFFF
-_MAY_BE_UNKNOWN = "queued_seconds", "batch_increment", "price_per_hour"
+_MAY_BE_UNKNOWN: Final = "queued_seconds", "batch_increment", "price_per_hour"
 SHAPE = "workers", "sharing", "max_batch", "batch_increment", "price_per_hour"
 EDGE_STATES = "reporting", "draining", "silent"
 

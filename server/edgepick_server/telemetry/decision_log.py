@@ -4,22 +4,22 @@ import logging
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic, time
 from typing import Any, NamedTuple
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
-from edgepick_policy.query import Edge
-from edgepick_server.explaining import Option
 from edgepick_server.limits import MAX_ID_LENGTH
+from edgepick_server.telemetry.decision_lines import PHRASES, decision_page
 from edgepick_server.telemetry.log_files import LogFiles
-from edgepick_server.telemetry.log_lines import decision_line, outcome_line, refusal_line
+from edgepick_server.telemetry.log_lines import outcome_line, refusal_line
+from edgepick_server.telemetry.shorthand import Page, Speller, tear_off
 
 MAX_QUEUE_BYTES = 32 << 20
 MAX_REFUSED_QUERY_BYTES = 16 << 10  # of a larger one, only the ids are kept
-_RECORD_BYTES, _EDGE_BYTES, _OPTION_BYTES = 500, 900, 200  # Python's memory for each, on top of the messages
+_RECORD_BYTES = 500  # Python's memory for each, on top of its bytes
 _WRITE_PERIOD_SECONDS = 0.05
 _WARNING_PERIOD_SECONDS = 60.0
 _CLOSE_SECONDS = 3.0
@@ -31,8 +31,8 @@ _logger = logging.getLogger(__name__)
 class _Record(NamedTuple):
     site_id: str | None  # None for a refusal, whose caller may have no right to the site that it names
     size: int
-    format_line: Callable[..., bytes]
-    time: float
+    lines: int
+    spell: Callable[..., bytes | list[bytes]]
     parts: tuple[Any, ...]
 
 
@@ -79,6 +79,7 @@ class DecisionLog:
         self._files = LogFiles(folder, max_bytes)
         self._queue: deque[_Record] = deque()
         self._room = _Room()
+        self._speller = Speller(PHRASES, decision_page())
         self._not_queued = self._not_written = 0
         self._next_warning = 0.0
         self._closing = threading.Event()
@@ -93,43 +94,36 @@ class DecisionLog:
     def lost_lines(self) -> int:
         return self._not_queued + self._not_written
 
-    def decision(
-        self,
-        request: pb.DecideRequest,
-        response: bytes,
-        edges: Sequence[Edge],
-        device_hz: float,
-        options: Sequence[Option] = (),
-    ) -> None:
-        """The edges and the device's speed are as the server completed them. They must not change."""
-        if request.HasField("simulation"):
-            return
-        query = request.SerializeToString()
-        size = len(query) + len(response) + _EDGE_BYTES * len(edges) + _OPTION_BYTES * len(options)
-        self._put(request.site_id, size, decision_line, query, response, edges, device_hz, options)
+    def decisions(self, site_id: str, page: Page) -> None:
+        """Empties the page."""
+        notes, lines = tear_off(page)
+        if lines:
+            self._put(site_id, sum(map(len, notes)), lines, self._speller.lines, notes)
 
     def refusal(self, request: pb.DecideRequest | None, error: pb.Error) -> None:
         if request is not None and request.HasField("simulation"):
             return
         query = None if request is None else _abridged(request)
         reason = error.SerializeToString()
-        self._put(None, len(query or b"") + len(reason), refusal_line, query, reason)
+        self._put(None, len(query or b"") + len(reason), 1, refusal_line, time(), query, reason)
 
     def outcome(self, site_id: str, outcome: pb.Outcome, edge: tuple[float, ...] | None = None) -> None:
         report = outcome.SerializeToString()
-        self._put(site_id, len(site_id) + len(report), outcome_line, site_id, report, edge)
+        self._put(site_id, len(site_id) + len(report), 1, outcome_line, time(), site_id, report, edge)
 
     def close(self) -> None:
         """Writes what is queued, but does not wait long for a disk that hangs."""
         self._closing.set()
         self._thread.join(_CLOSE_SECONDS)
 
-    def _put(self, site_id: str | None, size: int, format_line: Callable[..., bytes], *parts: Any) -> None:
-        record = _Record(site_id, size + _RECORD_BYTES, format_line, time(), parts)
+    def _put(
+        self, site_id: str | None, size: int, lines: int, spell: Callable[..., Any], *parts: Any
+    ) -> None:
+        record = _Record(site_id, size + _RECORD_BYTES, lines, spell, parts)
         if not self._closing.is_set() and self._room.take(record):
             self._queue.append(record)
         else:
-            self._not_queued += 1
+            self._not_queued += lines
 
     def _run(self) -> None:
         closing = False
@@ -138,20 +132,22 @@ class DecisionLog:
             while self._queue:
                 # Each write hands the GIL back, so short turns keep decisions quick. They grow with the
                 # backlog, since a busy server is slow to give the next turn.
-                self._write(min(len(self._queue), max(_FEW_LINES, len(self._queue) // 8)))
+                self._write(len(self._queue) // 8)
         self._files.close()
 
-    def _write(self, count: int) -> None:
-        records = [self._queue.popleft() for _ in range(count)]
-        before = self.written_lines
+    def _write(self, fewest_records: int) -> None:
+        records, lines, before = list[_Record](), list[bytes](), self.written_lines
+        while self._queue and (len(records) < fewest_records or len(lines) < _FEW_LINES):
+            records.append(record := self._queue.popleft())
+            spelt = record.spell(*record.parts)
+            lines += spelt if isinstance(spelt, list) else [spelt]
         try:
-            lines = [format_line(when, *parts) for _, _, format_line, when, parts in records]
             self._files.append([line for line in lines if len(line) <= self._files.file_bytes])
         except OSError as error:
             if monotonic() >= self._next_warning:
                 self._next_warning = monotonic() + _WARNING_PERIOD_SECONDS
                 _logger.warning("The decision log in %s is losing lines: %s", self._folder, error.strerror)
-        self._not_written += count - (self.written_lines - before)
+        self._not_written += len(lines) - (self.written_lines - before)
         self._room.give_back(records)
 
 

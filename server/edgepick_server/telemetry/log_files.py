@@ -33,7 +33,7 @@ class LogFiles:
         while lines:
             descriptor = self._file_with_room(len(lines[0]))
             fitting = bisect_right(list(accumulate(map(len, lines))), self.file_bytes - self._size)
-            self._write(descriptor, b"".join(lines[:fitting]))
+            self._write(descriptor, b"".join(lines[:fitting]), fitting)
             lines = lines[fitting:]
 
     def close(self) -> None:
@@ -42,7 +42,7 @@ class LogFiles:
             with suppress(OSError):
                 os.close(descriptor)
 
-    def _write(self, descriptor: int, data: bytes) -> None:
+    def _write(self, descriptor: int, data: bytes, lines: int) -> None:
         done = 0
         try:
             while done < len(data):
@@ -50,7 +50,7 @@ class LogFiles:
         finally:
             whole = data.rfind(b"\n", 0, done) + 1
             self._size += whole
-            self.written_lines += data.count(b"\n", 0, whole)
+            self.written_lines += lines if whole == len(data) else data.count(b"\n", 0, whole)
             if whole < done:
                 try:
                     os.ftruncate(descriptor, self._size)

@@ -1,6 +1,6 @@
-"""The lines of the decision log. The manual describes them, and `edgepick calibrate` reads them."""
+"""The log's lines for refusals and outcomes. The manual describes them, and `calibrate` reads them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -8,14 +8,10 @@ from google.protobuf.message import Message
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.discipline import Discipline
-from edgepick_policy.model.placement import PLACE_LABELS, Reason
-from edgepick_policy.query import Edge, fields_of
-from edgepick_server.explaining import Option
+from edgepick_policy.model.placement import PLACE_LABELS
+from edgepick_policy.query import fields_of
 from edgepick_server.state.load_reports import SHAPE
-
-FORMAT_VERSION = 1
-_SHARING_LABELS = {discipline: discipline.name.lower() for discipline in Discipline}
-_REASON_LABELS = {int(reason): reason.name.lower() for reason in Reason if reason != Reason.NONE}
+from edgepick_server.telemetry.decision_lines import FORMAT_VERSION, SHARING_LABELS
 
 
 def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:
@@ -33,61 +29,7 @@ def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:
     return read
 
 
-_task_numbers, _device_numbers, _request_numbers = map(_numbers_of, (pb.Task, pb.Device, pb.DecideRequest))
-_split_numbers = _numbers_of(pb.Split)
-
-
-def _edge_fields(edge: Edge) -> dict[str, Any]:
-    return edge._asdict() | {"sharing": _SHARING_LABELS[edge.sharing], "fifo": edge.fifo}
-
-
-def _option_fields(option: Option) -> dict[str, Any]:
-    labels = {"placement": PLACE_LABELS[option.placement], "ruled_out": _REASON_LABELS.get(option.ruled_out)}
-    return option._asdict() | labels
-
-
-def decision_line(
-    time: float,
-    request_bytes: bytes,
-    response_bytes: bytes,
-    edges: Sequence[Edge],
-    device_hz: float,
-    options: Sequence[Option],
-) -> bytes:
-    request = pb.DecideRequest.FromString(request_bytes)
-    response = pb.DecideResponse.FromString(response_bytes)
-    task, device = request.task, request.device
-    is_learned = request.learned_times or request.site_edges
-    learned_speed = {"cpu_hz": device_hz} if is_learned else {}
-    # Spelled out, as protobuf's own conversion to JSON takes over ten times as long.
-    return _line(
-        "decision",
-        time,
-        site_id=request.site_id,
-        device_id=request.device_id,
-        task_id=request.task_id,
-        decision_id=response.decision_id,
-        placement=PLACE_LABELS.get(response.placement),
-        edge_id=response.edge_id,
-        reason=_REASON_LABELS.get(response.reason),
-        set_aside=response.set_aside,
-        trial=response.trial,
-        attempt=request.attempt,
-        learned_times=is_learned,
-        expected_delay_seconds=response.expected_delay_seconds,
-        policy_version=response.policy_version,
-        task={"kind": task.kind, **_task_numbers(task)},
-        device={
-            **_device_numbers(device),
-            **learned_speed,
-            "cannot_run": device.cannot_run,
-            "model": device.model,
-        },
-        edges=[_edge_fields(edge) for edge in edges],
-        options=[_option_fields(option) for option in options],
-        **_request_numbers(request),
-        simulation=request.simulation if request.HasField("simulation") else None,
-    )
+_task_numbers, _split_numbers = map(_numbers_of, (pb.Task, pb.Split))
 
 
 def refusal_line(time: float, request_bytes: bytes | None, error_bytes: bytes) -> bytes:
@@ -116,7 +58,7 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[fl
             "splits": [{"name": split.name, **_split_numbers(split)} for split in outcome.task.splits],
         }
         reported = edge and dict(zip(SHAPE, edge, strict=False)) | {
-            "sharing": _SHARING_LABELS[Discipline(int(edge[1]) or Discipline.EQUAL)]
+            "sharing": SHARING_LABELS[int(edge[1]) or Discipline.EQUAL]
         }
         undecided = {
             "shadow": outcome.shadow,
