@@ -26,9 +26,11 @@ def _question(decision: Decision) -> str:
     task, moment = decision.task, datetime.fromtimestamp(decision.time, UTC)
     kind = f" of kind {printable(task.kind)}" if task.kind else ""
     site = f" at site {printable(decision.site_id)}" if decision.site_id else ""
+    point = decision.device.access_point
     notes = [
         f" Its importance was {task.importance:g}." * (task.importance != 1),
         " It could be given up." * task.may_drop,
+        f" Its access point was {printable(point)}." * bool(point),
         f" This was try number {decision.attempt + 1}." * (decision.attempt > 0),
     ]
     return (
@@ -38,7 +40,7 @@ def _question(decision: Decision) -> str:
 
 
 def _answer(decision: Decision) -> str:
-    why, place = in_words(decision.reason or ""), _place(decision.placement, decision.edge_id)
+    why, place = in_words(decision.reason or ""), _place(decision.placement, decision.edge_id, decision.split)
     if decision.placement == "none":
         return "It had nowhere to go: the device could not run it, and no edge was in reach."
     if decision.placement == "drop":
@@ -51,16 +53,22 @@ def _answer(decision: Decision) -> str:
 
 
 def _options(decision: Decision, options: list[Option]) -> Table:
-    numbers = (
-        Column(name, justify="right", no_wrap=True) for name in ("forecast", "cost to\nothers", "value")
-    )
+    has_surcharges = any(option.surcharge_seconds for option in options)
+    names = "forecast", "cost to\nothers", *["surcharge"] * has_surcharges, "value"
+    numbers = (Column(name, justify="right", no_wrap=True) for name in names)
     table = Table(Column("option", overflow="fold"), *numbers, "", box=box.SIMPLE_HEAD, pad_edge=False)
     chosen = ("drop", "") if decision.set_aside else (decision.placement, decision.edge_id)
     for option in options:
-        times = option.delay_seconds, option.cost_to_others_seconds
+        times = (
+            option.delay_seconds,
+            option.cost_to_others_seconds,
+            *[option.surcharge_seconds] * has_surcharges,
+        )
         is_chosen = (option.placement, option.edge_id) == chosen
         table.add_row(
-            "give it up" if option.placement == "drop" else _place(option.placement, option.edge_id),
+            "give it up"
+            if option.placement == "drop"
+            else _place(option.placement, option.edge_id, option.split),
             *("" if each is None else duration(each) for each in times),
             "" if option.value is None else f"{option.value:.2f}",
             f"ruled out: {in_words(option.ruled_out)}" if option.ruled_out else "chosen" * is_chosen,
@@ -74,7 +82,7 @@ def _options(decision: Decision, options: list[Option]) -> Table:
 def _ending(decision: Decision, outcome: Outcome | None) -> str:
     if outcome is None:
         return "The log has no outcome for it."
-    place, after = _place(outcome.placement, outcome.edge_id), duration(outcome.delay_seconds)
+    place, after = _place(outcome.placement, outcome.edge_id, outcome.split), duration(outcome.delay_seconds)
     start = "" if outcome.decision_id else "The answer came too late, so the device decided by itself. "
     again = " It was then decided again." * outcome.retried
     if outcome.placement in ("drop", "none"):
@@ -88,10 +96,15 @@ def _ending(decision: Decision, outcome: Outcome | None) -> str:
         if is_so:
             return f"{start}It {words} after {after} on {place}.{again}"
     verdict = "in time" if outcome.delay_seconds <= decision.task.deadline_seconds else "late"
-    times = (outcome.run_seconds, "running"), (outcome.network_seconds, "on the network")
+    times = (
+        (outcome.device_run_seconds, "on the device"),
+        (outcome.run_seconds, "running"),
+        (outcome.network_seconds, "on the network"),
+    )
     parts = " and ".join(f"{duration(seconds)} {what}" for seconds, what in times if seconds is not None)
     return f"{start}It took {after} on {place}, which was {verdict}.{f' It spent {parts}.' if parts else ''}"
 
 
-def _place(placement: str, edge_id: str) -> str:
-    return f"edge {printable(edge_id)}" if placement == "edge" else "the device"
+def _place(placement: str, edge_id: str, split: str) -> str:
+    cut = f" (cut at {printable(split)})" if split else ""
+    return f"edge {printable(edge_id)}{cut}" if placement == "edge" else "the device"

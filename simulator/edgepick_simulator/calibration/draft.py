@@ -1,14 +1,17 @@
 """Turns a site's traffic into the text of a scenario, and a trace for each kind of task."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path
 from textwrap import wrap
 
 import numpy as np
 
+from edgepick_simulator.calibration.airtime import find_whereabouts
 from edgepick_simulator.calibration.groups import group_devices
 from edgepick_simulator.calibration.network import asking_seconds, fit_network
+from edgepick_simulator.calibration.surcharges import fit_surcharges
 from edgepick_simulator.calibration.toml_text import line, quoted
 from edgepick_simulator.calibration.traffic import Array, Traffic
 from edgepick_simulator.calibration.work import fit_work, one_speed_each
@@ -17,7 +20,8 @@ from edgepick_simulator.traces.quantities import LARGEST_VALUE
 _IDS_SHOWN = 8
 _LEAD_SECONDS = 1.0
 _WORTH_STATING = 1.1  # the least factor by which stated work is off that gets a key
-_OUR_NAMES = re.compile(r"devices-\d+|renamed-edge-\d+")
+_OUR_NAMES = re.compile(r"devices-\d+|renamed-[a-z]+-\d+")
+_MOST = 1e12  # of a scenario's rates of exchange, penalties and sizes of splits
 
 
 class Draft:
@@ -27,9 +31,11 @@ class Draft:
         self._asking_seconds = asking_seconds(traffic, self._network)
         self._work = fit_work(traffic, self._network, self._asking_seconds)
         self._speeds = one_speed_each(self._work.seconds)
-        self._groups = group_devices(traffic, self._network, self._work)
+        self._surcharges, self._whereabouts = fit_surcharges(traffic), find_whereabouts(traffic)
+        self._groups = group_devices(traffic, self._network, self._work, self._surcharges, self._whereabouts)
         self._group_names = [f"devices-{number}" for number in range(len(self._groups))]
-        self._edge_names = [_edge_name(edge_id, number) for edge_id, number in traffic.edges.items()]
+        self._edge_names = _names(traffic.edges, "edge")
+        self._point_names = _names(traffic.access_points, "ap")
         self._seconds = traffic.tasks["time"] - traffic.tasks["time"].min()
         # A trace's labels take the devices in natural order, so the log's own ids would land in wrong groups.
         self._labels = np.empty(len(traffic.devices), object)
@@ -75,6 +81,15 @@ class Draft:
             yield line("load_samples", 0, "no edge's load was known")
         elif all(edge.load_age_seconds is None for edge in traffic.latest.values()):
             yield line("load_age_known", False)
+        if joule := self._surcharges.seconds_per_joule:
+            yield line(
+                "seconds_per_joule", _bounded(joule, 0, _MOST), "watts are relative: the median device has 1"
+            )
+        if money := self._surcharges.seconds_per_money:
+            yield line("seconds_per_money", _bounded(money, 0, _MOST))
+        used = {name for members in self._groups for name in self._access_points_of(members)}
+        for name in filter(used.__contains__, self._point_names):
+            yield from ("\n[[access_points]]", line("name", name))
         ids = list(traffic.devices)
         for name, members in zip(self._group_names, self._groups, strict=True):
             more = f", and {len(members) - _IDS_SHOWN:,} more" if len(members) > _IDS_SHOWN else ""
@@ -103,6 +118,21 @@ class Draft:
             yield line("downlink_mbps", _bounded(downlink / 1e6))
         if 0 < len(reached) < edges:
             yield line("edges", reached)
+        for key in ("compute_watts", "upload_watts"):
+            if watts := getattr(self._surcharges, key)[members].mean():
+                yield line(key, _bounded(watts))
+        if points := self._access_points_of(members):
+            yield line("access_points", points)
+            if moves := self._whereabouts.moves[members].sum():
+                yield "\n[devices.roaming]"
+                yield line(
+                    "stay_seconds", _bounded(self._whereabouts.seconds[members].sum() / moves, 1e-3, 1e10)
+                )
+
+    def _access_points_of(self, members: Array) -> list[str]:
+        if np.isnan(self._network.uplink_bits_per_second[members[0]]):  # they reach no edge
+            return []
+        return list(compress(self._point_names, self._whereabouts.used[members].sum(axis=0)))
 
     def _edge_table(self, edge: int) -> Iterator[str]:
         stated, name = self._traffic.latest[edge], self._edge_names[edge]
@@ -111,7 +141,13 @@ class Draft:
         if self._speeds:
             yield line("cpu_ghz", _bounded(self._speeds[1][edge] / 1e9))
         yield line("workers", int(_bounded(stated.workers, 1, 1e6)))
-        yield line("sharing", stated.sharing or ("fifo" if stated.fifo else "equal"))
+        queues = stated.fifo or stated.max_batch > 1
+        yield line("sharing", "deadline" if stated.sharing == "deadline" else "fifo" if queues else "equal")
+        if stated.max_batch > 1:
+            yield line("max_batch", int(_bounded(stated.max_batch, 1, 1e6)))
+            yield line("batch_increment", stated.batch_increment)
+        if stated.price_per_hour:
+            yield line("price_per_hour", _bounded(stated.price_per_hour))
         yield line("reports_queued_seconds", stated.queued_seconds is not None)
         yield line("round_trip_ms", _bounded(self._network.round_trip_seconds[edge] * 1e3, 0))
 
@@ -145,6 +181,9 @@ class Draft:
             yield line(
                 "work_noise", _bounded(work.noise[kind], 1, 1e3), "how far one task's stated time is off"
             )
+        if penalty := self._surcharges.local_penalty_seconds[kind]:
+            yield line("local_penalty_seconds", _bounded(penalty, 0, _MOST))
+        yield from _split_tables(self._traffic.splits.get(kind, {}))
 
     def _trace_table(self, path: Path) -> Iterator[str]:
         yield "\n[tasks.trace]"
@@ -188,9 +227,23 @@ def _worth(importance: Array, may_drop: Array) -> Iterator[str]:
         yield line("may_drop", bool(may_drop.mean() >= 0.5), comment)
 
 
-def _edge_name(edge_id: str, number: int) -> str:
-    usable = 0 < len(edge_id) <= 100 and edge_id == edge_id.strip() and not _OUR_NAMES.fullmatch(edge_id)
-    return edge_id if usable else f"renamed-edge-{number}"
+def _split_tables(splits: dict[str, list[float]]) -> Iterator[str]:
+    """Each is the mean of those that were offered under its name."""
+    for name, (count, device_share, edge_share, bits) in zip(
+        _names(splits, "split"), splits.values(), strict=True
+    ):
+        yield "\n[[tasks.splits]]"
+        yield line("name", name)
+        yield line("device_share", _bounded(device_share / count, 0, 1))
+        yield line("edge_share", _bounded(edge_share / count, 0, 1))
+        yield line("size_mbit", _bounded(bits / count / 1e6, 0, _MOST))
+
+
+def _names(ids: Iterable[str], what: str) -> list[str]:
+    def is_usable(name: str) -> bool:
+        return 0 < len(name) <= 100 and name == name.strip() and not _OUR_NAMES.fullmatch(name)
+
+    return [name if is_usable(name) else f"renamed-{what}-{number}" for number, name in enumerate(ids)]
 
 
 def _bounded(value: float, low: float = 1e-12, high: float = 1e18) -> float:

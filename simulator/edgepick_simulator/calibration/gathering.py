@@ -6,22 +6,25 @@ from math import inf, nan
 from typing import Any, TypeVar
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.query import MAX_EDGES
-from edgepick_simulator.calibration.log import Decision, Outcome, Task
+from edgepick_policy.query import MAX_EDGES, MAX_SPLITS
+from edgepick_simulator.calibration.log import Decision, Outcome, Split, Task
 from edgepick_simulator.calibration.outliers import set_aside_outliers
 from edgepick_simulator.calibration.traffic import (
     LONGEST_SECONDS,
     MAX_TASKS,
+    NO_ACCESS_POINT,
     NO_PLACE,
+    SURCHARGES,
     THE_DEVICE,
     Link,
     Traffic,
     check_routes,
 )
 from edgepick_simulator.calibration.unstated import fill_in_unstated
-from edgepick_simulator.scenario.schema import MAX_DEVICES, MAX_KINDS
+from edgepick_simulator.scenario.schema import MAX_ACCESS_POINTS, MAX_DEVICES, MAX_KINDS
 
 _SITES_SHOWN = 10
+_LEAST_SHARE = 0.1  # of a task's work: a smaller part's time is mostly overhead
 Key = TypeVar("Key")
 
 
@@ -88,6 +91,10 @@ class _Gatherer:
         }
         for edge, workers in self._workers.items():
             traffic.latest[edge].workers = _settled(workers)
+        if any(edge.surcharge_seconds for edge in traffic.latest.values()):
+            traffic.caveats.append(
+                "Left out the surcharge_seconds of edges, as a scenario has only their prices."
+            )
         set_aside_outliers(traffic)
         fill_in_unstated(traffic)
         return traffic
@@ -109,8 +116,15 @@ class _Gatherer:
             *(time, kind, device, task.size_bits, task.result_bits, task.cycles),
             *(task.deadline_seconds, task.deadline_seconds, task.importance, task.may_drop),
             *(False, False, nan, nan, NO_PLACE, False),
-            *(NO_PLACE, NO_PLACE, nan, nan, nan),
+            *(NO_PLACE, NO_PLACE, nan, nan, nan, nan),
+            *(hash(""), 0.0, 1.0, task.size_bits),
+            *(NO_ACCESS_POINT, *[0.0] * len(SURCHARGES)),
         )
+        for split in task.splits:
+            known = traffic.splits.setdefault(kind, {})
+            if split.name in known or len(known) < MAX_SPLITS:
+                sums = zip(known.get(split.name, [0.0] * 4), (1, *_parts(task, split)), strict=True)
+                known[split.name] = [total + each for total, each in sums]
         self._count += 1
         return row
 
@@ -122,6 +136,12 @@ class _Gatherer:
         task["decided"], task["given_up"] = True, decision.placement == "drop"
         task["compute_wait_seconds"] = stated.compute_wait_seconds
         task["uplink_wait_seconds"] = stated.uplink_wait_seconds
+        for name in SURCHARGES:
+            task[name] = getattr(stated, name)
+        if stated.access_point:
+            points = traffic.access_points
+            task["access_point"] = _number(points, stated.access_point, MAX_ACCESS_POINTS, "access points")
+        _note_split(task, decision.task, decision.split)
         if stated.cpu_hz and not stated.cannot_run:
             _remember(self._speeds, (kind, device, THE_DEVICE), stated.cpu_hz)
         for edge in decision.edges:
@@ -153,6 +173,7 @@ class _Gatherer:
         if row is None:
             row = self._add_task(outcome, arrived, task)
         traffic.tasks[row]["shadow"] = outcome.shadow
+        _note_split(traffic.tasks[row], task, outcome.split)
         traffic.models[traffic.devices[outcome.device_id]] = outcome.device_model
         if outcome.placement == "edge":
             number = _number(traffic.edges, outcome.edge_id, MAX_EDGES, "edges")
@@ -192,6 +213,34 @@ class _Gatherer:
             task["place"] = place
             task["run_seconds"] = nan if outcome.run_seconds is None else outcome.run_seconds
             task["network_seconds"] = nan if outcome.network_seconds is None else outcome.network_seconds
+        if outcome.split and place >= 0:
+            _scale_to_whole(task, outcome)
+        else:
+            task["sent_bits"] = task["size_bits"]
+
+
+def _parts(task: Task, split: Split) -> tuple[float, float, float]:
+    """The device's share of the work, the edge's, and the bits."""
+    whole = max(task.cycles, 1e-30)
+    return split.device_cycles / whole, split.edge_cycles / whole, split.size_bits
+
+
+def _note_split(row: Any, task: Task, name: str) -> None:
+    for split in task.splits:
+        if split.name == name:
+            row["split"] = hash(name)
+            row["device_share"], row["edge_share"], row["sent_bits"] = _parts(task, split)
+
+
+def _scale_to_whole(row: Any, outcome: Outcome) -> None:
+    """No running time is worked out from a delay that spans two places."""
+    is_known, row["idle_edge"] = row["split"] == hash(outcome.split), NO_PLACE
+    for column, share in (("run_seconds", row["edge_share"]), ("device_run_seconds", row["device_share"])):
+        seconds = getattr(outcome, column)
+        is_usable = is_known and row["place"] >= 0 and seconds is not None and share >= _LEAST_SHARE
+        row[column] = seconds / share if is_usable else nan
+    if not is_known:
+        row["network_seconds"] = nan
 
 
 def _undecided_task(outcome: Outcome) -> Task | None:

@@ -3,25 +3,35 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import orjson
 from pydantic import BaseModel, FailFast, Field, ValidationError
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.model.placement import PLACE_LABELS
-from edgepick_policy.query import MAX_EDGES
+from edgepick_policy.query import MAX_EDGES, MAX_SPLITS, USUAL_BATCH_INCREMENT
+from edgepick_simulator.calibration.skimming import Skimmer
 from edgepick_simulator.scenario.settings import shown
 
 FORMAT_VERSION = 1
 MAX_LINE_BYTES = 16 << 20  # the largest query, spelt out as JSON
+_BUFFER_BYTES = 1 << 20  # several of the longest lines that are usual
 
 # The service's own limits, which keep every product and ratio finite.
 Amount = Annotated[float, Field(ge=0, le=1e30)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Time = Annotated[float, Field(ge=0, le=1e10)]
 Sharing = Literal["equal", "fifo", "deadline"]
 Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
 Placement: TypeAlias = Literal[*PLACE_LABELS.values()]  # type: ignore[valid-type]
+
+
+class Split(BaseModel):
+    name: str
+    device_cycles: Amount
+    size_bits: Amount
+    edge_cycles: Amount
 
 
 class Task(BaseModel):
@@ -32,6 +42,7 @@ class Task(BaseModel):
     result_bits: Amount
     importance: Positive = 1.0  # fields with defaults are those that 0.1.0 did not write
     may_drop: bool = False
+    splits: Annotated[tuple[Split, ...], Field(max_length=MAX_SPLITS, fail_fast=True)] = ()
 
 
 class Device(BaseModel):
@@ -39,6 +50,11 @@ class Device(BaseModel):
     compute_wait_seconds: Amount
     uplink_wait_seconds: Amount
     cannot_run: bool
+    surcharge_seconds: Amount = 0.0
+    surcharge_per_compute_second: Amount = 0.0
+    surcharge_per_upload_second: Amount = 0.0
+    seconds_per_money: Amount = 0.0
+    access_point: str = ""
 
 
 class Edge(BaseModel):
@@ -53,6 +69,10 @@ class Edge(BaseModel):
     load_history: Annotated[list[float], FailFast()]
     queued_seconds: float | None
     load_age_seconds: float | None
+    surcharge_seconds: Amount = 0.0
+    price_per_hour: Amount = 0.0
+    max_batch: Positive = 1.0
+    batch_increment: Share = USUAL_BATCH_INCREMENT
 
 
 class Option(BaseModel):
@@ -62,6 +82,8 @@ class Option(BaseModel):
     delay_seconds: float | None
     cost_to_others_seconds: float | None
     value: float | None
+    split: str = ""
+    surcharge_seconds: float | None = None
 
 
 class Decision(BaseModel):
@@ -72,6 +94,7 @@ class Decision(BaseModel):
     decision_id: str
     placement: Placement
     edge_id: str
+    split: str = ""
     expected_delay_seconds: float | None = None
     reason: str | None = None
     set_aside: bool = False
@@ -92,6 +115,9 @@ class UndecidedTask(Task):
 class ReportedEdge(BaseModel):
     workers: Positive
     sharing: Sharing
+    max_batch: Positive = 1.0
+    batch_increment: Share | None = None
+    price_per_hour: Amount | None = None
 
 
 class Outcome(BaseModel):
@@ -111,6 +137,8 @@ class Outcome(BaseModel):
     attempt: int = 0
     run_seconds: Amount | None
     network_seconds: Amount | None
+    split: str = ""
+    device_run_seconds: Amount | None = None
     earlier_seconds: Amount = 0.0
     age_seconds: Amount = 0.0
     # Of a task with no decision: one that the user's own balancer placed, or a device's fallback.
@@ -134,13 +162,14 @@ def log_files(folder: Path) -> list[Path]:
 def read_log(
     paths: Iterable[Path], note: Callable[[str], None], containing: bytes = b""
 ) -> Iterator[Decision | Outcome]:
-    """Live decisions, and outcomes. Lines without `containing` are not read."""
+    """Live decisions, and outcomes. With `containing`, only such lines are read, and none is skimmed."""
+    parse = orjson.loads if containing else Skimmer().fields
     for path in paths:
         try:
-            with path.open("rb") as file:
+            with path.open("rb", _BUFFER_BYTES) as file:
                 for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), start=1):
                     try:
-                        if containing in line and (record := _record(line)):
+                        if containing in line and (record := _record(line, parse)):
                             yield record
                     except orjson.JSONDecodeError:
                         if line.endswith(b"\n"):
@@ -156,12 +185,12 @@ def read_log(
             raise UserError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _record(line: bytes) -> Decision | Outcome | None:
+def _record(line: bytes, parse: Callable[[bytes], Any]) -> Decision | Outcome | None:
     if len(line) > MAX_LINE_BYTES:
         raise ValueError(f"is damaged: it is longer than {MAX_LINE_BYTES >> 20} MiB. Delete the line.")
     if line.isspace():
         return None
-    fields = orjson.loads(line)
+    fields = parse(line)
     if not (isinstance(fields, dict) and "version" in fields and "type" in fields):
         raise ValueError("is damaged: it has no version and type. Delete the line.")
     if fields["version"] != FORMAT_VERSION:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgepick_simulator.calibration.airtime import shared_the_air
 from edgepick_simulator.calibration.fitting import FEW, ratios
 from edgepick_simulator.calibration.traffic import THE_DEVICE, Array, Traffic, at_idle_edge
 
@@ -29,9 +30,10 @@ def fit_network(traffic: Traffic) -> Network:
     device, edge, measured = sent["device"], sent["place"], sent["network_seconds"]
     link_number = {pair: number for number, pair in enumerate(traffic.links)}
     link = np.array([link_number[pair] for pair in zip(device.tolist(), edge.tolist(), strict=True)], int)
-    transfer = sent["size_bits"] / up[link] + sent["result_bits"] / down[link]
+    transfer = sent["sent_bits"] / up[link] + sent["result_bits"] / down[link]
 
-    known = ~np.isnan(measured)
+    # A scenario adds the wait for shared air by itself.
+    known = ~np.isnan(measured) & ~shared_the_air(tasks)[tasks["place"] >= 0]
     stated = ratios(link_edge, stated_trip, np.ones(len(up)), edges)
     round_trip = np.full(edges, np.nan)
     for number in np.unique(edge[known]):
@@ -55,7 +57,9 @@ def fit_network(traffic: Traffic) -> Network:
             1 / ratios(link_device, use / rate, use, devices) / slowdown for rate in (up, down)
         )
     seconds = np.zeros(len(tasks))
-    seconds[tasks["place"] >= 0] = np.where(known, measured, round_trip[edge] + transfer * slowdown[device])
+    seconds[tasks["place"] >= 0] = np.where(
+        np.isnan(measured), round_trip[edge] + transfer * slowdown[device], measured
+    )
     return Network(uplink, downlink, round_trip, seconds)
 
 

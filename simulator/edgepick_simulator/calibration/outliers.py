@@ -7,7 +7,14 @@ from statistics import median
 import numpy as np
 
 from edgepick_simulator.calibration.toml_text import quoted
-from edgepick_simulator.calibration.traffic import LONGEST_SECONDS, NO_PLACE, THE_DEVICE, Array, Traffic
+from edgepick_simulator.calibration.traffic import (
+    LONGEST_SECONDS,
+    NO_PLACE,
+    SURCHARGES,
+    THE_DEVICE,
+    Array,
+    Traffic,
+)
 
 _FEWEST = 10  # values, among which one can stand out
 _TAIL = 0.02  # the largest share of values, at either end, that may be outliers
@@ -18,6 +25,7 @@ _STATED = {
     "result_bits": "result size",
     "deadline_seconds": "deadline",
     "importance": "importance",
+    **dict.fromkeys(SURCHARGES, "surcharge"),
 }
 _MEASURED = {"run_seconds": "running time", "network_seconds": "network time", "delay_seconds": "delay"}
 
@@ -46,8 +54,13 @@ def _screen(tasks: Array, units: Array) -> Iterator[tuple[str, Array]]:
         tasks[column] = np.where(odd, usual, tasks[column])
         return values
 
+    is_whole = tasks["sent_bits"] == tasks["size_bits"]
     for column, what in _STATED.items():
         yield what, replace(column, _side(tasks[column]) > 0, np.median(tasks[column]))
+    tasks["sent_bits"][is_whole] = tasks["size_bits"][is_whole]
+    first_pace = tasks["device_run_seconds"] / (tasks["cycles"] / units).clip(1e-30)
+    odd = (tasks["device_run_seconds"] >= LONGEST_SECONDS) | (_side(first_pace, _FAR_ACROSS_PLACES) != 0)
+    yield "running time on the device", replace("device_run_seconds", odd, np.nan)
     unix_times = {column: replace(column, tasks[column] >= LONGEST_SECONDS, np.nan) for column in _MEASURED}
 
     # Work that stands out along with its running time is a task of a rare size, and no mistake.

@@ -15,6 +15,13 @@ MAX_TASKS = 1_000_000
 MAX_ROUTES = 1_000_000
 LONGEST_SECONDS = 1e8  # three years: anything longer is a Unix time, and no duration
 THE_DEVICE, NO_PLACE = -1, -2  # in a column of edges' numbers
+NO_ACCESS_POINT = -1
+SURCHARGES = (
+    "surcharge_seconds",
+    "surcharge_per_compute_second",
+    "surcharge_per_upload_second",
+    "seconds_per_money",
+)
 
 Array = NDArray[Any]
 
@@ -40,8 +47,17 @@ TASK = np.dtype(
         ("sent_to", np.int32),  # as `place`, but also where it failed
         ("place", np.int32),  # where it gave a result: an edge's number, THE_DEVICE or NO_PLACE
         ("delay_seconds", float),
-        ("run_seconds", float),
+        ("run_seconds", float),  # after a split, this and the next are what the whole task would have taken
+        ("device_run_seconds", float),
         ("network_seconds", float),
+        # Where it was cut, or was told to cut.
+        ("split", int),  # a hash of the name
+        ("device_share", float),
+        ("edge_share", float),
+        ("sent_bits", float),
+        # As its device stated them.
+        ("access_point", np.int32),
+        *((name, float) for name in SURCHARGES),
     ]
 )
 
@@ -76,6 +92,9 @@ class Traffic:
     kinds: dict[str, int] = field(default_factory=dict)
     devices: dict[str, int] = field(default_factory=dict)
     edges: dict[str, int] = field(default_factory=dict)
+    access_points: dict[str, int] = field(default_factory=dict)
+    # By kind and name: how often it was offered, and the sums of its two shares and its bits.
+    splits: dict[int, dict[str, list[float]]] = field(default_factory=dict)
     latest: dict[int, Edge] = field(default_factory=dict)
     links: dict[tuple[int, int], Link] = field(default_factory=dict)  # by device and edge
     stated_hz: dict[tuple[int, int, int], float] = field(default_factory=dict)  # by kind, device and place

@@ -81,7 +81,7 @@ def _unqueued_link(sent: Array) -> Link:
     """One for the whole site, from the small and the large task that lost least time beside their runs."""
     spare = sent["delay_seconds"] - sent["run_seconds"]
     spare = np.where(np.isnan(sent["network_seconds"]), spare, sent["network_seconds"])
-    bits, spare = (sent["size_bits"] + sent["result_bits"])[spare >= 0], spare[spare >= 0]
+    bits, spare = (sent["sent_bits"] + sent["result_bits"])[spare >= 0], spare[spare >= 0]
     if not len(spare):
         return Link(_INSTANT_BITS_PER_SECOND, _INSTANT_BITS_PER_SECOND, 0.0)
 
@@ -121,7 +121,7 @@ def _fill_in_edges(traffic: Traffic, ran: Array, run: Array) -> None:
             load_history=[0],  # it would report its load to a service that placed tasks
             queued_seconds=None if sharing == "equal" else 0,
             load_age_seconds=0,
-        )
+        ).model_copy(update=reported.model_dump(exclude_none=True) if reported else {})
     if guessed:
         more = f", and {len(guessed) - _EDGES_SHOWN:,} more" if len(guessed) > _EDGES_SHOWN else ""
         traffic.caveats.append(

@@ -65,9 +65,14 @@ def _fit_kind(
     number = {pair: i for i, pair in enumerate(zip(device.tolist(), place.tolist(), strict=True))}
     pairs = zip(tasks["device"][timed].tolist(), tasks["place"][timed].tolist(), strict=True)
     route = np.array([number[pair] for pair in pairs], int)
-    counts = np.bincount(route, minlength=len(routes))
+    # The first part of a split times its device too.
+    at_home = np.array([number.get((each, THE_DEVICE), -1) for each in range(devices)])[tasks["device"]]
+    cut = ~np.isnan(tasks["device_run_seconds"]) & (at_home >= 0)
+    sampled = np.r_[route, at_home[cut]]
+    samples = np.r_[run[timed], tasks["device_run_seconds"][cut].clip(_SHORTEST_SECONDS)]
+    counts = np.bincount(sampled, minlength=len(routes))
     # Seconds for each stated cycle, and not for each task, or the edges would look slow for getting big ones.
-    cycle_time = ratios(route, run[timed], cycles[timed], len(routes))
+    cycle_time = ratios(sampled, samples, np.r_[cycles[timed], cycles[cut]], len(routes))
     # An untried route is taken to be as misstated as the tried ones, or it would look the best of all.
     stated = cycles[timed] / stated_hz[route]
     bias = stated.sum() / run[timed].sum() if timed.sum() >= FEW else 1.0
