@@ -21,6 +21,8 @@ from edgepick_server.learning.outsized import is_outsized, note_deadline
 from edgepick_server.learning.recalling import recall, write_times
 from edgepick_server.learning.screening import screen
 from edgepick_server.learning.trials import plan_trials
+from edgepick_server.notes.decision_lines import note_decision
+from edgepick_server.notes.shorthand import Page, is_full
 from edgepick_server.state.recent_decisions import (
     NO_SPLIT,
     OpenDecisions,
@@ -32,8 +34,6 @@ from edgepick_server.state.recent_decisions import (
     response_start,
 )
 from edgepick_server.state.site import OpenSite
-from edgepick_server.telemetry.decision_lines import note_decision
-from edgepick_server.telemetry.shorthand import Page, is_full
 
 TALLY = record(
     serial=int,  # of the latest decision

@@ -20,12 +20,12 @@ from edgepick_server.codec.wire import end_of_field, plain_bytes
 from edgepick_server.explaining import Explainer
 from edgepick_server.learning.samples import BALLOT
 from edgepick_server.limits import MAX_BATCH, MAX_RESPONSE_BYTES
+from edgepick_server.notes.decision_lines import decision_page
 from edgepick_server.refusals import Refusal
 from edgepick_server.slices import SLICE_ITEMS, Sliced, whole
 from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
-from edgepick_server.telemetry.decision_lines import decision_page
 from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.telemetry.metrics import Metrics
 

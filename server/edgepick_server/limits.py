@@ -43,5 +43,5 @@ ESTABLISHED_SECONDS = 1.0  # between a site's first and last uses, for it to cou
 # When all sites together are past their budget, the largest pays. Runs have a budget of their own.
 SITES_BYTES = 176 << 20
 RUNS_BYTES = 48 << 20
-MAX_SITE_DECISIONS = 120_000  # 35 MB
+MAX_SITE_DECISIONS = 120_000  # 43 MB
 MAX_SITE_ESTIMATES = 65_536  # of running times and links, and as many records of health: 25 MB each

@@ -6,10 +6,10 @@ from edgepick_server.auth.access import Caller
 from edgepick_server.decider import Decider
 from edgepick_server.directory import Directory
 from edgepick_server.feedback import Feedback
+from edgepick_server.notes.decision_lines import PHRASES, decision_page
+from edgepick_server.notes.shorthand import Speller
 from edgepick_server.state.server_state import State
-from edgepick_server.telemetry.decision_lines import PHRASES, decision_page
 from edgepick_server.telemetry.metrics import Metrics
-from edgepick_server.telemetry.shorthand import Speller
 
 _ROUNDS = 10  # Python specialises a function after its first few calls
 

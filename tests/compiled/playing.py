@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
 from edgepick_policy.rules.catalogue import RULES
 from edgepick_server.auth.access import Caller
+from edgepick_server.telemetry.decision_log import DecisionLog
 from edgepick_server.warm_up import warm_up
 from edgepick_simulator.engine.simulation import simulate
 from edgepick_simulator.scoring.bound import bound_seconds
@@ -63,8 +65,19 @@ def learned():
     return {"learned": [attempt.place for attempt in site.play(4, rate=15)]}
 
 
+def logged():
+    with TemporaryDirectory() as folder:
+        log = DecisionLog(Path(folder), 1 << 20)
+        request = make_request(task_id='"é"\n', learned_times=True)
+        request.task.splits.add(name="cut", device_cycles=1e6, size_bits=1e3, edge_cycles=1e8)
+        InProcess(log=log).decide(request)
+        log.close()
+        line = json.loads(next(Path(folder).iterdir()).read_bytes())
+    return {"logged": [line[name] for name in ("task_id", "split", "task", "device", "edges")]}
+
+
 def as_json():
-    return json.dumps(simulated() | served() | learned())
+    return json.dumps(simulated() | served() | learned() | logged())
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.policy import load_policy
 from edgepick_server.auth.access import Caller
 from edgepick_server.refusals import BadRequest
+from edgepick_server.telemetry.decision_log import DecisionLog
+from edgepick_simulator.calibration.log import Decision, log_files, read_log
 from servers import InProcess
 
 ROUNDS = 10_000 if numba.config.BOUNDSCHECK else 1500
@@ -26,8 +28,9 @@ def any_message(message_type, dice):
 
 
 @pytest.mark.parametrize("policy", ["default", "home"])
-def test_a_site_that_hears_anything(policy):
-    server, dice, now, answers = InProcess(load_policy(policy)), Random(policy), 0.0, 0
+def test_a_site_that_hears_anything(policy, tmp_path):
+    log = DecisionLog(tmp_path, 1 << 30)
+    server, dice, now, answers = InProcess(load_policy(policy), log), Random(policy), 0.0, 0
     for number in range(ROUNDS):
         now += dice.choice([0, 0, 0.01, 0.3]) + 700 * (number % 1000 == 999)
         server.state.expire(now)
@@ -62,4 +65,7 @@ def test_a_site_that_hears_anything(policy):
         for edge in server.list_edges(now, device_id=dice.choice(IDS), kinds="ab").values():
             assert 0 <= edge.bits_per_second < inf
             assert all(0 <= kind.seconds_per_cycle < inf for kind in edge.kinds)
-    assert answers > ROUNDS / 3
+    log.close()
+    logged = sum(isinstance(line, Decision) for line in read_log(log_files(tmp_path), pytest.fail))
+    assert answers >= logged >= answers - log.lost_lines
+    assert logged > ROUNDS / 3

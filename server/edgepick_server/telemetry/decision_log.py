@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.errors import UserError
 from edgepick_server.limits import MAX_ID_LENGTH
-from edgepick_server.telemetry.decision_lines import PHRASES, decision_page
+from edgepick_server.notes.decision_lines import PHRASES, decision_page
+from edgepick_server.notes.shorthand import Page, Speller, tear_off
 from edgepick_server.telemetry.log_files import LogFiles
 from edgepick_server.telemetry.log_lines import outcome_line, refusal_line
-from edgepick_server.telemetry.shorthand import Page, Speller, tear_off
 
 MAX_QUEUE_BYTES = 32 << 20
 MAX_REFUSED_QUERY_BYTES = 16 << 10  # of a larger one, only the ids are kept

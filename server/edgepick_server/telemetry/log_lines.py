@@ -10,8 +10,8 @@ from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.query import fields_of
+from edgepick_server.notes.decision_lines import FORMAT_VERSION, SHARING_LABELS
 from edgepick_server.state.load_reports import SHAPE
-from edgepick_server.telemetry.decision_lines import FORMAT_VERSION, SHARING_LABELS
 
 
 def _numbers_of(message: Any) -> Callable[[Any], dict[str, Any]]:

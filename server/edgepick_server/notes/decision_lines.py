@@ -14,8 +14,7 @@ from edgepick_server.codec.responses import Stamp
 from edgepick_server.codec.wire import DOUBLE_BYTES
 from edgepick_server.explaining import MAX_OPTIONS
 from edgepick_server.limits import MAX_ID_BYTES
-from edgepick_server.state.load_reports import OpenReports
-from edgepick_server.telemetry.shorthand import (
+from edgepick_server.notes.shorthand import (
     END_OF_LINE,
     INTEGER,
     NUMBER,
@@ -27,6 +26,7 @@ from edgepick_server.telemetry.shorthand import (
     note_number,
     note_text,
 )
+from edgepick_server.state.load_reports import OpenReports
 
 FORMAT_VERSION = 1
 SHARING_LABELS = {int(discipline): discipline.name.lower() for discipline in Discipline}

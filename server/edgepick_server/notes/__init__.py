@@ -1,0 +1,1 @@
+"""The log's lines for decisions, which compiled code notes in shorthand."""
