@@ -109,11 +109,13 @@ def fresh():
 def test_it_reports_the_gauges_is_silent_while_they_cannot_be_read_and_drains_on_sigterm():
     options = ["--gauge=running", "--gauge=waiting", "--label=model=detect", "--workers=2"]
     options += ["--sharing=deadline", "--address=http://gpu:8000", "--kind=detect", "--kind=plan"]
+    options += ["--max-batch=8", "--batch-increment=0.1", "--price-per-hour=2.5"]
     with scripted_service() as service, metrics_page() as (url, page):
         with reporting(url, service.target, *options) as process:
             report = eventually(lambda: service.reports)[0]
             assert (report.edge_id, report.load, report.workers) == ("gpu", 5, 2)
             assert report.sharing == pb.SHARING_DEADLINE
+            assert (report.max_batch, report.batch_increment, report.price_per_hour) == (8, 0.1, 2.5)
             assert (report.address, report.kinds) == ("http://gpu:8000", ["detect", "plan"])
             assert process.stdout.readline() == "Adding to the load: running{model='detect'}\n"
             assert process.stdout.readline() == "Adding to the load: waiting{model='detect'}\n"

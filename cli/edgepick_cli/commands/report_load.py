@@ -23,6 +23,9 @@ def report_load(
     address: str = "",
     kind: list[str] | None = None,
     workers: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
+    max_batch: Annotated[int, Parameter(validator=Number(gte=1, lte=1_000_000))] = 1,
+    batch_increment: Annotated[float | None, Parameter(validator=Number(gte=0, lte=1))] = None,
+    price_per_hour: Annotated[float | None, Parameter(validator=Number(gte=0))] = None,
     cpu_hz: float | None = None,
     sharing: Literal["fifo", "deadline", "equal"] = "fifo",
     period_seconds: Annotated[float, Parameter(validator=Number(gte=0.01, lte=60))] = 0.2,
@@ -53,7 +56,13 @@ def report_load(
     kind
         A kind of task that the edge takes. Repeat it for several. With none, it takes every kind.
     workers
-        How many tasks the edge runs at full speed at once.
+        How many tasks the edge runs at full speed at once, or how many batches.
+    max_batch
+        The largest batch that a worker runs.
+    batch_increment
+        What each further task adds to a batch's time, as a share of its time alone. Without it: 0.25.
+    price_per_hour
+        Money for an hour of one worker's work, for devices that weigh it.
     cpu_hz
         One worker's cycles a second, for queries that leave it out.
     sharing
@@ -78,6 +87,9 @@ def report_load(
         site_id=site,
         edge_id=edge,
         workers=workers,
+        max_batch=max_batch,
+        batch_increment=batch_increment,
+        price_per_hour=price_per_hour,
         cpu_hz=cpu_hz,
         sharing=pb.Sharing.Value(f"SHARING_{sharing.upper()}"),
         period_seconds=period_seconds,
