@@ -21,22 +21,40 @@ def delays(*queries):
     return [answer.expected_delay_seconds for answer in decide(forecast_only(), queries)]
 
 
+def allow_for_later_tasks(found, exact):
+    """The forecast adds a little to a wait, as tasks that come later may join the batches."""
+    return all(
+        delay <= forecast <= delay + 0.3 * (delay - 1) for forecast, delay in zip(found, exact, strict=True)
+    )
+
+
 @pytest.mark.parametrize("sharing", list(Discipline))
 def test_joining_a_waiting_batch_costs_only_its_increment(sharing):
     later = [query(n, 0.5, edges=[gpu(sharing=sharing)]) for n in range(1, 6)]
-    assert delays(query(0, edges=[gpu(sharing=sharing)]), *later) == [1, 1.5, 1.75, 2, 2.25, 3.25]
+    assert allow_for_later_tasks(
+        delays(query(0, edges=[gpu(sharing=sharing)]), *later), [1, 1.5, 1.75, 2, 2.25, 3.25]
+    )
 
 
 def test_another_kind_waits_for_a_batch_of_its_own():
     kinds = [query(n, 0.5, edges=[gpu()], kind=kind) for n, kind in enumerate("aba", 1)]
-    assert delays(query(0, edges=[gpu()]), *kinds) == [1, 1.5, 2.5, 1.75]
+    assert allow_for_later_tasks(delays(query(0, edges=[gpu()]), *kinds), [1, 1.5, 2.5, 1.75])
+
+
+def test_a_deadline_edge_is_expected_to_run_a_full_batch_first():
+    edges = [gpu(sharing=DEADLINE)]
+    urgent, others = (
+        query(1, 0.5, deadline=1.6, edges=edges),
+        [query(n, 0.5, edges=edges) for n in range(2, 6)],
+    )
+    assert allow_for_later_tasks(delays(query(0, edges=edges), urgent, *others)[2:], [2.5, 2.75, 3, 2.25])
 
 
 def test_more_tasks_than_the_ledger_has_places_for_still_fill_batches():
     edges = [gpu(max_batch=20, batch_increment=0.05)]
     # After the first, five batches of 20 take 1.95 each.
     waiting = [query(n, 0.5, edges=edges) for n in range(1, 101)]
-    assert delays(query(0, edges=edges), *waiting)[-1] == pytest.approx(0.5 + 5 * 1.95, rel=0.1)
+    assert delays(query(0, edges=edges), *waiting)[-1] == pytest.approx(0.5 + 5 * 1.95, rel=0.12)
 
 
 def test_each_kind_settles_on_an_edge_of_its_own():

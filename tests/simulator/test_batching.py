@@ -40,6 +40,13 @@ def test_a_deadline_edge_adds_no_task_that_would_make_a_batch_late():
     assert delays_of(results) == [2.25, 2.25, 3.25]
 
 
+def test_in_a_backlog_a_full_batch_goes_before_the_task_that_is_due_first():
+    tasks = [task(0, 0, mbit=1, deadline=2.3), *(task(0, device, mbit=1) for device in (1, 2, 3))]
+    episode = episode_of(tasks, edges=[GPU | {"sharing": "deadline"}])
+    for results in play(episode, on_edge(0))[1], play_rival(episode, "deadline-queue", 0).tasks:
+        assert delays_of(results) == [None, 2.5, 2.5, 2.5]
+
+
 def test_a_deadline_edge_batches_what_it_has_passed_over():
     hopeless = [task(0, device, deadline=0.5) for device in (1, 2)]
     results = played([task(0, 0), *hopeless], GPU | {"sharing": "deadline"})

@@ -58,10 +58,33 @@ class DeadlineQueue:
             self.remove(task)
         return task
 
-    def fill(self, batch: Batch, max_batch: int, now: float) -> list[ActiveTask]:
+    def full_batch(
+        self, leader: ActiveTask, max_batch: int, increment: float, now: float
+    ) -> list[ActiveTask]:
+        """Tasks of the leader's kind that have time for a full batch, if they make one. It takes the first.
+
+        In a backlog the task that is due first has time only for a small batch, and those grow the backlog.
+        """
+        if max_batch == 1 or leader.is_passed_over:
+            return []
+        stretch = 1 + increment * (max_batch - 1)
+        kin = (t for t in self._by_due if t.run_time is leader.run_time and t.importance >= leader.importance)
+        roomy = [task for task in (leader, *kin) if now + stretch * task.seconds <= task.due_at]
+        if len(roomy) < max_batch:
+            return []
+        if roomy[0] is not leader:
+            self.remove(roomy[0])
+            self.add(leader, now)
+        return roomy
+
+    def fill(
+        self, batch: Batch, max_batch: int, now: float, among: list[ActiveTask] | None = None
+    ) -> list[ActiveTask]:
         """Moves to the batch the waiting tasks that it can take, earliest due first."""
         joined = []
-        line = self._passed_over if batch.leader.is_passed_over else chain(self._by_due, self._no_deadline)
+        line = among or (
+            self._passed_over if batch.leader.is_passed_over else chain(self._by_due, self._no_deadline)
+        )
         for task in line:
             if batch.size >= max_batch:
                 break

@@ -109,7 +109,9 @@ class Workers:
         for batch in self._open_batches(now):
             self._fill(batch, now)
         while len(self._batches) < self._count and (leader := self._queue.take(now)):
-            self._fill(self._lead(leader, now), now)
+            increment = self.batching.increment_of(leader.run_time)
+            leader, *others = self._queue.full_batch(leader, self._max_batch, increment, now) or [leader]
+            self._fill(self._lead(leader, now), now, others)
 
     def _fill_places(self, now: float) -> None:
         """Tasks that start together still count as a batch, so that their ends can show otherwise."""
@@ -132,8 +134,8 @@ class Workers:
         self._start(task, batch, now)
         return batch
 
-    def _fill(self, batch: Batch, now: float) -> None:
-        for task in self._queue.fill(batch, self._max_batch, now):
+    def _fill(self, batch: Batch, now: float, among: list[ActiveTask] | None = None) -> None:
+        for task in self._queue.fill(batch, self._max_batch, now, among):
             self._start(task, batch, now)
 
     def _start(self, task: ActiveTask, batch: Batch, now: float) -> None:

@@ -35,8 +35,10 @@ def expect_batch(edge_state: Record, route: Record, task: Record, site: Record) 
 
 @compiled
 def growth_of_batches(route: Record, wait: float) -> float:
-    """While the task waits, later ones join its batch and those ahead of it."""
-    return GROWTH * wait * min(route.utilisation, 1.0) * route.batch_increment / route.batch_share
+    """While the task waits, later ones join its batch and those ahead of it, until they are full."""
+    joining = GROWTH * wait * min(route.utilisation, 1.0) / route.batch_share
+    room = route.max_batch * max(route.work, route.typical_work / route.batch_share)
+    return route.batch_increment * min(joining, room)
 
 
 @compiled

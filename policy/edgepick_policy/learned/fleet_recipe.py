@@ -36,7 +36,8 @@ def remember(
 ) -> None:
     task, route, given_up = workspace.task[0], workspace.routes[chosen.route], chosen.reason != Reason.NONE
     is_booked = chosen.kind == Place.EDGE and not given_up  # one set aside runs only on a free worker
-    task.price = route.price + route.air_harm if is_booked else 0.0
+    task.price = route.price + route.air_harm + route.device_harm if is_booked else 0.0
+    task.price += task.local_harm * (chosen.kind == Place.LOCAL)
     note_placement(ledger.site[0], device, task, chosen.kind, route.device_work)
     if not keeps_ledger:
         return

@@ -1,9 +1,9 @@
 """What a free worker starts at an edge that chooses once an instant is played: a task, or a batch."""
 
 from edgepick_policy.jit.compiled import Record, compiled, compiled_inline
-from edgepick_policy.model.batches import batch_time
+from edgepick_policy.model.batches import batch_time, full_batch_time
 from edgepick_policy.model.discipline import Discipline
-from edgepick_simulator.engine.deadline_edge import due_here, take_by_deadline
+from edgepick_simulator.engine.deadline_edge import due_here, take_by_deadline, wait_by_deadline
 from edgepick_simulator.engine.edge_work import (
     served_at_stated_end,
     start_in_batch,
@@ -12,7 +12,7 @@ from edgepick_simulator.engine.edge_work import (
     take_out,
     tally_task,
 )
-from edgepick_simulator.engine.state import NONE, PASSED_OVER, State
+from edgepick_simulator.engine.state import NONE, PASSED_OVER, WAITING, State
 from edgepick_simulator.workload.fleet import Fleet
 from edgepick_simulator.workload.tasks import edge_work
 
@@ -24,7 +24,34 @@ def chooses_last(server: Record) -> bool:
 
 
 @compiled_inline
-def _gather(state: State, fleet: Fleet, e: int, leader: int) -> int:
+def _fits_a_full_batch(state: State, fleet: Fleet, e: int, index: int) -> bool:
+    server = fleet.edges[e]
+    takes = full_batch_time(stated_run_time(state, fleet, e, index), server.max_batch, server.batch_increment)
+    return state.edges[e].now + takes <= due_here(state, fleet, e, index)
+
+
+@compiled
+def _lead_a_full_batch(state: State, fleet: Fleet, e: int, leader: int) -> int:
+    """The task of the leader's kind that starts one, or NONE if too few have time for that."""
+    line, kind = state.totals[e], state.tasks[leader].kind
+    count, first, before_first = int(_fits_a_full_batch(state, fleet, e, leader)), leader, NONE
+    before, index = NONE, line.first
+    while index != NONE and count < fleet.edges[e].max_batch:
+        is_kin = state.progress[index].stage == WAITING and state.tasks[index].kind == kind
+        if is_kin and _fits_a_full_batch(state, fleet, e, index):
+            first, before_first = (first, before_first) if count else (index, before)
+            count += 1
+        before, index = index, state.progress[index].next_at_edge
+    if count < fleet.edges[e].max_batch:
+        return NONE
+    if first != leader:
+        take_out(state, line, before_first, first)
+        wait_by_deadline(state, fleet, e, leader)
+    return first
+
+
+@compiled_inline
+def _gather(state: State, fleet: Fleet, e: int, leader: int, is_full: bool) -> int:
     """Moves waiting tasks of the leader's kind to a line behind it, and returns the batch's size.
 
     A deadline edge adds none that would make the batch late, and runs those that it has passed over together.
@@ -38,6 +65,7 @@ def _gather(state: State, fleet: Fleet, e: int, leader: int) -> int:
     while index != NONE and size < server.max_batch:
         after = progress[index].next_at_edge
         joins = progress[index].stage == stage and state.tasks[index].kind == state.tasks[leader].kind
+        joins = joins and (not is_full or _fits_a_full_batch(state, fleet, e, index))
         if joins and minds_deadlines:
             takes, its_due = (
                 stated_run_time(state, fleet, e, index),
@@ -69,7 +97,11 @@ def start_next(state: State, fleet: Fleet, e: int) -> bool:
     leader = take_by_deadline(state, fleet, e) if by_deadline else take_first(state, state.totals[e])
     if leader == NONE:
         return False
-    size, longest, total, index = _gather(state, fleet, e, leader), 0.0, 0.0, leader
+    full = NONE
+    if by_deadline and server.max_batch > 1 and state.progress[leader].stage == WAITING:
+        full = _lead_a_full_batch(state, fleet, e, leader)
+    leader = leader if full == NONE else full
+    size, longest, total, index = _gather(state, fleet, e, leader, full != NONE), 0.0, 0.0, leader
     while index != NONE:
         work = edge_work(state.conditions[0], fleet, state.tasks[index], e)
         longest, total, index = max(longest, work), total + work, state.progress[index].next_at_edge

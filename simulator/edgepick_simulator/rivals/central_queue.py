@@ -1,7 +1,7 @@
 """One queue before all the edges, as HAProxy keeps with `maxconn`. It discards tasks that are due."""
 
 from edgepick_policy.jit.compiled import compiled, compiled_inline
-from edgepick_policy.model.batches import batch_time
+from edgepick_policy.model.batches import batch_time, full_batch_time
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_simulator.engine.edge_queues import expect
 from edgepick_simulator.engine.edge_work import stated_run_time
@@ -89,14 +89,40 @@ def _send(state: State, balancer: Balancer, index: int, e: int, now: float) -> N
     expect(state, e, index, now)
 
 
+@compiled_inline
+def _may_join(state: State, fleet: Fleet, leader: int, index: int, e: int, now: float, is_full: bool) -> bool:
+    task, server = state.tasks[index], fleet.edges[e]
+    if task.kind != state.tasks[leader].kind or not can_take(state, fleet, e, index, now):
+        return False
+    takes = full_batch_time(stated_run_time(state, fleet, e, index), server.max_batch, server.batch_increment)
+    return not is_full or is_in_time(
+        state, index, now + takes + return_delay(state.conditions[0], fleet, task, e)
+    )
+
+
 @compiled
-def _fill_batch(state: State, fleet: Fleet, balancer: Balancer, leader: int, e: int, now: float) -> None:
+def _lead_a_full_batch(
+    state: State, fleet: Fleet, balancer: Balancer, leader: int, e: int, now: float
+) -> int:
+    """The task of the leader's kind that starts one, or NONE if too few have time for that."""
+    count, first, index = 0, NONE, balancer.requests[-1].after
+    while index != len(state.tasks) and count < fleet.edges[e].max_batch:
+        if _may_join(state, fleet, leader, index, e, now, True):
+            count, first = count + 1, first if count else index
+        index = balancer.requests[index].after
+    return first if count >= fleet.edges[e].max_batch else NONE
+
+
+@compiled
+def _fill_batch(
+    state: State, fleet: Fleet, balancer: Balancer, leader: int, e: int, now: float, is_full: bool
+) -> None:
     """With waiting tasks of the leader's kind. The deadline queue adds none that would make it late."""
     server, by_deadline = fleet.edges[e], balancer.control[0].rival == Rival.DEADLINE_QUEUE
     longest = total = stated_run_time(state, fleet, e, leader)
     size, index = 1, balancer.requests[-1].after
     while index != len(state.tasks) and size < server.max_batch:
-        if state.tasks[index].kind == state.tasks[leader].kind and can_take(state, fleet, e, index, now):
+        if _may_join(state, fleet, leader, index, e, now, is_full):
             takes = stated_run_time(state, fleet, e, index)
             ends = now + batch_time(max(longest, takes), total + takes, server.batch_increment)
             ends += return_delay(state.conditions[0], fleet, state.tasks[index], e)
@@ -116,8 +142,12 @@ def dispatch(state: State, fleet: Fleet, balancer: Balancer, now: float) -> None
             index, e = _next_in_order(state, fleet, balancer, now)
         if index == NONE:
             return
+        batches, full = fleet.edges[e].max_batch > 1, NONE
+        if batches and balancer.control[0].rival == Rival.DEADLINE_QUEUE:
+            full = _lead_a_full_batch(state, fleet, balancer, index, e, now)
+        index = index if full == NONE else full
         balancer.sent[e] += 1
         balancer.requests[index].leads = True
         _send(state, balancer, index, e, now)
-        if fleet.edges[e].max_batch > 1:
-            _fill_batch(state, fleet, balancer, index, e, now)
+        if batches:
+            _fill_batch(state, fleet, balancer, index, e, now, full != NONE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.ledger.disciplines.deadline import NONE_WAITING, is_waiting, latest_start, next_to_start
-from edgepick_policy.model.batches import batch_time
+from edgepick_policy.model.batches import batch_time, full_batch_time
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.time import service_time
 
@@ -29,14 +29,34 @@ def next_leader(queue: Record, present: Array) -> int:
 
 
 @compiled
+def fits_a_full_batch(queue: Record, booking: Record) -> bool:
+    takes = full_batch_time(booking.work, queue.max_batch, queue.batch_increment)
+    return queue.now + takes - booking.work <= latest_start(queue, booking)
+
+
+@compiled
+def lead_a_full_batch(queue: Record, present: Array, kind: int) -> int:
+    """The booking of that kind that starts one, if enough have time for it."""
+    count, first = 0.0, NONE_WAITING
+    for i, booking in enumerate(present):
+        if booking.kind == kind and is_waiting(booking) and fits_a_full_batch(queue, booking):
+            first = i if first == NONE_WAITING or booking.due < present[first].due else first
+            count += booking.count
+    return first if count >= queue.max_batch else NONE_WAITING
+
+
+@compiled
 def start_batch(queue: Record, present: Array, leader: Record) -> None:
     """A deadline edge adds no task that would make the batch late."""
     by_deadline, increment = queue.discipline == Discipline.DEADLINE, queue.batch_increment
+    full = lead_a_full_batch(queue, present, leader.kind) if by_deadline else NONE_WAITING
+    leader = leader if full == NONE_WAITING else present[full]
     size, longest, total = leader.count, leader.work, leader.count * leader.work
     room = latest_start(queue, leader) + leader.work - queue.now if by_deadline else np.inf
     leader.started, leader.holds = True, 1.0
     for other in present:
-        if other.kind == leader.kind and is_waiting(other) and size < queue.max_batch:
+        may_join = other.kind == leader.kind and is_waiting(other) and size < queue.max_batch
+        if may_join and (full == NONE_WAITING or fits_a_full_batch(queue, other)):
             its_room = min(room, latest_start(queue, other) + other.work - queue.now) if by_deadline else room
             if batch_time(max(longest, other.work), total + other.count * other.work, increment) <= its_room:
                 size, longest, room = size + other.count, max(longest, other.work), its_room
