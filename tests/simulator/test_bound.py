@@ -189,12 +189,13 @@ def test_the_bound_allows_for_a_central_queue_that_is_reached_over_the_best_link
 
 
 @pytest.mark.parametrize(("max_batch", "deadline", "served"), [(4, 2.5, 4), (100, 2, 3)])
-def test_a_task_takes_its_share_of_the_largest_batch_that_is_in_time(max_batch, deadline, served):
+def test_tasks_share_a_worker_only_by_waiting_for_their_batch(max_batch, deadline, served):
     """One batch of tasks of 1 s fills the time, as each after the first adds a half."""
     tasks = [task(0, device, deadline=deadline) for device in range(8)]
     edges = [{"max_batch": max_batch, "batch_increment": 0.5}]
     episode = episode_of(tasks, devices=[{"count": 8}], edges=edges, kinds=[EDGE_ONLY])
-    assert bound_seconds(episode) == pytest.approx(served + 2 * deadline * (8 - served))
+    one_batch = deadline * served + 2 * deadline * (8 - served)
+    assert 0.9 * one_batch < bound_seconds(episode) <= one_batch
 
 
 @pytest.mark.parametrize(("points", "served"), [({}, 2), ({"count": 2}, 4), ({"shared_airtime": False}, 8)])

@@ -102,14 +102,22 @@ def edge_surcharge(conditions: Record, server: Record, work: float) -> float:
 
 
 @compiled
-def worker_time(conditions: Record, server: Record, task: Record, work: float) -> float:
-    """Its share of the largest batch that the edge allows and that ends within the task's deadline."""
-    size = server.max_batch
-    if size == 1:
-        return work
-    if work * server.batch_increment > 0:
-        size = min(size, 1 + max(0.0, deadline_of(conditions, task) - work) / (work * server.batch_increment))
-    return work * batch_share(size, server.batch_increment)
+def largest_batch(conditions: Record, server: Record, task: Record, work: float) -> float:
+    """That the edge allows, and that ends within the task's deadline. It need not be a whole number."""
+    increment = work * server.batch_increment
+    if server.max_batch == 1 or increment == 0:
+        return server.max_batch
+    return min(server.max_batch, 1 + max(0.0, deadline_of(conditions, task) - work) / increment)
+
+
+@compiled
+def in_batch(server: Record, work: float, size: float) -> tuple[float, float]:
+    """How long a batch of so many such tasks lasts, and each one's part of that.
+
+    Among unlike tasks, one whose batch lasts as long never has a smaller part, if parts follow the work.
+    """
+    part = work * batch_share(size, server.batch_increment)
+    return part * size, part
 
 
 @compiled_inline

@@ -53,7 +53,7 @@ def _pools(fleet: Fleet) -> tuple[Array, Array]:
 
 
 def _options(sample: Sample, times: Array, pools: Array, speeds: Array) -> Array:
-    """For each task and cut, the best edge of each pool, in each window that it could use."""
+    """For each task, cut and size of batch, the best edge of each pool, in each window that it could use."""
     edge_pools, air_pools = np.split(pools, [sample.at_edges.shape[2]])
     savings = sample.at_edges["saving"]
     best = np.stack(
@@ -61,13 +61,13 @@ def _options(sample: Sample, times: Array, pools: Array, speeds: Array) -> Array
     )
     at_pools = np.take_along_axis(sample.at_edges, best, axis=2)
     is_open = (sample.tasks["time"][:, None] < times[1:]) & (sample.tasks["due"][:, None] > times[:-1])
-    task, window, cut, pool = np.nonzero(is_open[:, :, None, None] & (at_pools["saving"] > 0)[:, None])
-    found, weights, options = at_pools[task, cut, pool], sample.weights[task], np.zeros(len(task), OPTION)
+    task, window, way, pool = np.nonzero(is_open[:, :, None, None] & (at_pools["saving"] > 0)[:, None])
+    found, weights, options = at_pools[task, way, pool], sample.weights[task], np.zeros(len(task), OPTION)
     air_pool = air_pools[sample.tasks["access_point"][task]] if len(air_pools) else pool
     options["task"], options["saving"] = task, weights * found["saving"]
     options["limits"] = window[:, None] * (pools.max() + 1) + np.c_[pool, air_pool]
     options["times"] = (
-        weights[:, None] * np.c_[found["work"] * speeds[best[task, cut, pool]], found["airtime"]]
+        weights[:, None] * np.c_[found["work"] * speeds[best[task, way, pool]], found["airtime"]]
     )
     return options
 

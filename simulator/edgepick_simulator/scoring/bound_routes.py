@@ -11,10 +11,11 @@ from edgepick_simulator.scoring.bound_needs import (
     Cut,
     airtime,
     edge_surcharge,
+    in_batch,
+    largest_batch,
     reach_of,
     sending_surcharge,
     visits_of,
-    worker_time,
 )
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
@@ -114,6 +115,18 @@ def _air_price(
 
 
 @compiled
+def _running_cost(
+    conditions: Record, server: Record, task: Record, work: float, importance: float, price: float
+) -> float:
+    """At the best size of batch: a larger one lasts longer, and each task pays for less of it."""
+    largest, increment = largest_batch(conditions, server, task, work), server.batch_increment
+    best = np.sqrt(price * (1 - increment) / (importance * increment)) if increment else largest
+    lasts, part = in_batch(server, work, min(max(best, 1.0), largest))
+    rounded = importance * service_time(work, conditions.slotted) + price * in_batch(server, work, largest)[1]
+    return max(importance * lasts + price * part, rounded)
+
+
+@compiled
 def least_sending_surcharge(conditions: Record, fleet: Fleet, task: Record, bits: float) -> float:
     """Over all the task's links."""
     least = np.inf
@@ -145,9 +158,10 @@ def list_routes(
         link, work = best_link if any_link else e, edge_time(conditions, fleet, task, e, cut.edge_cycles)
         if not any_link:
             sending = sending_surcharge(conditions, fleet, task, e, cut.bits)
-        rest = service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
-        cost = importance * (rest + sending + edge_surcharge(conditions, fleet.edges[e], work)) + air
-        cost += _lowest_price(prices, windows, e) * worker_time(conditions, fleet.edges[e], task, work)
+        returns = return_delay(conditions, fleet, task, e)
+        rest, server = service_time(work, conditions.slotted) + returns, fleet.edges[e]
+        cost = importance * (returns + sending + edge_surcharge(conditions, server, work)) + air
+        cost += _running_cost(conditions, server, task, work, importance, _lowest_price(prices, windows, e))
         if not in_time(rest, deadline_of(conditions, task)):  # then only its upload matters
             rest = cost = np.inf
         if device.fading_hz > 0 and not any_link:

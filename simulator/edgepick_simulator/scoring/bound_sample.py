@@ -14,10 +14,11 @@ from edgepick_simulator.scoring.bound_needs import (
     cut_of,
     edge_surcharge,
     energy_surcharge,
+    in_batch,
+    largest_batch,
     local_surcharge,
     sending_surcharge,
     visits_of,
-    worker_time,
 )
 from edgepick_simulator.workload.episode import Episode
 from edgepick_simulator.workload.fleet import Fleet
@@ -38,11 +39,12 @@ SAMPLED = record(time=float, due=float, local_saving=float, access_point=int)
 # A saving is against a miss, with no wait in any queue.
 AT_EDGE = record(saving=float, work=float, airtime=float)
 CUTS = 3  # that a task with splits keeps: those that save most in all, for their work, and for their airtime
+BATCH_SIZES = 4  # that are tried where edges batch, in equal ratios from 1 to the largest
 
 
 class Sample(NamedTuple):
     tasks: Array
-    at_edges: Array  # [task, cut, edge]
+    at_edges: Array  # [task, cut and size of batch, edge]
     weights: Array  # how many of the episode's tasks each stands for
     local_shares: Array  # how many of those their devices have time to run
     last_due: float  # of all the episode's tasks
@@ -69,22 +71,25 @@ def _saving(conditions: Record, fleet: Fleet, task: Record, delay: float, surcha
 
 @compiled
 def _keep_if_best(conditions: Record, fleet: Fleet, task: Record, cut: Cut, e: int, kept: Array) -> None:
-    """`kept` is the task's [cut, edge]."""
+    """`kept` is the task's [cut, size of batch, edge]."""
     work, start = edge_time(conditions, fleet, task, e, cut.edge_cycles), task.time + cut.computing
     delay = upload_time(conditions, fleet, task.device, e, cut.bits, start, due_time(conditions, task))
-    delay += cut.computing + service_time(work, conditions.slotted) + return_delay(conditions, fleet, task, e)
+    delay += cut.computing + return_delay(conditions, fleet, task, e)
     surcharge = energy_surcharge(conditions, fleet.devices[task.device], cut.computing, 0.0)
     surcharge += sending_surcharge(conditions, fleet, task, e, cut.bits)
     surcharge += edge_surcharge(conditions, fleet.edges[e], work)
-    saving = _saving(conditions, fleet, task, delay, surcharge)
     first, last = visits_of(conditions, fleet, task)
     air = airtime(fleet, first, cut.bits) if first < last else 0.0
-    work = worker_time(conditions, fleet.edges[e], task, work)
-    for number in range(len(kept)):
-        best = kept[number, e]
-        ours, its = (1.0, work, air)[number], (1.0, best.work, best.airtime)[number]
-        if not best.saving or saving * its > best.saving * ours:
-            best.saving, best.work, best.airtime = saving, work, air
+    cuts, sizes, _ = kept.shape
+    for step in range(sizes):
+        size = largest_batch(conditions, fleet.edges[e], task, work) ** (step / max(sizes - 1, 1))
+        lasts, part = in_batch(fleet.edges[e], work, size)
+        saving = _saving(conditions, fleet, task, delay + service_time(lasts, conditions.slotted), surcharge)
+        for number in range(cuts):
+            best = kept[number, step, e]
+            ours, its = (1.0, part, air)[number], (1.0, best.work, best.airtime)[number]
+            if not best.saving or saving * its > best.saving * ours:
+                best.saving, best.work, best.airtime = saving, part, air
 
 
 @entry_point_for_threads
@@ -131,10 +136,12 @@ def _choose(episode: Episode) -> tuple[Array, Array]:
 def sample_of(episode: Episode) -> Sample:
     tasks, weights = _choose(episode)
     cuts = CUTS if episode.fleet.kinds["split_count"].any() else 1
+    sizes = BATCH_SIZES if (episode.fleet.edges["max_batch"] > 1).any() else 1
     sampled = np.zeros(len(tasks), SAMPLED)
-    at_edges = np.zeros((len(tasks), cuts, len(episode.edge_ids)), AT_EDGE)
+    at_edges = np.zeros((len(tasks), cuts, sizes, len(episode.edge_ids)), AT_EDGE)
     _list_savings(episode.conditions, episode.fleet, tasks, sampled, at_edges)
     local_work = np.zeros(len(episode.device_ids))
     last_due = _survey(episode.conditions, episode.fleet, episode.tasks, local_work)
     utilisation = local_work[tasks["device"]] / (last_due - episode.tasks["time"][0])
+    at_edges = at_edges.reshape(len(tasks), cuts * sizes, len(episode.edge_ids))
     return Sample(sampled, at_edges, weights, 1 / np.maximum(1, utilisation), last_due)
