@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from edgepick_policy.errors import suggestion
 from edgepick_policy.model.time import deadline_ticks
 from edgepick_policy.query import DEFAULT_LOAD_PERIOD_SECONDS, MAX_EDGES
-from edgepick_simulator.scenario.access_points import check_access_points
 from edgepick_simulator.scenario.schema import (
     MAX_DEVICES,
     AccessPointGroup,
@@ -90,7 +89,6 @@ def check_tasks(spec: ScenarioSpec, traces: tuple[TaskTrace | None, ...], durati
         raise ValueError(
             f"warm_up_seconds: should be less than the {duration_seconds:g} s for which tasks arrive"
         )
-    check_access_points(spec, duration_seconds)
     total = 0.0
     for i, (kind, trace) in enumerate(zip(spec.tasks, traces, strict=True)):
         count = sum(group.count for group in senders(spec, kind))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edgepick_policy.errors import UserError, suggestion
+from edgepick_simulator.scenario.access_points import check_access_points, check_moves
 from edgepick_simulator.scenario.bounded_toml import parse_toml
 from edgepick_simulator.scenario.changes import change
 from edgepick_simulator.scenario.checks import check_fleet, check_tasks
@@ -20,7 +21,9 @@ from edgepick_simulator.scenario.labels import match_labels
 from edgepick_simulator.scenario.schema import ScenarioSpec
 from edgepick_simulator.scenario.settings import shown
 from edgepick_simulator.scenario.traced_kinds import fitted, split_kinds, with_measured_speeds
+from edgepick_simulator.traces.moves import MoveTrace, read_moves
 from edgepick_simulator.traces.rates import STEP, RateTrace, read_rates
+from edgepick_simulator.traces.spec import FileSpec
 from edgepick_simulator.traces.tasks import TaskTrace, read_tasks
 
 MAX_FILE_BYTES = 16 << 20
@@ -40,6 +43,7 @@ class Scenario:
     tables: tuple[
         int, ...
     ] = ()  # for each kind, its `[[tasks]]` table, which a column of kinds makes several of
+    moves: dict[int, MoveTrace] = field(default_factory=dict)  # as `uplinks`
 
     @property
     def file(self) -> Path:
@@ -47,10 +51,16 @@ class Scenario:
 
     @property
     def trace_files(self) -> dict[str, Path]:
-        """Of tasks and of uplinks, by the key that names each."""
+        """Of tasks, uplinks and roaming, by the key that names each."""
         kinds = zip(self.tables, self.spec.tasks, strict=True)
-        traces = {f"tasks.{i}.trace.path": kind.trace for i, kind in kinds} | {
+        traces: dict[str, FileSpec | None] = {f"tasks.{i}.trace.path": kind.trace for i, kind in kinds}
+        traces |= {
             f"devices.{i}.uplink_trace.path": group.uplink_trace for i, group in enumerate(self.spec.devices)
+        }
+        traces |= {
+            f"devices.{i}.roaming.trace.path": group.roaming.trace
+            for i, group in enumerate(self.spec.devices)
+            if group.roaming
         }
         return {key: self.folder / trace.path for key, trace in traces.items() if trace}
 
@@ -97,12 +107,13 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
     try:
         spec = with_measured_speeds(ScenarioSpec.model_validate(tables))
         check_fleet(spec)
-        uplinks = _read_uplinks(spec, folder)
+        uplinks, moves = _read_uplinks(spec, folder), _read_moves(spec, folder)
         traces = tuple(
             fitted(spec, kind, read_tasks(kind.trace, folder)) if kind.trace else None for kind in spec.tasks
         )
         duration = spec.duration_seconds or _span_of(traces)
         check_tasks(spec, traces, duration)
+        check_access_points(spec, duration, sum(trace.moves for trace in moves.values()))
         labels = match_labels(spec, traces)
         spec, traces, numbers = split_kinds(spec, traces)
     except ValidationError as error:
@@ -110,7 +121,7 @@ def make_scenario(tables: dict[str, Any], name: str = "scenario", folder: Path =
     except (ValueError, UserError) as error:
         raise UserError(f"{name}: {error}") from None
     labels = tuple(labels[number] for number in numbers)
-    return Scenario(name, spec, traces, duration, labels, uplinks, folder.absolute(), numbers)
+    return Scenario(name, spec, traces, duration, labels, uplinks, folder.absolute(), numbers, moves)
 
 
 def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
@@ -123,6 +134,15 @@ def _read_uplinks(spec: ScenarioSpec, folder: Path) -> dict[int, RateTrace]:
                     f"devices[{i}].uplink_trace: all such traces may have {MAX_RATE_STEPS:,} steps together"
                 )
     return uplinks
+
+
+def _read_moves(spec: ScenarioSpec, folder: Path) -> dict[int, MoveTrace]:
+    moves = {}
+    for i, group in enumerate(spec.devices):
+        if group.roaming and group.roaming.trace:
+            moves[i] = read_moves(group.roaming.trace, folder)
+            check_moves(spec, i, moves[i])
+    return moves
 
 
 def _span_of(traces: tuple[TaskTrace | None, ...]) -> float:

@@ -18,7 +18,7 @@ from edgepick_simulator.scenario.spans import (
     Span,
     within,
 )
-from edgepick_simulator.traces.spec import TraceSpec, UplinkTrace
+from edgepick_simulator.traces.spec import RoamingTrace, TraceSpec, UplinkTrace
 
 MAX_DEVICES = 100_000
 MAX_KINDS, MAX_ACCESS_POINTS = 64, 256
@@ -66,8 +66,15 @@ class AccessPointGroup(Settings):
 class Roaming(Settings):
     place = "under [devices.roaming]"
 
-    stay_seconds: Seconds  # the mean of an exponential
+    stay_seconds: Seconds | None = None  # the mean of an exponential
+    trace: RoamingTrace | None = None
     gap_ms: NonNegative = Span(50.0, 50.0)
+
+    @model_validator(mode="after")
+    def _moves_in_one_way(self) -> Self:
+        if (self.stay_seconds is None) == (self.trace is None):
+            raise ValueError("give either stay_seconds or a trace")
+        return self
 
 
 class DeviceGroup(Settings):

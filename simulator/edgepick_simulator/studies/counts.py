@@ -67,6 +67,10 @@ def counts_to_search(scenario: Scenario, find: str, up_to: int | None) -> Counts
 def _room_for_devices(scenario: Scenario, numbers: set[int]) -> int:
     """How many these groups can have, even if all were of the busiest, within the limit on tasks."""
     spec, fixed, each = scenario.spec, 0.0, dict.fromkeys(numbers, 0.0)
+    for number in numbers & scenario.moves.keys():
+        raise UserError(
+            f"devices[{number}] roam by a trace, which fixes their number: give stay_seconds instead"
+        )
     for k, (kind, trace) in enumerate(zip(spec.tasks, scenario.traces, strict=True)):
         fixed += len(trace.seconds) if trace else 0
         for number, group in enumerate(spec.devices):

@@ -1,4 +1,4 @@
-"""The tables `[tasks.trace]` and `[devices.uplink_trace]`, and the columns that a trace may have."""
+"""The tables that name traces of tasks, uplinks and roaming, and the columns that a trace may have."""
 
 import re
 import warnings
@@ -217,6 +217,17 @@ class TraceSpec(FileSpec):
         if self.until_seconds is not None and self.until_seconds <= self.from_seconds:
             raise ValueError("until_seconds must be greater than from_seconds")
         return self
+
+
+class RoamingTrace(FileSpec):
+    """Each row says that a device is at an access point from that time on."""
+
+    format: Format | None = None
+    time: TimeColumn
+    device: NameColumn
+    access_point: NameColumn
+    speedup: float = Field(default=1.0, gt=0)
+    from_seconds: float = Field(default=0.0, ge=0)  # from the earliest row, and before speedup
 
 
 class UplinkTrace(FileSpec):

@@ -230,9 +230,10 @@ def _with_access_points(fleet: Fleet, scenario: Scenario, rng: np.random.Generat
     for group, rows in zip(spec.access_points, roster.groups, strict=True):
         points["is_shared"][rows] = group.shared_airtime
         points["reaches"][rows, : len(fleet.edges)] = members(spec.edges, group.edges)
-    for devices, rows in zip(spec.devices, rosters(scenario)[0].groups, strict=True):
-        if devices.access_points:
-            visits, counts = draw_visits(spec, devices, scenario.duration_seconds, rng)
+    devices = rosters(scenario)[0]
+    for number, rows in enumerate(devices.groups):
+        if spec.devices[number].access_points:
+            visits, counts = draw_visits(scenario, number, devices.ids[rows], roster.ids, rng)
             firsts = counts.cumsum() - counts
             fleet.devices["first_visit"][rows] = firsts + sum(map(len, parts))
             fleet.devices["visit_count"][rows] = counts

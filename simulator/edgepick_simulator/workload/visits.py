@@ -1,10 +1,14 @@
 """Which access point each device is at, and when. A device that never moves has one visit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array, Record, compiled, record
 from edgepick_policy.query import MAX_EDGES
-from edgepick_simulator.scenario.schema import DeviceGroup, ScenarioSpec
+from edgepick_simulator.scenario.loading import Scenario
+from edgepick_simulator.scenario.schema import DeviceGroup
+from edgepick_simulator.traces.moves import MoveTrace
 
 ACCESS_POINT = record(key=int, is_shared=bool, reaches=(np.uint8, MAX_EDGES))
 VISIT = record(
@@ -44,7 +48,8 @@ def _random_moves(
 
     Devices start dealt in turn, and each move is to any of the others.
     """
-    mean = seconds / group.roaming.stay_seconds if group.roaming and choices > 1 else 0.0
+    stay = group.roaming and group.roaming.stay_seconds
+    mean = seconds / stay if stay and choices > 1 else 0.0
     counts = 1 + rng.poisson(mean, group.count)
     device, firsts = np.arange(group.count).repeat(counts), counts.cumsum() - counts
     starts = rng.uniform(0, seconds, len(device))
@@ -53,14 +58,41 @@ def _random_moves(
     return device, starts[np.lexsort((starts, device))], (device + steps - steps[firsts][device]) % choices
 
 
+def _match(labels: Sequence[str], ids: Sequence[str]) -> Array:
+    """Where each label is among the ids. One that is not there takes the first that no label names."""
+    places, named = {name: place for place, name in enumerate(ids)}, set(labels)
+    free = (place for place, name in enumerate(ids) if name not in named)
+    return np.array([places[label] if label in places else next(free) for label in labels])
+
+
+def _traced_moves(
+    trace: MoveTrace, device_ids: list[str], point_ids: list[str]
+) -> tuple[Array, Array, Array]:
+    """As `_random_moves`. A device that the trace leaves out stays where it is dealt."""
+    traced = _match(trace.device_names, device_ids)
+    others = np.setdiff1d(np.arange(len(device_ids)), traced)
+    device, starts = np.r_[traced[trace.device], others], np.r_[trace.seconds, np.zeros(len(others))]
+    choice = np.r_[_match(trace.access_point_names, point_ids)[trace.access_point], others % len(point_ids)]
+    order = device.argsort(kind="stable")
+    return device[order], starts[order], choice[order]
+
+
 def draw_visits(
-    spec: ScenarioSpec, group: DeviceGroup, seconds: float, rng: np.random.Generator
+    scenario: Scenario,
+    group_number: int,
+    device_ids: list[str],
+    point_ids: list[str],
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """The visits of a group's devices, and how many each has."""
+    """The visits of a group's devices, which have these ids, and how many each has."""
+    spec, group = scenario.spec, scenario.spec.devices[group_number]
     owners = np.arange(len(spec.access_points)).repeat([points.count for points in spec.access_points])
     named = np.array([points.name in (group.access_points or ()) for points in spec.access_points])
     choices = np.flatnonzero(named[owners])
-    device, starts, choice = _random_moves(group, len(choices), seconds, rng)
+    if trace := scenario.moves.get(group_number):
+        device, starts, choice = _traced_moves(trace, device_ids, [point_ids[point] for point in choices])
+    else:
+        device, starts, choice = _random_moves(group, len(choices), scenario.duration_seconds, rng)
     visits, moved = np.zeros(len(device), VISIT), np.r_[False, device[1:] == device[:-1]]
     visits["starts"], visits["access_point"] = starts, choices[choice]
     visits["ends"] = np.where(np.roll(moved, -1), np.roll(starts, -1), np.inf)
