@@ -44,7 +44,9 @@ def test_a_new_user_goes_from_a_log_to_its_figures(tmp_path):
     assert (found["kinds"][0]["rate_per_second"], found["kinds"][0]["most_in_a_second"]) == (0.75, 2)
     # Each of the two devices has 3 Mbit in 4 s, at 297 cycles a bit.
     cpu, uplink, edges = 3e6 * 297 / 2.5e9 / 4, 3 / 2 / 4, 6e6 * 297 / 80e9 / 4
-    assert list(found["offered_load"].values()) == pytest.approx([cpu, cpu, uplink, uplink, edges])
+    assert list(found["offered_load"].values()) == pytest.approx(
+        [cpu, cpu, uplink, uplink, None, None, edges]
+    )
 
 
 def test_without_a_trace_the_scenario_is_ready_and_so_are_its_optional_keys(tmp_path):
@@ -161,7 +163,7 @@ def test_the_offered_load_counts_only_what_each_resource_can_take():
         kinds=[periodic, periodic | {"runs_on": ["edge"], "cycles": 2e9}],
     )
     load = {"cpus": 0.75, "busiest_cpu": 1, "uplinks": 0.25, "busiest_uplink": 0.25, "edges": 0.75}
-    assert overview(site)["offered_load"] == load
+    assert overview(site)["offered_load"] == load | {"air": None, "busiest_air": None}
 
 
 def test_a_fading_uplink_is_shown_by_its_mean_rate():

@@ -76,3 +76,21 @@ def test_a_kind_with_too_few_tasks_to_show_its_goal_is_named(tmp_path):
     assert (found["count"], found["limiting_kind"]) == (None, "alarm")
     assert "showing its goal takes at least 3,838, or about --episodes" in found["answer"]
     assert "Dropped, alarm" in (tmp_path / "plan.html").read_text()
+
+
+def test_a_budget_asks_for_the_edges_that_keep_tasks_off_the_devices(tmp_path):
+    """Three frames for each edge cost nothing, and each other takes 0.1 J: so 3 edges leave 0.01 J a task."""
+    changes = ("--set", "devices.compute_watts=2", "--episodes", 2, "--policy", "booking")
+    shown = edgepick("plan", "site.toml", "--goal", "joules=0.02", *changes, "--report", "plan.html").stdout
+    assert "the fewest edges for under 0.02 J a task" in shown
+    assert "booking: 3 edges. The budget sets the limit: a task uses 0.04 J with 2 edges." in shown
+    assert "Joules for each task" in (tmp_path / "plan.html").read_text()
+
+
+def test_crowded_air_is_named_as_the_bottleneck(tmp_path):
+    """Ten uploads of 5 ms share the air, and all end after the deadline."""
+    site = SITE.replace("uplink_mbps = 1000", 'uplink_mbps = 20, access_points = "ap"')
+    (tmp_path / "site.toml").write_text("access_points = [{}]" + site)
+    found = results("plan", "site.toml", "--policy", "edge", "--episodes", 2, "--up-to", 2)["edge"]
+    assert found["bottleneck"] == "shared airtime"
+    assert "0.00% with the contention for the air also gone" in found["answer"]

@@ -41,3 +41,13 @@ def test_kinds_get_columns_and_rivals_join_if_they_apply_at_any_point(tmp_path):
     rows = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
     assert [row["edges.0.count"] for row in rows if row["policy"] == "central-queue"] == ["0", "1"]
     assert {row["kinds.0.name"] for row in rows} == {"'=1+1"}
+
+
+def test_phones_halve_their_energy_at_a_price_in_delay(tmp_path):
+    common = ("phones", "--episodes", 1, "--set", "duration_seconds=4", "--policy", "default")
+    done = edgepick("sweep", *common, "--vary", "seconds_per_joule=0,1", "--json", "--report", "out.html")
+    free, dear = json.loads(done.stdout)["results"]
+    assert dear["mean_joules"] < free["mean_joules"] / 2
+    assert dear["mean_delay_seconds"] > free["mean_delay_seconds"]
+    page = (tmp_path / "out.html").read_text()
+    assert all(words in page for words in ("Delay against energy", "<th>joules</th>", "<th>surcharges</th>"))

@@ -6,7 +6,7 @@ import pytest
 from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.studies.counts import counts_to_search
-from edgepick_simulator.studies.goals import Goal, measure, parse_goals, tasks_needed, verdict
+from edgepick_simulator.studies.goals import Goal, measure, measure_budget, parse_goals, tasks_needed, verdict
 from edgepick_simulator.studies.plan import Planner
 from edgepick_simulator.studies.search import Search
 
@@ -224,3 +224,18 @@ def test_an_answer_is_found_where_too_many_edges_do_harm():
 def test_counts_too_close_to_call_are_not_the_answer_and_their_range_is_found():
     search = searched(lambda count: 0 if count >= 30 else 10 if count >= 20 else 100)
     assert (search.answer, search.first_miss(30)) == (30, 19)
+
+
+def test_a_budget_is_parsed_with_its_kind():
+    assert parse_goals(["joules=0.5", "alarm.money < 2e-4"]) == [
+        Goal("joules", 1, budget=0.5),
+        Goal("money", 1, kind="alarm", budget=2e-4),
+    ]
+    with pytest.raises(UserError, match="a budget above 0"):
+        parse_goals(["money=0"])
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(0.8, "missed"), (1.1, "unsure"), (1.2, "met")])
+def test_a_budget_is_met_only_beyond_its_margin(budget, expected):
+    """Of 100 tasks, half use 2 J and half none, so the mean is 1 ± 0.196."""
+    assert measure_budget("joules", budget, np.array([[100, 100, 200]]))["verdict"] == expected

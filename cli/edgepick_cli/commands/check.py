@@ -50,8 +50,16 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             if trace["averaged_rows"]:
                 yield f"  {_count(trace['averaged_rows'], 'row')} with shared times were averaged"
             yield from _left_out(trace["left_out"])
+        if trace := group["roaming_trace"]:
+            who = (
+                f"{_count(trace['devices'], 'device')} among {_count(trace['access_points'], 'access point')}"
+            )
+            last = f", the last at {_figure(trace['last_move_seconds'])} s" if trace["moves"] else ""
+            yield f"  {trace['path']}: {_count(trace['moves'], 'move')} of {who}{last}"
+            yield from _left_out(trace["left_out"])
     for i, group in enumerate(found["edges"]):
         workers = f"{_count(group['workers'], 'worker')} each, sharing {group['sharing']!r}"
+        workers += f", batches of up to {group['max_batch']:,}" if group["max_batch"] > 1 else ""
         yield f"edges[{i}] {group['name']!r}: {_count(group['count'], 'edge')}, {workers}"
     for table, group in groupby(found["kinds"], key=itemgetter("table")):
         for kind in (kinds := list(group)):
@@ -63,7 +71,13 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     load = {key: "n/a" if share is None else f"{share:.1%}" for key, share in found["offered_load"].items()}
     yield f"  CPUs    {load['cpus']:>8}   busiest {load['busiest_cpu']}"
     yield f"  uplinks {load['uplinks']:>8}   busiest {load['busiest_uplink']}"
-    yield f"  edges   {load['edges']:>8}"
+    if found["offered_load"]["air"] is not None:
+        yield f"  air     {load['air']:>8}   busiest {load['busiest_air']}"
+    batches = any(group["max_batch"] > 1 for group in found["edges"])
+    yield f"  edges   {load['edges']:>8}{'   in full batches' if batches else ''}"
+    if lightest := found["offered_load_with_splits"]:
+        shares = (f"{key} {share:.1%}" for key, share in lightest.items() if share is not None)
+        yield f"Each at the split that spares it most: {', '.join(shares) or 'n/a'}."
 
 
 def _kind_lines(number: int, kind: dict[str, Any]) -> Iterator[str]:

@@ -30,7 +30,8 @@ def plan(
     goal
         A limit on drops, such as dropped=1%, or on a percentile of delay, such as p95=200ms, for which a
         drop counts as late. It must hold for every kind of task, unless it names one, as in
-        alarm.dropped=0.1%. Repeat it for several. By default dropped=1%.
+        alarm.dropped=0.1%. A budget, such as joules=0.5 or money=0.001, limits the mean for a task. Repeat
+        it for several. By default dropped=1%.
     find
         edges or devices. Several groups keep their proportions, unless you name one, as in edges.gpu.
     up_to

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 
 from edgepick_cli.output.kinds import MOST_KINDS_IN_A_TABLE, drops_table, is_weighted, printable
+from edgepick_cli.output.uses import has_surcharges, uses_in
 from edgepick_policy.jit.code_cache import is_first_run
 
 MOST_EDGES_NAMED = 6
@@ -78,6 +79,16 @@ def busy_note(result: dict[str, Any]) -> str:
     return f"The edges' busy share under {result['policy']}: {shown}."
 
 
+def _uses_table(results: list[dict[str, Any]], unit: str, time: Callable[[float], str]) -> Table:
+    uses = uses_in(results)
+    headings = (Column(name, justify="right") for name in (*uses.values(), f"surcharge {unit}"))
+    table = Table(Column("for each task", overflow="fold"), *headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    for result in results:
+        amounts = (f"{result[key]:#.4g}" for key in uses)
+        table.add_row(result["policy"], *amounts, time(result["mean_surcharge_seconds"]))
+    return table
+
+
 def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
     lowest = min((r["mean_cost_seconds"] for r in results if r["dropped"] is not None), default=None)
     unit, time = seconds_format(lowest or results[0]["mean_cost_seconds"])
@@ -118,10 +129,13 @@ def print_results(scenario: str, results: list[dict[str, Any]]) -> None:
             console.print(
                 f"These are the worst {MOST_KINDS_IN_A_TABLE} of {kinds} kinds. --json has them all."
             )
+    if uses_in(played) or has_surcharges(played):
+        console.print(_uses_table(played, unit, time))
     if shares := busy_note(first):
         console.print(shares, soft_wrap=True)
+    cost = "the mean delay and surcharge" if has_surcharges(played) else "the mean delay"
     console.print(
-        "Cost is the mean delay, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
+        f"Cost is {cost}, with a drop counted as twice its deadline. Lower is better.", soft_wrap=True
     )
     for note in (*weighting_note(results), *round_trip_note(results), *latency_note(first)):
         console.print(f"{note}.", soft_wrap=True)

@@ -18,7 +18,7 @@ from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scoring.evaluation import without_episodes
 from edgepick_simulator.studies import bottleneck
 from edgepick_simulator.studies.counts import Counts
-from edgepick_simulator.studies.goals import MET, UNSURE, Goal, tasks_needed, worst
+from edgepick_simulator.studies.goals import MET, UNSURE, Goal, amount, tasks_needed, worst
 
 Result = dict[str, Any]
 
@@ -29,6 +29,8 @@ _BOTTLENECKS = {
     bottleneck.RUNNING_TIME: "the task's own running time",
     bottleneck.DEVICE_CPUS: "the device CPUs",
     bottleneck.QUERIES: "the query round trip",
+    bottleneck.AIR: "the shared airtime",
+    bottleneck.HANDOVERS: "the handovers",
 }
 _FASTER = {
     bottleneck.UPLINKS: "uplinks",
@@ -36,7 +38,11 @@ _FASTER = {
     bottleneck.RUNNING_TIME: "edge CPUs",
     bottleneck.DEVICE_CPUS: "device CPUs",
     bottleneck.QUERIES: "query round trip",
+    bottleneck.AIR: "contention for the air",
+    bottleneck.HANDOVERS: "handover gaps",
 }
+_GONE = (bottleneck.QUERIES, bottleneck.AIR, bottleneck.HANDOVERS)
+_RATES_OF_EXCHANGE = {"joules": "seconds_per_joule", "money": "seconds_per_money"}
 
 
 def shown_count(result: Result) -> int:
@@ -54,6 +60,17 @@ def _share(rate: float) -> str:
 
 def _late(measured: Result) -> str:
     return "dropped" if measured["goal"] == "dropped" else "late"
+
+
+def _figure(measured: Result) -> str:
+    if "budget" in measured:
+        return amount(measured["goal"], measured["mean"])
+    return _share(measured["late_rate"])
+
+
+def _whose(measured: Result) -> str:
+    """A general budget is for all kinds together."""
+    return "all" if measured["kind"] is None else printable(measured["kind"])
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,8 @@ class Answers:
     def _scope(self, goal: Goal) -> str:
         if goal.kind is not None:
             return f" in kind {printable(goal.kind)}"
+        if goal.budget is not None:
+            return ""
         has_exceptions = any(other.name == goal.name and other is not goal for other in self.goals)
         return " in every other kind" if has_exceptions else " in every kind" if self._by_kind else ""
 
@@ -138,6 +157,12 @@ class Answers:
         if not (count := result["limited_at"]) and result["count"] is not None:
             return  # no kind stands out where there are no edges at all
         measured = worst(_points(result)[count]["goals"])
+        if "budget" in measured:
+            whose = "" if measured["kind"] is None else f" of {_whose(measured)}"
+            uses = f"a task{whose} uses {_figure(measured)}"
+            yield f"The budget sets the limit: {uses} with {self._amount(count)}."
+            yield f"A higher {_RATES_OF_EXCHANGE[measured['goal']]} asks policies to use less."
+            return
         kind, tasks, needed = (
             printable(measured["kind"]),
             measured["tasks"],
@@ -165,24 +190,29 @@ class Answers:
         )
         goals = relieved[bottleneck.EDGES]["goals"]
         measured = worst(goals)
-        whose = f" of {printable(measured['kind'])}" if self._by_kind else ""
-        before = f"{_share(measured['late_rate'])}{whose} are {_late(measured)}"
+        whose = f" of {_whose(measured)}" if self._by_kind and measured["kind"] is not None else ""
+        if "budget" in measured:
+            before = f"a task{whose} uses {_figure(measured)}"
+        else:
+            before = f"{_figure(measured)}{whose} are {_late(measured)}"
         if part in _FASTER:
-            kinds = relieved[part]["goals"][goals.index(measured)]["kinds"]
-            after = next(one for one in kinds if one["kind"] == measured["kind"])
-            yield f"{before} with unlimited edge workers, and {_share(after['late_rate'])} with"
-            gain = "gone" if part == bottleneck.QUERIES else f"{bottleneck.SPEEDUP} times as fast"
+            same = relieved[part]["goals"][goals.index(measured)]
+            after = next(one for one in same.get("kinds", [same]) if one["kind"] == measured["kind"])
+            yield f"{before} with unlimited edge workers, and {_figure(after)} with"
+            gain = "gone" if part in _GONE else f"{bottleneck.SPEEDUP} times as fast"
             yield f"the {_FASTER[part]} also {gain}."
         else:
             yield f"{before} with unlimited edge workers."
-        others = [
-            _FASTER[one] for one in _FASTER if one != part and relieved.get(one, {}).get("verdict") == MET
-        ]
-        if others:
-            yield f"Speeding up the {' or the '.join(others)} instead would meet the goal."
+        cures = [one for one in _FASTER if one != part and relieved.get(one, {}).get("verdict") == MET]
+        for verb, is_gone in (("Speeding up", False), ("Removing", True)):
+            if others := [_FASTER[one] for one in cures if (one in _GONE) == is_gone]:
+                yield f"{verb} the {' or the '.join(others)} instead would meet the goal."
 
     def _cells(self, point: Result) -> Iterator[str]:
         for measured in point["goals"]:
+            if "budget" in measured:
+                yield f"{measured['mean']:.3g} ±{measured['mean_high'] - measured['mean']:.1g}"
+                continue
             if "delay_seconds" in measured:
                 delay = measured["delay_seconds"]
                 yield "a drop" if delay is None else f"{delay * 1e3:,.{0 if delay >= 0.1 else 1}f}"
@@ -190,13 +220,13 @@ class Answers:
             margin = max(measured["late_rate_high"] - rate, rate - measured["late_rate_low"])
             yield f"{_share(rate)} ±{_share(margin)[:-1]}"
         if self._by_kind:
-            yield printable(worst(point["goals"])["kind"])
+            yield _whose(worst(point["goals"]))
 
     def print_table(self) -> None:
         headings = []
         for goal in self.goals:
             delay, kind = goal.delay_seconds, "" if goal.kind is None else f"{printable(goal.kind)}\n"
-            names = ["dropped"] if delay is None else [f"{goal.name}\nms", f"late for\n{delay * 1e3:g} ms"]
+            names = [goal.name] if delay is None else [f"{goal.name}\nms", f"late for\n{delay * 1e3:g} ms"]
             headings += [kind + name for name in names]
         headings += ["worst\nkind"] if self._by_kind else []
         table = Table(
@@ -223,7 +253,8 @@ class Answers:
             console.print(self.verdict(result), soft_wrap=not console.is_terminal)
         console.print("\nMet means that the whole 95% interval (±) is within the goal. Drops are late.")
         if self._by_kind:
-            console.print("Each figure is that of the kind that fares worst by its goal.")
+            but = ", but a budget's is a mean" if any(goal.budget for goal in self.goals) else ""
+            console.print(f"Each figure is that of the kind that fares worst by its goal{but}.")
         for note in round_trip_note(result["points"][0] for result in self.results):
             console.print(f"{note}.", soft_wrap=True)
 
@@ -247,6 +278,9 @@ class Answers:
     def _limit_line(self, number: int) -> tuple[str, Limit]:
         """The key under which the report finds a goal's figure, and the line to draw."""
         goal = self.goals[number]
+        if goal.budget is not None:
+            key = f"mean_{goal.name}" if goal.kind is None else f"goal_{number}_{goal.name}"
+            return key, Limit(f"{goal.name.capitalize()} for each {goal.kind or 'task'}", goal.budget)
         whose = f", {goal.kind or 'worst kind'}" if self._by_kind else ""
         if goal.delay_seconds is None:
             return f"goal_{number}_rate" if whose else "drop_rate", Limit(
@@ -260,7 +294,9 @@ class Answers:
         by_count: dict[int, list[Result]] = {}
         for point in (point for result in self.results for point in result["points"]):
             # A goal's line must not be drawn against figures that pool the kinds, or leave out the drops.
-            figures = [one.get("delay_seconds", one["late_rate"]) for one in point["goals"]]
+            figures = [
+                one.get("delay_seconds", one.get("mean", one.get("late_rate"))) for one in point["goals"]
+            ]
             by_count.setdefault(point["count"], []).append(point | dict(zip(limits, figures, strict=False)))
         honest = [
             f"{goal.name} counts a drop as endless, and is blank where it falls on one"

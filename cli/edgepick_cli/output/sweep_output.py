@@ -17,6 +17,7 @@ from edgepick_cli.output.report import Point
 from edgepick_cli.output.report.pages import MOST_DETAILED_POINTS
 from edgepick_cli.output.report.standings import leaders
 from edgepick_cli.output.tasks_csv import as_text
+from edgepick_cli.output.uses import has_surcharges, uses_in
 from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_simulator.scenario.schema import ScenarioSpec
 from edgepick_simulator.scoring.evaluation import BOUND, result_of, without_episodes
@@ -93,6 +94,9 @@ def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -
         "mean_delay_seconds": ("delay\nmean", time),
         "p95_delay_seconds": ("p95", time),
     }
+    if uses := uses_in(every):
+        del columns["p95_delay_seconds"]  # to make room
+        columns |= {key: (name, "{:#.3g}".format) for key, name in uses.items()}
     if by_kind := any(len(result["kinds"]) > 1 for result in every):
         del columns["mean_delay_seconds"]  # which says little of a mix, and leaves room for the worst kind
     table = Table(
@@ -117,7 +121,8 @@ def print_table(title: str, points: Sequence[Point], best_baseline_only: bool) -
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(title, soft_wrap=True)
     console.print(table)
-    console.print("Cost counts a drop as twice its deadline. Delays are of finished tasks.", soft_wrap=True)
+    cost = "Cost has surcharges, and counts" if has_surcharges(every) else "Cost counts"
+    console.print(f"{cost} a drop as twice its deadline. Delays are of finished tasks.", soft_wrap=True)
     for note in (*weighting_note(every), *round_trip_note(every)):
         console.print(f"{note}.", soft_wrap=True)
     if best_baseline_only:

@@ -22,6 +22,8 @@ class Ending(NamedTuple):
     dropped: bool
     delay_seconds: float
     cost_seconds: float
+    joules: float
+    money: float
     reward: float  # eq. 11, in seconds: the deadline less the cost
 
 
@@ -58,7 +60,7 @@ class WatchedSimulation(Simulation):
         state, self._tick = self._state, episode.tick_seconds
         self._first_id, self._slot = episode.conditions[["salt", "slot_seconds"]].item()
         self._tasks = episode.tasks[["time", "device", "deadline_seconds"]]
-        self._results = state.results[["dropped", "delay_seconds", "cost_seconds"]]
+        self._results = state.results[["dropped", "delay_seconds", "cost_seconds", "joules", "money"]]
         self._importance, self._oldest = episode.importance, 0
         self._found = np.zeros(len(episode.tasks), FOUND)
         self._arrays = (state.conditions, state.tasks, state.results, episode.asked, self._found)
@@ -72,7 +74,7 @@ class WatchedSimulation(Simulation):
 
     def _ending(self, task: int, after: float) -> tuple[float, Ending]:
         arrival, device, deadline = self._tasks.item(task)
-        dropped, delay, cost = self._results.item(task)
+        dropped, delay, cost, joules, money = self._results.item(task)
         deadline = deadline_ticks(deadline, self._slot) * self._tick
         return arrival + after, Ending(
             task_id=str(self._first_id + task),
@@ -81,5 +83,7 @@ class WatchedSimulation(Simulation):
             dropped=dropped,
             delay_seconds=delay,
             cost_seconds=cost,
+            joules=joules,
+            money=money,
             reward=reward_of(cost, deadline, self._importance.item(task)),
         )

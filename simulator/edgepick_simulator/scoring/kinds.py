@@ -11,6 +11,8 @@ from edgepick_policy.model.placement import Place
 from edgepick_simulator.scoring.delays import delay_summary, split_by_kind
 from edgepick_simulator.workload.episode import Episode
 
+USES = ("joules", "money", "surcharge_seconds")  # what a task's result has beside its delay
+
 
 def given_up(results: Array) -> Array:
     """For each task, whether it was given up: as it was decided, or later by a queue."""
@@ -26,6 +28,7 @@ class KindScore:
     given_up: int = 0
     offloaded: int = 0
     cost_seconds: float = 0.0  # in all, times its importance
+    used: dict[str, float] = field(default_factory=lambda: dict.fromkeys(USES, 0.0))  # in all
     delays: list[Array] = field(default_factory=list, repr=False)  # one for each episode that was played
 
     def summary(self) -> dict[str, Any]:
@@ -44,6 +47,7 @@ class KindScore:
             "mean_cost_seconds": mean(self.cost_seconds / self.importance),
             **delay_summary(self.delays),
             "offloaded_rate": mean(self.offloaded),
+            **{f"mean_{key}": mean(total) for key, total in self.used.items()},
         }
 
 
@@ -61,9 +65,11 @@ def add_results(scores: Sequence[KindScore], kinds: Array, results: Array) -> No
     delays = split_by_kind(results["delay_seconds"][finished], kinds[finished], len(scores))
     dropped, gave_up = totals(results["dropped"]), totals(given_up(results))
     offloaded, costs = totals(results["placement"]["kind"] == Place.EDGE), totals(results["cost_seconds"])
+    used = {key: totals(results[key]) for key in USES}
     for k, score in enumerate(scores):
         score.dropped += int(dropped[k])
         score.given_up += int(gave_up[k])
         score.offloaded += int(offloaded[k])
         score.cost_seconds += float(costs[k])
+        score.used = {key: total + float(used[key][k]) for key, total in score.used.items()}
         score.delays.append(delays[k])

@@ -23,7 +23,8 @@ def _share(part: float, whole: float) -> float | None:
 class Score:
     """Totals are kept for each episode, so that two policies can be compared in pairs.
 
-    The mean cost and the drop rate weigh each task by its importance. All other figures count tasks alike.
+    The mean cost, its surcharge and the drop rate weigh each task by its importance. All other figures
+    count tasks alike.
     """
 
     policy: str
@@ -76,6 +77,12 @@ class Score:
         """Half the 95% confidence interval of the mean cost, or of its paired difference from `other`'s."""
         return ratio_margin(np.subtract(self.costs, other.costs if other else 0).tolist(), self.weights)
 
+    def _mean_uses(self) -> dict[str, float]:
+        tasks, weight = sum(self.tasks) or 1, sum(self.weights) or 1
+        surcharge = sum(kind.importance * kind.used["surcharge_seconds"] for kind in self.kinds)
+        means = {key: sum(kind.used[key] for kind in self.kinds) / tasks for key in ("joules", "money")}
+        return means | {"surcharge_seconds": surcharge / weight}
+
     def summary(self) -> dict[str, Any]:
         """Figures that have no meaning, such as the bound's drops or the delay of no task, are None."""
         played, tasks = bool(self.drops), sum(self.tasks)
@@ -93,6 +100,7 @@ class Score:
             "mean_cost_margin_seconds": self.cost_margin(),
             **delay_summary(part for kind in self.kinds for part in kind.delays),
             "offloaded_rate": sum(kind.offloaded for kind in self.kinds) / max(tasks, 1) if played else None,
+            **{f"mean_{key}": mean if played else None for key, mean in self._mean_uses().items()},
             "estimate_error_seconds": _share(self._estimate_error, estimates),
             "estimate_bias_seconds": _share(self._estimate_bias, estimates),
             "query_round_trip_seconds": self.query_round_trip_seconds,

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from edgepick_policy.jit.compiled import Array
-from edgepick_policy.model.placement import PLACE_LABELS, Place
+from edgepick_policy.model.placement import PLACE_LABELS, WHOLE, Place
 from edgepick_simulator.engine.simulation import Outcome
+from edgepick_simulator.scoring.kinds import USES
 from edgepick_simulator.scoring.stages import STAGES, stage_seconds
 
 COLUMNS = (
@@ -23,11 +24,14 @@ COLUMNS = (
     "cost_seconds",
     "kind_name",
     *(f"{stage}_seconds" for stage in STAGES),
+    "split",
+    "batch_size",
+    *USES,
 )
 
 
 def task_columns(outcome: Outcome, rows: Array, spell: Callable[[str], str] = str) -> dict[str, Array]:
-    """`placement` is an edge's id, "local" or "none". Every name goes through `spell`."""
+    """`placement` is an edge's id, "local" or "none", and `split` may be "". Names go through `spell`."""
     episode, tasks, results = outcome.episode, outcome.episode.tasks[rows], outcome.tasks[rows]
 
     def named(names: list[str], numbers: Array) -> Array:
@@ -46,4 +50,7 @@ def task_columns(outcome: Outcome, rows: Array, spell: Callable[[str], str] = st
     columns["placement"] = named(
         [*labels, *episode.edge_ids], np.where(kinds == Place.EDGE, len(labels) + edges, kinds)
     )
+    wholes = np.cumsum([0, *(1 + len(names) for names in episode.split_names)])  # each kind's, in `splits`
+    splits = [name for names in episode.split_names for name in ("", *names)]
+    columns["split"] = named(splits, wholes[tasks["kind"]] + results["placement"]["split"] - WHOLE)
     return {name: columns[name] for name in COLUMNS}

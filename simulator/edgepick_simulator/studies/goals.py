@@ -18,20 +18,28 @@ _NUMBER = r"(\d{1,12}(?:\.\d+)?|\.\d+)"
 _KIND = r"(?:(.+)\.)?"
 _DROPS = re.compile(rf"{_KIND}dropped\s*(?:<=|<|=)\s*{_NUMBER}\s*%", re.IGNORECASE)
 _PERCENTILE = re.compile(rf"{_KIND}p(\d\d?(?:\.\d+)?)\s*(?:<=|<|=)\s*{_NUMBER}\s*(ms|s)", re.IGNORECASE)
+_BUDGET = re.compile(rf"{_KIND}(joules|money)\s*(?:<=|<|=)\s*({_NUMBER}(?:e-?\d\d?)?)", re.IGNORECASE)
 
 
 class Goal(NamedTuple):
-    """Every goal limits a share of late tasks. A dropped task is late, whatever the delay allowed."""
+    """A limit on the share of late tasks, or a budget. A dropped task is late, whatever the delay allowed."""
 
-    name: str  # "dropped", or such as "p95"
-    allowed_rate: float
+    name: str  # "dropped", "joules", "money", or such as "p95"
+    allowed_rate: float  # 1 for a budget
     delay_seconds: float | None = None
     kind: str | None = None  # a name or a number; without one, the goal is for every kind
+    budget: float | None = None  # for a task, on average over all its kinds
 
     def __str__(self) -> str:
+        if self.budget is not None:
+            return f"under {amount(self.name, self.budget)} a task"
         if self.delay_seconds is None:
             return f"under {self.allowed_rate * 100:g}% dropped"
         return f"{self.name} within {self.delay_seconds * 1e3:g} ms"
+
+
+def amount(name: str, value: float) -> str:
+    return f"{value:.4g} {'J' if name == 'joules' else 'in money'}"
 
 
 def parse_goals(texts: Iterable[str]) -> list[Goal]:
@@ -42,12 +50,17 @@ def parse_goals(texts: Iterable[str]) -> list[Goal]:
         elif match := _PERCENTILE.fullmatch(text):
             rank, seconds = float(match[2]), float(match[3]) / (1e3 if match[4].lower() == "ms" else 1)
             goal = Goal(f"p{rank:g}", round(1 - rank / 100, 12), seconds, match[1])
+        elif match := _BUDGET.fullmatch(text):
+            goal = Goal(match[2].lower(), 1.0, kind=match[1], budget=float(match[3]))
         else:
             raise UserError(
-                "a goal has its unit, as in dropped=1%, p95=200ms or p99.9=1.5s, and may start with a kind, "
+                "a goal has its unit, as in dropped=1%, p95=200ms or p99.9=1.5s, or is a budget for each "
+                "task, as in joules=0.5 or money=0.001. It may start with a kind, "
                 f"as in alarm.dropped=0.1%: not {text!r}"
             )
-        if not 0 < goal.allowed_rate < 1:
+        if goal.budget == 0:
+            raise UserError(f"{text}: give a budget above 0")
+        if goal.budget is None and not 0 < goal.allowed_rate < 1:
             raise UserError(
                 f"{text}: give a share above 0% and below 100%. No number of episodes can show that "
                 "no task is ever late, but they can show dropped=0.01%"
@@ -84,6 +97,24 @@ def measure(goal: Goal, delays: Sequence[Array]) -> dict[str, Any]:
     return measured
 
 
+def measure_budget(name: str, budget: float, totals: Array) -> dict[str, Any]:
+    """`totals` has a row for each episode: its tasks, what they used, and the sum of the squares of that."""
+    tasks, used, squares = totals.sum(axis=0).tolist()
+    mean = used / max(tasks, 1)
+    over_tasks = Z_95 * math.sqrt(max(0.0, squares - used * mean)) / max(tasks, 1)
+    margin = max(over_tasks, ratio_margin(totals[:, 1].tolist(), totals[:, 0].tolist()) or 0.0)
+    low, high = max(0.0, mean - margin), mean + margin
+    return {
+        "goal": name,
+        "verdict": MET if tasks and high < budget else MISSED if low > budget else UNSURE,
+        "tasks": int(tasks),
+        "mean": mean,
+        "mean_low": low,
+        "mean_high": high,
+        "budget": budget,
+    }
+
+
 def tasks_needed(allowed_rate: float) -> int:
     """The fewest tasks that can show a goal to be met: Wilson's interval for none late just fits it."""
     return math.floor(Z_95**2 * (1 / allowed_rate - 1)) + 1
@@ -103,10 +134,13 @@ def worst(measures: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """By verdict, and then by how late its tasks are, or may be."""
     return max(
         measures,
-        key=lambda one: (_VERDICTS.index(one["verdict"]), excess([one]), excess([one], "late_rate_high")),
+        key=lambda one: (_VERDICTS.index(one["verdict"]), excess([one]), excess([one], "_high")),
     )
 
 
-def excess(measures: Sequence[dict[str, Any]], rate: str = "late_rate") -> float:
-    """Late tasks as a multiple of those allowed, for the goal that fares worst."""
-    return max(one[rate] / one["allowed_rate"] for one in measures)
+def excess(measures: Sequence[dict[str, Any]], end: str = "") -> float:
+    """As a multiple of what is allowed, for the goal that fares worst. `end` may be "_low" or "_high"."""
+    return max(
+        one[f"mean{end}"] / one["budget"] if "budget" in one else one[f"late_rate{end}"] / one["allowed_rate"]
+        for one in measures
+    )

@@ -39,6 +39,7 @@ def kinds_held_to(goals: Sequence[Goal], scenario: Scenario) -> list[list[int]]:
     held = []
     for goal in goals:
         replaced = {k for other, kinds in own.items() if other.name == goal.name for k in kinds}
+        replaced = replaced if goal.budget is None else set()  # a general budget is for all together
         held.append(own.get(goal) or [k for k in scored if k not in replaced])
         if not held[-1]:
             raise UserError(f"every kind has its own goal for {goal.name}, so leave out the general one")

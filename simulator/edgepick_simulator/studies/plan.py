@@ -16,7 +16,7 @@ from edgepick_simulator.scoring.delays import split_by_kind
 from edgepick_simulator.scoring.evaluation import BOUND, result_of
 from edgepick_simulator.studies.bottleneck import EDGES, name_bottleneck, other_parts, relieved
 from edgepick_simulator.studies.counts import Counts
-from edgepick_simulator.studies.goals import MET, MISSED, Goal, verdict, worst
+from edgepick_simulator.studies.goals import MET, MISSED, Goal, measure_budget, verdict, worst
 from edgepick_simulator.studies.jobs import Runner
 from edgepick_simulator.studies.kinds import kinds_held_to, measure_kinds
 from edgepick_simulator.studies.search import Search
@@ -35,6 +35,8 @@ MIN_USUAL_EPISODES = 5  # with fewer, the margins are too wide to settle much
 
 def judge_trial(job: Job) -> dict[str, Any]:
     delays: defaultdict[int, list[Array]] = defaultdict(list)  # by kind, and then by episode
+    goals = [Goal(*goal) for goal in job["goals"]]
+    spent: defaultdict[Goal, list[list[float]]] = defaultdict(list)  # by episode
 
     def collect(_policy: str, _episode: int, outcome: Outcome) -> None:
         episode, scored = outcome.episode, outcome.episode.scored
@@ -43,12 +45,19 @@ def judge_trial(job: Job) -> dict[str, Any]:
             split_by_kind(every, episode.tasks["kind"][scored], len(episode.kind_names))
         ):
             delays[k].append(part)
+        for goal, kinds in zip(goals, job["kinds"], strict=True):
+            if goal.budget is not None:
+                used = outcome.tasks[goal.name][scored & np.isin(episode.tasks["kind"], kinds)]
+                spent[goal].append([len(used), used.sum(), used @ used])
+
+    def measured(goal: Goal, kinds: list[int]) -> dict[str, Any]:
+        if goal.budget is None:
+            return measure_kinds(goal, [(score.kinds[k].name, delays[k]) for k in kinds])
+        kind = None if goal.kind is None else score.kinds[kinds[0]].name
+        return {"kind": kind} | measure_budget(goal.name, goal.budget, np.array(spent[goal]))
 
     score = play_trial(job, collect, partial(relieved, part=job["relieve"]) if job["relieve"] else None)
-    measures = [
-        measure_kinds(Goal(*goal), [(score.kinds[k].name, delays[k]) for k in kinds])
-        for goal, kinds in zip(job["goals"], job["kinds"], strict=True)
-    ]
+    measures = list(map(measured, goals, job["kinds"]))
     return {"verdict": verdict(measures), "goals": measures, **result_of(score)}
 
 

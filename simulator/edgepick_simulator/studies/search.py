@@ -79,9 +79,7 @@ class Search:
     def _around_dip(self, top: int) -> list[int]:
         """Where the results get better and then worse again, an answer may lie between two counts."""
         best = self.closest
-        if excess(self.tried[best]["goals"], "late_rate_high") >= excess(
-            self.tried[top]["goals"], "late_rate_low"
-        ):
+        if excess(self.tried[best]["goals"], "_high") >= excess(self.tried[top]["goals"], "_low"):
             return []
         below = max((count for count in self.tried if count < best), default=best)
         above = min((count for count in self.tried if count > best), default=best)

@@ -1,11 +1,12 @@
 """What a scenario amounts to: what was read from its traces, and the load that its tasks offer."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepick_policy.model.batches import batch_time
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.traces.tasks import TaskTrace
 from edgepick_simulator.workload.episode import Episode, draw_episode
@@ -32,12 +33,17 @@ def overview(scenario: Scenario) -> dict[str, Any]:
                 "count": group.count,
                 "mean_uplink_bits_per_second": float(uplinks[rows].mean()),
                 "uplink_trace": _uplink_trace(scenario, i),
+                "roaming_trace": _roaming_trace(scenario, i),
             }
             for i, (group, rows) in enumerate(zip(spec.devices, rosters(scenario)[0].groups, strict=True))
         ],
-        "edges": [group.model_dump(include={"name", "count", "workers", "sharing"}) for group in spec.edges],
+        "edges": [
+            group.model_dump(include={"name", "count", "workers", "sharing", "max_batch"})
+            for group in spec.edges
+        ],
         "kinds": [_kind(scenario, episode, k) for k in range(len(spec.tasks))],
         "offered_load": _offered_load(episode, uplinks, seconds),
+        "offered_load_with_splits": _lightest_load(episode, uplinks, seconds),
     }
 
 
@@ -63,6 +69,21 @@ def _uplink_trace(scenario: Scenario, group: int) -> dict[str, Any] | None:
         "mean_bits_per_second": trace.mean_bits_per_second,
         "outage_seconds": trace.outage_seconds,
         "averaged_rows": trace.averaged_rows,
+        "left_out": asdict(trace.left_out),
+    }
+
+
+def _roaming_trace(scenario: Scenario, group: int) -> dict[str, Any] | None:
+    roaming = scenario.spec.devices[group].roaming
+    if roaming is None or roaming.trace is None:
+        return None
+    trace = scenario.moves[group]
+    return {
+        "path": roaming.trace.path,
+        "moves": trace.moves,
+        "last_move_seconds": float(trace.seconds.max()),
+        "devices": len(trace.device_names),
+        "access_points": len(trace.access_point_names),
         "left_out": asdict(trace.left_out),
     }
 
@@ -126,7 +147,10 @@ def _offered_load(episode: Episode, uplinks: Floats, seconds: float) -> dict[str
 
     cycles, bits = totals("true_cycles"), totals("size_bits")
     offloadable = (fleet.edge_hz > 0) @ (fleet.links > 0).T
-    capacity = fleet.edge_hz @ fleet.edges["workers"]  # for each kind
+    batches = fleet.edges[["max_batch", "batch_increment"]].tolist()
+    speedups = [size / batch_time(1.0, size, increment) for size, increment in batches]
+    capacity = fleet.edge_hz @ (fleet.edges["workers"] * speedups)  # for each kind, in full batches
+    air = _airtimes(episode, offloadable[tasks["kind"], tasks["device"]])
     cpus = _seconds(cycles, fleet.device_hz).sum(axis=0)[fleet.device_hz.any(axis=0)]
     links = _seconds((bits * offloadable).sum(axis=0), uplinks)[uplinks > 0]
     edges = _seconds((cycles * offloadable).sum(axis=1), capacity).sum()
@@ -135,8 +159,38 @@ def _offered_load(episode: Episode, uplinks: Floats, seconds: float) -> dict[str
         "busiest_cpu": float(cpus.max()) / seconds if seconds and len(cpus) else None,
         "uplinks": float(links.mean()) / seconds if seconds and len(links) else None,
         "busiest_uplink": float(links.max()) / seconds if seconds and len(links) else None,
+        "air": float(air.mean()) / seconds if seconds and len(air) else None,
+        "busiest_air": float(air.max()) / seconds if seconds and len(air) else None,
         "edges": float(edges) / seconds if seconds and capacity.any() else None,
     }
+
+
+def _airtimes(episode: Episode, is_sent: NDArray[np.bool_]) -> Floats:
+    """For each access point whose air is shared, the seconds that uploads take where they arise."""
+    fleet, points = episode.fleet, episode.fleet.access_points
+    tasks = episode.tasks[is_sent & (fleet.devices["visit_count"] > 0)[episode.tasks["device"]]]
+    owners = np.arange(len(fleet.devices)).repeat(fleet.devices["visit_count"])
+    starts = owners + 1j * fleet.visits["starts"]  # complex numbers sort as pairs
+    visits = fleet.visits[starts.searchsorted(tasks["device"] + 1j * tasks["time"], "right") - 1]
+    seconds = np.bincount(visits["access_point"], tasks["size_bits"] / visits["bits_per_second"], len(points))
+    return seconds[points["is_shared"]].astype(float)
+
+
+def _lightest_load(episode: Episode, uplinks: Floats, seconds: float) -> dict[str, float | None] | None:
+    """The same for what splits can relieve, with every task cut wherever that resource has least to do."""
+    fleet = episode.fleet
+    if not fleet.kinds["split_count"].any():
+        return None
+    tasks = episode.tasks.copy()
+    for k, kind in enumerate(fleet.kinds):
+        of_kind, can_compute = tasks["kind"] == k, fleet.device_hz[k, tasks["device"]] > 0
+        for split in range(kind["split_count"]):
+            cut = of_kind & (can_compute | (kind["device_shares"][split] == 0))
+            cycles = kind["edge_shares"][split] * episode.tasks["true_cycles"][cut]
+            tasks["size_bits"][cut] = np.minimum(tasks["size_bits"][cut], kind["split_bits"][split])
+            tasks["true_cycles"][cut] = np.minimum(tasks["true_cycles"][cut], cycles)
+    load = _offered_load(replace(episode, tasks=tasks), uplinks, seconds)
+    return {key: load[key] for key in ("uplinks", "air", "edges")}
 
 
 def _seconds(amounts: Floats, speeds: Floats) -> Floats:

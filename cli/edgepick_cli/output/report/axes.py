@@ -66,6 +66,10 @@ def time_axis(seconds: Sequence[float]) -> Axis:
     return logarithmic(low, high, duration) if high > _WIDE_RATIO * low else linear(0, high, duration)
 
 
+def amount_axis(amounts: Sequence[float]) -> Axis:
+    return linear(0, max(amounts, default=0.0), number)
+
+
 def share_axis(shares: Sequence[float]) -> Axis:
     """Logarithmic, so that rare drops show. Its foot is a step below the least share, and stands for none."""
     least = min(filter(None, shares), default=0.1)

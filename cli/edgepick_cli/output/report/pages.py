@@ -13,6 +13,7 @@ from edgepick_cli.output.report import axes, charts, findings, standings
 from edgepick_cli.output.report.recorder import DROP_PLACES, STAGES, Details
 from edgepick_cli.output.report.standings import Result
 from edgepick_cli.output.report.study import Limit, Point, study_charts
+from edgepick_cli.output.uses import has_surcharges, uses_in
 from edgepick_policy.files import FileKind, replacing, starts_with
 from edgepick_simulator.calibration.traffic import Traffic
 from edgepick_simulator.scoring.evaluation import BASELINES, BOUND
@@ -106,7 +107,9 @@ def _write(
         BOUND=BOUND,
         DROP_PLACES=DROP_PLACES,
         BASELINES=BASELINES,
-        STAGES=STAGES,
+        STAGES=STAGES if has_surcharges(shown) else STAGES[:-1],
+        surcharged=has_surcharges(shown),
+        uses=uses_in(shown),
         MOST_CHART_GROUPS=MOST_CHART_GROUPS,
         MOST_DETAILED_POINTS=MOST_DETAILED_POINTS,
         MOST_LISTED_POINTS=MOST_LISTED_POINTS,

@@ -22,6 +22,7 @@ STAGES = (
     "edge run",
     "return delay",
     "drops",
+    "surcharges",
 )
 DROP_PLACES = ("on the device", "on the uplink", "at or after the edge", "nowhere to run", "given up")
 WORST_DEVICES = 10
@@ -135,7 +136,8 @@ def _unfinished(counts: Array, tasks: int) -> list[list[float]]:
 def _cost_by_stage(tasks: Array, results: Array, importance: Array, tick_seconds: float) -> list[float]:
     dropped, stages = results["dropped"], stage_seconds(tasks, results, tick_seconds)
     finished = [float(seconds @ (importance * ~dropped)) for seconds in stages.values()]
-    return [*finished, results["cost_seconds"][dropped].sum()]
+    surcharges = importance * results["surcharge_seconds"]
+    return [*finished, (results["cost_seconds"] - surcharges)[dropped].sum(), surcharges.sum()]
 
 
 def _drop_places(tasks: Array, dropped: Array, tick_seconds: float) -> Array:

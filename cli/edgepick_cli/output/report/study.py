@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from edgepick_cli.output.report.axes import Axis, categories, key_axis, share_axis, time_axis
+from edgepick_cli.output.report.axes import Axis, amount_axis, categories, key_axis, share_axis, time_axis
 from edgepick_cli.output.report.charts import Chart, Line
 from edgepick_cli.output.report.recorder import Details
 from edgepick_cli.output.report.standings import Result
+from edgepick_cli.output.uses import uses_in
 
 _FIGURES = {
     "mean_cost_seconds": "Mean cost",
@@ -45,13 +46,35 @@ def study_charts(points: Sequence[Point], goal: Mapping[str, Limit]) -> dict[str
         groups.setdefault(point.label(without=key), []).extend((place, result) for result in point.results)
 
     charts: dict[str, list[Chart]] = {label: [] for label in groups}
-    for figure in dict.fromkeys([*goal, *_FIGURES]):
-        title, limit = goal.get(figure) or (_FIGURES[figure], None)
+    uses = uses_in(result for point in points for result in point.results)
+    titles = _FIGURES | {figure: f"{name.capitalize()} for each task" for figure, name in uses.items()}
+    for figure in dict.fromkeys([*goal, *titles]):
+        title, limit = goal.get(figure) or (titles[figure], None)
         lines = {label: _lines(group, figure) for label, group in groups.items()}
         y = _figure_axis(figure, [line for some in lines.values() for line in some], limit)
         for label in groups:
             charts[label].append(Chart(title, key, x, y, lines[label], limit, dots=True))
+    if "mean_joules" in uses:
+        for label, chart in _delay_against_energy(groups).items():
+            charts[label].append(chart)
     return charts
+
+
+def _delay_against_energy(groups: Mapping[str, list[tuple[float, Result]]]) -> dict[str, Chart]:
+    """A policy's points are joined in the order of the varied key. A drop counts as twice its deadline."""
+    curves: dict[str, dict[str, list[tuple[float, float]]]] = {label: {} for label in groups}
+    for label, group in groups.items():
+        for _, result in sorted(group, key=lambda pair: pair[0]):
+            if result["mean_joules"] is not None:
+                delay = result["mean_cost_seconds"] - result["mean_surcharge_seconds"]
+                curves[label].setdefault(result["policy"], []).append((result["mean_joules"], delay))
+    every = [point for some in curves.values() for curve in some.values() for point in curve]
+    x, y = amount_axis([joules for joules, _ in every]), time_axis([delay for _, delay in every])
+    title = "Delay against energy (cost without surcharges)"
+    return {
+        label: Chart(title, "joules for each task", x, y, [Line(*one) for one in some.items()], dots=True)
+        for label, some in curves.items()
+    }
 
 
 def _lay_out(values: list[Any]) -> tuple[Axis, list[float]]:
@@ -79,4 +102,6 @@ def _lines(group: list[tuple[float, Result]], figure: str) -> list[Line]:
 
 def _figure_axis(figure: str, lines: list[Line], goal: float | None) -> Axis:
     values = [y for line in lines for _, y in line.points] + ([] if goal is None else [goal])
+    if figure.endswith(("_joules", "_money")):
+        return amount_axis(values)
     return time_axis(values) if figure.endswith("_seconds") else share_axis(values)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from edgepick_policy.errors import UserError
-from edgepick_policy.model.placement import NOWHERE, PLACE_LABELS, Place, Placement
-from edgepick_policy.query import Answer, Edge, Query
+from edgepick_policy.model.placement import NOWHERE, PLACE_LABELS, WHOLE, Place, Placement
+from edgepick_policy.query import Answer, Edge, Query, Split
 from edgepick_simulator.engine.simulation import Outcome
 from edgepick_simulator.scoring.endings import Ending, WatchedSimulation
 from edgepick_simulator.scoring.own_rules.answers import can_be_placed, placement_of
@@ -19,7 +19,8 @@ from edgepick_simulator.scoring.own_rules.parameters import GENERATOR, Parameter
 from edgepick_simulator.scoring.own_rules.seeding import seeded_modules
 from edgepick_simulator.workload.episode import Episode
 
-Rule = Callable[[Query], Edge | str]  # answers "local", "drop", one of the query's edges, or that edge's id
+# It answers "local", "drop", one of the query's edges, or an edge and a split. Ids and names will also do.
+Rule = Callable[[Query], Edge | str | tuple[Edge | str, Split | str]]
 OwnRule = Callable[..., Any]  # a rule that may also take parameters, or a class of rules
 
 
@@ -33,6 +34,9 @@ class TaskOutcome:
     dropped: bool
     delay_seconds: float  # NaN for a drop
     cost_seconds: float  # times its importance
+    split: str = ""  # its name, if the task was cut
+    joules: float = 0.0
+    money: float = 0.0
 
 
 class FittedRule(ABC):
@@ -89,14 +93,15 @@ class RuleRunner:
         on_outcome: Callable[[TaskOutcome], object] | None,
     ) -> None:
         """The rule is not asked about a task that can run nowhere. It gives no estimate of the delay."""
-        under_way: dict[str, tuple[Query, str]] = {}
+        under_way: dict[str, tuple[Query, str, str]] = {}
         while (query := simulation.next_query()) is not None:
             placement = NOWHERE
             if can_be_placed(query):
                 asked = query._replace(edges=list(query.edges))  # which the rule may sort or shorten
                 placement = placement_of(decide(asked), query, edge_ids, self._name)
                 if on_outcome:
-                    under_way[query.task_id] = asked, _label(placement, edge_ids)
+                    split = "" if placement.split == WHOLE else query.splits[placement.split].name
+                    under_way[query.task_id] = asked, _label(placement, edge_ids), split
             simulation.place(Answer(placement, nan))
             if on_outcome:
                 for ending in simulation.newly_ended():
@@ -108,7 +113,7 @@ def _label(placement: Placement, edge_ids: list[str]) -> str:
     return edge_ids[placement.edge] if placement.kind == Place.EDGE else PLACE_LABELS[placement.kind]
 
 
-def _outcome(query: Query, placement: str, ending: Ending) -> TaskOutcome:
+def _outcome(query: Query, placement: str, split: str, ending: Ending) -> TaskOutcome:
     return TaskOutcome(
         query=query,
         placement=placement,
@@ -116,4 +121,7 @@ def _outcome(query: Query, placement: str, ending: Ending) -> TaskOutcome:
         dropped=ending.dropped,
         delay_seconds=ending.delay_seconds,
         cost_seconds=ending.cost_seconds,
+        split=split,
+        joules=ending.joules,
+        money=ending.money,
     )
