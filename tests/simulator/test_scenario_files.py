@@ -6,7 +6,15 @@ import pytest
 
 from edgepick_policy.errors import UserError
 from edgepick_simulator.scenario.loading import BUILT_IN, load_scenario
-from edgepick_simulator.scenario.schema import DeviceGroup, EdgeGroup, Radio, ScenarioSpec, TaskKind
+from edgepick_simulator.scenario.schema import (
+    AccessPointGroup,
+    DeviceGroup,
+    EdgeGroup,
+    Radio,
+    Roaming,
+    ScenarioSpec,
+    TaskKind,
+)
 from edgepick_simulator.workload.episode import draw_episode
 from fleets import scenario
 
@@ -52,7 +60,7 @@ def refusal(name):
         (
             "= 40",
             "= 40\nuplink_mbps = 1",
-            "edges[0]: unknown key 'uplink_mbps': it belongs under [[devices]]",
+            "edges[0]: unknown key 'uplink_mbps': it belongs under [[access_points]] or under [[devices]]",
         ),
         ("= 40", "= 40\nsharing = 'fifi'", "edges[0].sharing: unknown value 'fifi': did you mean 'fifo'?"),
         ("= 40", "= 40\nworkers = 0", "edges[0].workers: should be greater than or equal to 1"),
@@ -152,9 +160,8 @@ def test_every_built_in_scenario_has_tasks(name):
 
 
 def test_the_manual_has_a_row_for_every_key():
-    keys = {
-        key for table in (ScenarioSpec, DeviceGroup, Radio, EdgeGroup, TaskKind) for key in table.model_fields
-    }
+    tables = ScenarioSpec, DeviceGroup, Radio, Roaming, AccessPointGroup, EdgeGroup, TaskKind
+    keys = {key for table in tables for key in table.model_fields}
     assert keys - set(re.findall(r"^\| `(\w+)`", MANUAL.read_text(encoding="utf-8"), re.MULTILINE)) == {
         "tasks"
     }
