@@ -16,7 +16,16 @@ from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
 from edgepick_server.survey import Survey, if_known
 
-_LISTED = ["report_row", "trouble", "takes_all_kinds", "workers", "bits_per_second", "round_trip"]
+_LISTED = [
+    "report_row",
+    "trouble",
+    "takes_all_kinds",
+    "workers",
+    "bits_per_second",
+    "round_trip",
+    "batch_gain",
+    "price_per_hour",
+]
 
 
 class Directory:
@@ -41,7 +50,7 @@ class Directory:
         if len(present) > MAX_EDGES:  # so that the site's devices do not all fall back on the same ones
             present = np.roll(present, device % len(present))[:MAX_EDGES]
         for position, fields in zip(present, edges[_LISTED][present].tolist(), strict=True):
-            row, trouble, takes_all_kinds, workers, bits_per_second, round_trip = fields
+            row, trouble, takes_all_kinds, workers, bits_per_second, round_trip, batch_gain, price = fields
             edge_id, address = (named[position], "") if row == NO_ROW else site.reports.names_of(row)
             edge = response.edges.add(
                 edge_id=edge_id,
@@ -50,6 +59,8 @@ class Directory:
                 bits_per_second=if_known(bits_per_second),
                 round_trip_seconds=round_trip,
                 takes_all_kinds=takes_all_kinds,
+                batch_gain=if_known(batch_gain),
+                price_per_hour=price,
             )
             for taken, ejected, seconds, spread in kinds[position].tolist():
                 ejected |= trouble == Reason.LOSING_TASKS

@@ -7,7 +7,10 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, bound_to_types, entry_point, record
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.jit.table import NO_ROW, find_row
+from edgepick_policy.model.batches import batch_share
 from edgepick_policy.model.placement import Reason
+from edgepick_policy.query import USUAL_BATCH_INCREMENT
+from edgepick_server.completing import stated_or
 from edgepick_server.learning.blaming import find_health
 from edgepick_server.learning.knowledge import EDGE_TIME, WHOLE_SITE, estimate_key
 from edgepick_server.learning.recalling import believed, find_link, rate_of
@@ -22,6 +25,8 @@ EDGE = record(
     trouble=int,  # a Reason
     takes_all_kinds=bool,
     workers=float,
+    batch_gain=float,
+    price_per_hour=float,
     load=float,
     busy_share=float,
     reported_at=float,
@@ -47,6 +52,7 @@ def describe(
     for position, edge in enumerate(edges):
         edge.report_row, edge.takes_all_kinds = find_row(site.reports.rows, edge.key), True
         edge.workers = edge.load = edge.busy_share = edge.reported_at = edge.bits_per_second = np.nan
+        edge.batch_gain, edge.price_per_hour = np.nan, 0.0
         if edge.report_row != NO_ROW:
             reported = site.reports.edges[edge.report_row]
             edge.trouble = trouble_of(reported, now)
@@ -54,7 +60,12 @@ def describe(
                 edge.trouble = Reason.LOSING_TASKS
             edge.workers, edge.takes_all_kinds = reported.workers, reported.kind_count == 0
             edge.load, edge.busy_share = newest_load(reported), busy_share(reported)
-            edge.reported_at = reported.reported_at
+            edge.reported_at, edge.price_per_hour = (
+                reported.reported_at,
+                stated_or(reported.price_per_hour, 0.0),
+            )
+            increment = stated_or(reported.batch_increment, USUAL_BATCH_INCREMENT)
+            edge.batch_gain = 1 / batch_share(reported.max_batch, increment)
         row = find_link(knowledge, device, model, edge.key, False)
         if row != NO_ROW:
             link = knowledge.estimates[row]

@@ -205,3 +205,10 @@ def test_options_name_their_split_and_their_surcharge(policy):
     assert [option.split for option in answer.options] == ["", "cut", ""]
     assert [option.surcharge_seconds for option in answer.options] == pytest.approx([0.7, 0.04, 0.001])
     assert (answer.split, answer.options[1].delay_seconds) == ("cut", answer.expected_delay_seconds)
+
+
+def test_devices_are_told_which_edges_batch_and_what_they_cost(server):
+    server.report_load(report(max_batch=9, batch_increment=0.25, price_per_hour=2))
+    server.report_load(report(edge_id="b"))
+    listed = [(edge.batch_gain, edge.price_per_hour) for edge in server.list_edges().values()]
+    assert listed == [(3, 2), (1, 0)]

@@ -97,7 +97,7 @@ def report_load(
         kinds=kind,
     )
     try:
-        reader = Reader(url, metrics, queued_seconds_gauge, label or [], workers)
+        reader = Reader(url, metrics, queued_seconds_gauge, label or [], workers * max_batch)
         Relay(reader, LoadSender(target, credentials.for_sdk(), fixed), period_seconds).run()
     except (EdgepickError, GaugeError) as error:
         raise UserError(str(error)) from None

@@ -154,6 +154,8 @@ def _listed(edge: pb.SiteEdge, kinds: list[str], old: Listing, now: float) -> Li
     times = {name: kind.seconds_per_cycle or old.unit_seconds.get(name) for name, kind in by_kind.items()}
     return Listing(
         workers=max(edge.workers, 1.0),
+        batch_gain=edge.batch_gain or 1.0,
+        price_per_hour=edge.price_per_hour,
         bits_per_second=edge.bits_per_second or old.bits_per_second,
         round_trip_seconds=edge.round_trip_seconds
         or (0.0 if edge.bits_per_second else old.round_trip_seconds),

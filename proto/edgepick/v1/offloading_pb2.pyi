@@ -1246,6 +1246,8 @@ class SiteEdge(_message.Message):
     ROUND_TRIP_SECONDS_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     TAKES_ALL_KINDS_FIELD_NUMBER: _builtins.int
+    BATCH_GAIN_FIELD_NUMBER: _builtins.int
+    PRICE_PER_HOUR_FIELD_NUMBER: _builtins.int
     edge_id: _builtins.str
     """Its name."""
     address: _builtins.str
@@ -1258,6 +1260,10 @@ class SiteEdge(_message.Message):
     """Seconds of network delay there and back, on top of that."""
     takes_all_kinds: _builtins.bool
     """It takes every kind, including those that were not asked about."""
+    batch_gain: _builtins.float
+    """How many times as much a worker gets done in full batches as one task at a time. Absent: 1."""
+    price_per_hour: _builtins.float
+    """As it reports, or 0."""
     @_builtins.property
     def kinds(self) -> _containers.RepeatedCompositeFieldContainer[Global___KindOnEdge]:
         """One for each kind in the request, in the same order."""
@@ -1272,13 +1278,20 @@ class SiteEdge(_message.Message):
         round_trip_seconds: _builtins.float = ...,
         kinds: _abc.Iterable[Global___KindOnEdge] | None = ...,
         takes_all_kinds: _builtins.bool = ...,
+        batch_gain: _builtins.float | None = ...,
+        price_per_hour: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second", "bits_per_second", b"bits_per_second"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch_gain", b"_batch_gain", "_bits_per_second", b"_bits_per_second", "batch_gain", b"batch_gain", "bits_per_second", b"bits_per_second"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second", "address", b"address", "bits_per_second", b"bits_per_second", "edge_id", b"edge_id", "kinds", b"kinds", "round_trip_seconds", b"round_trip_seconds", "takes_all_kinds", b"takes_all_kinds", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch_gain", b"_batch_gain", "_bits_per_second", b"_bits_per_second", "address", b"address", "batch_gain", b"batch_gain", "bits_per_second", b"bits_per_second", "edge_id", b"edge_id", "kinds", b"kinds", "price_per_hour", b"price_per_hour", "round_trip_seconds", b"round_trip_seconds", "takes_all_kinds", b"takes_all_kinds", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__batch_gain: _TypeAlias = _typing.Literal["batch_gain"]  # noqa: Y015
+    _WhichOneofArgType__batch_gain: _TypeAlias = _typing.Literal["_batch_gain", b"_batch_gain"]  # noqa: Y015
     _WhichOneofReturnType__bits_per_second: _TypeAlias = _typing.Literal["bits_per_second"]  # noqa: Y015
     _WhichOneofArgType__bits_per_second: _TypeAlias = _typing.Literal["_bits_per_second", b"_bits_per_second"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__batch_gain) -> _WhichOneofReturnType__batch_gain | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__bits_per_second) -> _WhichOneofReturnType__bits_per_second | None: ...
 
 Global___SiteEdge: _TypeAlias = SiteEdge  # noqa: Y015
