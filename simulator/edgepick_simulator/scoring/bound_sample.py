@@ -143,5 +143,5 @@ def sample_of(episode: Episode) -> Sample:
     local_work = np.zeros(len(episode.device_ids))
     last_due = _survey(episode.conditions, episode.fleet, episode.tasks, local_work)
     utilisation = local_work[tasks["device"]] / (last_due - episode.tasks["time"][0])
-    at_edges = at_edges.reshape(len(tasks), cuts * sizes, len(episode.edge_ids))
-    return Sample(sampled, at_edges, weights, 1 / np.maximum(1, utilisation), last_due)
+    by_edge = at_edges.reshape(len(tasks), cuts * sizes, len(episode.edge_ids))
+    return Sample(sampled, by_edge, weights, 1 / np.maximum(1, utilisation), last_due)
