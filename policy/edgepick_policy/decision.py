@@ -12,6 +12,7 @@ from edgepick_policy.learned.recipes import prepare, remember
 from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.ledger.arrival_statistics import count_task
+from edgepick_policy.ledger.device_queues import allow_for_unanswered, book_device
 from edgepick_policy.ledger.ledger import OpenLedger, find_rows
 from edgepick_policy.model.placement import Place, Reason, give_up, place_on_device, place_on_edge, set_aside
 from edgepick_policy.model.routes import read_routes, read_task
@@ -57,6 +58,8 @@ def decide(
 ) -> None:
     """Writes the answer into `query`, and books it."""
     task, device = workspace.task[0], ledger.devices[query.device]
+    if query.has_unanswered:
+        allow_for_unanswered(query, device)
     read_task(task, query, device)
     read_routes(workspace.routes, task, query, edges, loads)
     count_task(ledger.site[0], device)
@@ -64,6 +67,8 @@ def decide(
         follow_network(program, workspace, ledger, query, edges, loads)
     else:
         follow_rule(program.rule, query, task, workspace.routes, ledger, loads)
+    book_device(device, query, task)
+    query.expected_delay_seconds = max(0.0, query.expected_delay_seconds - task.ahead * task.tick_seconds)
 
 
 @entry_point

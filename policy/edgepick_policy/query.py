@@ -93,6 +93,9 @@ class Query(NamedTuple):
     seconds_per_money: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
     access_point: str = ""
     splits: Sequence[Split] = ()
+    ahead_seconds: Annotated[float, Wire("DecideRequest", Limit.AMOUNT)] = 0.0
+    has_unanswered: Annotated[bool, Wire("Device", Limit.ANY)] = False
+    local_workers: Annotated[float, Wire("Device", Limit.WORKERS)] = 1.0
 
 
 class Answer(NamedTuple):

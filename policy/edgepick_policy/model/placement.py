@@ -72,7 +72,7 @@ def is_set_aside(placement: Record) -> bool:
 @compiled
 def set_aside(query: Record, task: Record, route: Record, reason: Reason) -> None:
     set_placement(query.placement, Place.EDGE, route.position, reason)
-    query.placement.split = route.split
+    query.placement.split, task.first_part, task.chosen_upload = route.split, route.device_work, route.upload
     query.expected_delay_seconds = route.set_aside_delay * task.tick_seconds
 
 
@@ -85,7 +85,7 @@ def give_up(query: Record, reason: Reason) -> None:
 @compiled
 def place_on_edge(query: Record, task: Record, route: Record) -> None:
     set_placement(query.placement, Place.EDGE, route.position, Reason.NONE)
-    query.placement.split = route.split
+    query.placement.split, task.first_part, task.chosen_upload = route.split, route.device_work, route.upload
     query.expected_delay_seconds = route.delay * task.tick_seconds
 
 

@@ -33,6 +33,7 @@ TASK = record(
     tick_seconds=float,
     slotted=bool,
     now=float,
+    ahead=float,  # until the task arrives; the deadline and the waits here include it
     deadline=float,
     importance=float,
     may_drop=bool,
@@ -51,6 +52,8 @@ TASK = record(
     device_key=int,
     draw=int,
     route_count=int,
+    first_part=float,  # these two are of the route that it is placed on
+    chosen_upload=float,
     # Set by learned policies, and read by their trainer.
     listed_count=int,  # of the routes on the shortlist
     miss_surcharge=float,  # what a miss costs the policy beyond the objective's cost
@@ -144,13 +147,14 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     task.tick_seconds = query.slot_seconds if slotted else 1.0
     now = ticks(task, query.now_seconds)
     task.now = np.floor(now * (1 + DIVISION_ERROR) + TOLERANCE) if slotted else now
-    task.deadline = min(deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
+    task.ahead = rounded_up(ticks(task, query.ahead_seconds), slotted)
+    task.deadline = min(task.ahead + deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
     task.importance, task.may_drop, task.kind_key = query.importance, query.may_drop != 0, query.kind_key
     task.priced = task.may_drop or not slotted
     task.lingers = 0.0 if slotted else LATE_STAY_DEADLINES * task.deadline
     task.load_period = 1.0 if slotted else min(max(query.load_period_seconds, 1 / FOREVER), FOREVER)
-    task.compute_wait = rounded_up(ticks(task, query.compute_wait_seconds), slotted)
-    task.uplink_wait = rounded_up(ticks(task, query.uplink_wait_seconds), slotted)
+    task.compute_wait = task.ahead + rounded_up(ticks(task, query.compute_wait_seconds), slotted)
+    task.uplink_wait = task.ahead + rounded_up(ticks(task, query.uplink_wait_seconds), slotted)
     task.runs_locally = query.cpu_hz > 0
     work = ticks(task, query.cycles / query.cpu_hz) if task.runs_locally else FOREVER
     task.local_work = service_time(work, slotted)

@@ -170,6 +170,7 @@ class DecideRequest(_message.Message):
     NO_OUTCOME_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
+    AHEAD_SECONDS_FIELD_NUMBER: _builtins.int
     site_id: _builtins.str
     """The group of edges and devices that share one ledger. May be empty, which is a site like any other."""
     device_id: _builtins.str
@@ -196,6 +197,10 @@ class DecideRequest(_message.Message):
     """
     explain: _builtins.bool
     """List the options in the response. A retry gets none."""
+    ahead_seconds: _builtins.float
+    """Asks ahead: the task will arrive this many seconds after the query. Its deadline, the device's waits, the
+    expected delay and its outcome's delay all count from then. Absent: 0.
+    """
     @_builtins.property
     def task(self) -> Global___Task:
         """What is to be run. Required."""
@@ -228,10 +233,11 @@ class DecideRequest(_message.Message):
         no_outcome: _builtins.bool = ...,
         attempt: _builtins.int = ...,
         explain: _builtins.bool = ...,
+        ahead_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "device", b"device", "load_period_seconds", b"load_period_seconds", "simulation", b"simulation", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "attempt", b"attempt", "device", b"device", "device_id", b"device_id", "edges", b"edges", "explain", b"explain", "learned_times", b"learned_times", "load_period_seconds", b"load_period_seconds", "no_outcome", b"no_outcome", "simulation", b"simulation", "site_edges", b"site_edges", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds", "ahead_seconds", b"ahead_seconds", "attempt", b"attempt", "device", b"device", "device_id", b"device_id", "edges", b"edges", "explain", b"explain", "learned_times", b"learned_times", "load_period_seconds", b"load_period_seconds", "no_outcome", b"no_outcome", "simulation", b"simulation", "site_edges", b"site_edges", "site_id", b"site_id", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__load_period_seconds: _TypeAlias = _typing.Literal["load_period_seconds"]  # noqa: Y015
     _WhichOneofArgType__load_period_seconds: _TypeAlias = _typing.Literal["_load_period_seconds", b"_load_period_seconds"]  # noqa: Y015
@@ -367,6 +373,8 @@ class Device(_message.Message):
     SURCHARGE_PER_UPLOAD_SECOND_FIELD_NUMBER: _builtins.int
     SECONDS_PER_MONEY_FIELD_NUMBER: _builtins.int
     ACCESS_POINT_FIELD_NUMBER: _builtins.int
+    HAS_UNANSWERED_FIELD_NUMBER: _builtins.int
+    LOCAL_WORKERS_FIELD_NUMBER: _builtins.int
     cpu_hz: _builtins.float
     """Cycles a second for this task. Required and above 0, unless cannot_run is set or times are learned."""
     compute_wait_seconds: _builtins.float
@@ -393,6 +401,10 @@ class Device(_message.Message):
     """Names its Wi-Fi access point. Devices that name the same one take turns at uploading, and their
     uplink_bits_per_second are what each gets alone. Empty: the uplink is the device's own.
     """
+    has_unanswered: _builtins.bool
+    """Its waits leave out tasks whose answers it has not had yet, so the service allows for those."""
+    local_workers: _builtins.float
+    """With has_unanswered: how many tasks it runs at once. Absent: 1."""
     def __init__(
         self,
         *,
@@ -406,14 +418,21 @@ class Device(_message.Message):
         surcharge_per_upload_second: _builtins.float = ...,
         seconds_per_money: _builtins.float = ...,
         access_point: _builtins.str = ...,
+        has_unanswered: _builtins.bool = ...,
+        local_workers: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "cpu_hz", b"cpu_hz"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_local_workers", b"_local_workers", "cpu_hz", b"cpu_hz", "local_workers", b"local_workers"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "access_point", b"access_point", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "model", b"model", "seconds_per_money", b"seconds_per_money", "surcharge_per_compute_second", b"surcharge_per_compute_second", "surcharge_per_upload_second", b"surcharge_per_upload_second", "surcharge_seconds", b"surcharge_seconds", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz", "_local_workers", b"_local_workers", "access_point", b"access_point", "cannot_run", b"cannot_run", "compute_wait_seconds", b"compute_wait_seconds", "cpu_hz", b"cpu_hz", "has_unanswered", b"has_unanswered", "local_workers", b"local_workers", "model", b"model", "seconds_per_money", b"seconds_per_money", "surcharge_per_compute_second", b"surcharge_per_compute_second", "surcharge_per_upload_second", b"surcharge_per_upload_second", "surcharge_seconds", b"surcharge_seconds", "uplink_wait_seconds", b"uplink_wait_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cpu_hz: _TypeAlias = _typing.Literal["cpu_hz"]  # noqa: Y015
     _WhichOneofArgType__cpu_hz: _TypeAlias = _typing.Literal["_cpu_hz", b"_cpu_hz"]  # noqa: Y015
+    _WhichOneofReturnType__local_workers: _TypeAlias = _typing.Literal["local_workers"]  # noqa: Y015
+    _WhichOneofArgType__local_workers: _TypeAlias = _typing.Literal["_local_workers", b"_local_workers"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_hz) -> _WhichOneofReturnType__cpu_hz | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__local_workers) -> _WhichOneofReturnType__local_workers | None: ...
 
 Global___Device: _TypeAlias = Device  # noqa: Y015
 
