@@ -1056,6 +1056,7 @@ class Outcome(_message.Message):
     SPLIT_FIELD_NUMBER: _builtins.int
     DEVICE_RUN_SECONDS_FIELD_NUMBER: _builtins.int
     RELEASED_FIELD_NUMBER: _builtins.int
+    UNASKED_FIELD_NUMBER: _builtins.int
     decision_id: _builtins.str
     """From the DecideResponse. Empty if the device decided by itself."""
     device_id: _builtins.str
@@ -1067,7 +1068,7 @@ class Outcome(_message.Message):
     edge_id: _builtins.str
     """Which edge, with PLACEMENT_EDGE."""
     delay_seconds: _builtins.float
-    """Seconds from the query until the result, or until the task failed or was given up. Required."""
+    """Seconds from the task's arrival until the result, or until it failed or was given up. Required."""
     failed: _builtins.bool
     """The task gave no result."""
     deadline_seconds: _builtins.float
@@ -1108,6 +1109,10 @@ class Outcome(_message.Message):
     """With failed and invalid: the task was asked about ahead and never came, so its booking is freed and it
     counts as no task.
     """
+    unasked: _builtins.bool
+    """The device knew where the task should go, and started it at once: it sent no query, or did not wait for
+    the answer. It is no fallback. Give `task` in full, unless there is a decision_id.
+    """
     @_builtins.property
     def task(self) -> Global___Task:
         """The query's, so that the site can learn from a task whose decision it does not hold. Its kind, cycles,
@@ -1140,10 +1145,11 @@ class Outcome(_message.Message):
         split: _builtins.str = ...,
         device_run_seconds: _builtins.float | None = ...,
         released: _builtins.bool = ...,
+        unasked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_device_run_seconds", b"_device_run_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "deadline_seconds", b"deadline_seconds", "delay_seconds", b"delay_seconds", "device_run_seconds", b"device_run_seconds", "network_seconds", b"network_seconds", "run_seconds", b"run_seconds", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_device_run_seconds", b"_device_run_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "device_run_seconds", b"device_run_seconds", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "released", b"released", "retried", b"retried", "run_seconds", b"run_seconds", "shadow", b"shadow", "skipped", b"skipped", "split", b"split", "task", b"task", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds", "_delay_seconds", b"_delay_seconds", "_device_run_seconds", b"_device_run_seconds", "_network_seconds", b"_network_seconds", "_run_seconds", b"_run_seconds", "age_seconds", b"age_seconds", "attempt", b"attempt", "cancelled", b"cancelled", "deadline_seconds", b"deadline_seconds", "decision_id", b"decision_id", "delay_seconds", b"delay_seconds", "device_id", b"device_id", "device_model", b"device_model", "device_run_seconds", b"device_run_seconds", "earlier_seconds", b"earlier_seconds", "edge_id", b"edge_id", "failed", b"failed", "invalid", b"invalid", "network_seconds", b"network_seconds", "placement", b"placement", "released", b"released", "retried", b"retried", "run_seconds", b"run_seconds", "shadow", b"shadow", "skipped", b"skipped", "split", b"split", "task", b"task", "task_id", b"task_id", "unasked", b"unasked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline_seconds: _TypeAlias = _typing.Literal["deadline_seconds"]  # noqa: Y015
     _WhichOneofArgType__deadline_seconds: _TypeAlias = _typing.Literal["_deadline_seconds", b"_deadline_seconds"]  # noqa: Y015
