@@ -30,6 +30,7 @@ class Limit(IntEnum):
     SHARING = 5  # a Discipline
     ID = 6
     SHARE = 7  # from 0 to 1
+    AHEAD = 8  # from 0 to as far ahead as the service books
 
 
 class Wire(NamedTuple):
@@ -93,7 +94,7 @@ class Query(NamedTuple):
     seconds_per_money: Annotated[float, Wire("Device", Limit.AMOUNT)] = 0.0
     access_point: str = ""
     splits: Sequence[Split] = ()
-    ahead_seconds: Annotated[float, Wire("DecideRequest", Limit.AMOUNT)] = 0.0
+    ahead_seconds: Annotated[float, Wire("DecideRequest", Limit.AHEAD)] = 0.0
     has_unanswered: Annotated[bool, Wire("Device", Limit.ANY)] = False
     local_workers: Annotated[float, Wire("Device", Limit.WORKERS)] = 1.0
 

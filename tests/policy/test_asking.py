@@ -35,3 +35,9 @@ def test_each_task_of_a_burst_waits_for_those_that_are_unanswered(name, fields, 
     burst = [query(has_unanswered=number > 0, **fields) for number in range(3)]
     assert delays(load_policy(name), burst) == expected
     assert delays(load_policy(name), [query(**fields)] * 3) == [1, 1, 1]
+
+
+def test_a_task_does_not_wait_for_an_unanswered_one_that_is_far_ahead():
+    local = {"local_speed": 1, "edges": []}
+    asked = [query(ahead_seconds=30, **local), query(has_unanswered=True, **local)]
+    assert delays(load_policy("default"), asked)[1] <= 2

@@ -6,7 +6,8 @@ from edgepick_policy.model.placement import Place
 
 @compiled
 def allow_for_unanswered(query: Record, device: Record) -> None:
-    arrives = query.now_seconds + query.ahead_seconds
+    """A task that was booked further ahead counts only for its work, and not for the time until it comes."""
+    arrives = max(query.now_seconds + query.ahead_seconds, device.booked_from)
     query.compute_wait_seconds = max(query.compute_wait_seconds, device.cpu_booked_until - arrives)
     query.uplink_wait_seconds = max(query.uplink_wait_seconds, device.uplink_booked_until - arrives)
 
@@ -21,5 +22,6 @@ def book_device(device: Record, query: Record, task: Record) -> None:
             task.chosen_upload, task.deadline
         )
     cpu = task.compute_wait + min(computing, task.deadline) / query.local_workers
+    device.booked_from = query.now_seconds + query.ahead_seconds
     device.cpu_booked_until = query.now_seconds + cpu * task.tick_seconds
     device.uplink_booked_until = query.now_seconds + uplink * task.tick_seconds

@@ -151,7 +151,7 @@ def read_task(task: Record, query: Record, device: Record) -> None:
     task.deadline = min(task.ahead + deadline_ticks(query.deadline_seconds, query.slot_seconds), FOREVER)
     task.importance, task.may_drop, task.kind_key = query.importance, query.may_drop != 0, query.kind_key
     task.priced = task.may_drop or not slotted
-    task.lingers = 0.0 if slotted else LATE_STAY_DEADLINES * task.deadline
+    task.lingers = 0.0 if slotted else LATE_STAY_DEADLINES * (task.deadline - task.ahead)
     task.load_period = 1.0 if slotted else min(max(query.load_period_seconds, 1 / FOREVER), FOREVER)
     task.compute_wait = task.ahead + rounded_up(ticks(task, query.compute_wait_seconds), slotted)
     task.uplink_wait = task.ahead + rounded_up(ticks(task, query.uplink_wait_seconds), slotted)
