@@ -32,6 +32,7 @@ from edgepick_server.state.recent_decisions import (
     remember,
     response_of,
     response_start,
+    undecided_key,
 )
 from edgepick_server.state.site import OpenSite
 
@@ -128,6 +129,10 @@ def new_response(
         remember(decisions, -tally.serial if query.task_key == NO_TASK_KEY else key, now)
         decisions.rows[row].serial = tally.serial
         decisions.rows[row].air_wait_seconds = forecast_air_wait(context.program, context.workspace, query)
+        if head.reports_outcome and query.task_key != NO_TASK_KEY:
+            # The outcome of a task that did not wait for its answer may have overtaken its query.
+            ended = undecided_key(query.device_key, query.task_key, head.attempt)
+            head.reports_outcome = find_retried(decisions, ended, now) == NO_ROW
         follow_decision(buffer, site.knowledge, site.reports, decisions.rows[row], now)
         note_deadline(site.knowledge.longest_deadlines, query, is_apart, now)
         for edge in buffer.edges[: query.edge_count]:

@@ -51,10 +51,18 @@ def start_row(row: Record, placement: Place, edge: int, ruled_out: int) -> None:
 
 
 @compiled
+def seconds_from_arrival(task: Record, delay: float) -> float:
+    return float((delay - task.ahead) * task.tick_seconds)
+
+
+@compiled
 def add_route(row: Record, route: Record, task: Record, has_forecast: bool) -> None:
     row.split, row.surcharge = route.split, route.surcharge * task.tick_seconds
     if has_forecast:
-        row.delay, row.cost_to_others = route.delay * task.tick_seconds, route.harm * task.tick_seconds
+        row.delay, row.cost_to_others = (
+            seconds_from_arrival(task, route.delay),
+            route.harm * task.tick_seconds,
+        )
 
 
 @compiled
@@ -100,7 +108,7 @@ def list_rows(
     )
     start_row(rows[0], Place.LOCAL, 0, 0 if task.runs_locally else why)
     if task.runs_locally:
-        rows[0].delay, rows[0].cost_to_others = task.local_delay * task.tick_seconds, 0.0
+        rows[0].delay, rows[0].cost_to_others = seconds_from_arrival(task, task.local_delay), 0.0
         rows[0].surcharge = task.local_surcharge * task.tick_seconds
     for position in range(query.edge_count):
         place = buffer.places[position]

@@ -1,5 +1,6 @@
 """What comes back from the fleet: edges' load, and how tasks ended."""
 
+from functools import lru_cache
 from math import inf, nan
 
 import numpy as np
@@ -24,7 +25,7 @@ from edgepick_server.state.server_state import State
 from edgepick_server.state.site import Site
 from edgepick_server.state.sites import live_key
 from edgepick_server.telemetry.decision_log import DecisionLog
-from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, SHADOW, Metrics
+from edgepick_server.telemetry.metrics import FALLBACK, FORGOTTEN, SERVICE, SHADOW, UNASKED, Metrics
 
 _RECENT_SECONDS = 60.0  # an outcome that was kept through an outage is no part of the status now
 _FINDINGS = [
@@ -36,6 +37,7 @@ _FINDINGS = [
     "deadline_seconds",
     "expected_delay_seconds",
 ]
+_name_key = lru_cache(4096)(id_key)  # for names that come again and again
 _NO_TASK, _NOTHING_FOUND = (False, 0, 0, 0.0, 0.0, 0.0, 0.0), (0.0, False, False, False, 0.0, 0.0, nan)
 
 
@@ -114,26 +116,27 @@ class Feedback:
             if split:
                 cut = next(each for each in task.splits if each.name == split)
                 parts = cut.device_cycles, cut.edge_cycles, cut.size_bits + task.result_bits
-            described = True, id_key(outcome.device_model), id_key(task.kind), task.cycles, *parts
+            described = True, _name_key(outcome.device_model), _name_key(task.kind), task.cycles, *parts
         return (
             serial,
             0 if serial else id_key(decision_id),
-            id_key(outcome.device_id),
-            id_key(outcome.task_id),
+            _name_key(outcome.device_id),
+            id_key(outcome.task_id) if serial == NO_DECISION_ID else 0,
             outcome.attempt,
             outcome.placement,
-            id_key(outcome.edge_id) if outcome.placement == pb.PLACEMENT_EDGE else ON_DEVICE,
+            _name_key(outcome.edge_id) if outcome.placement == pb.PLACEMENT_EDGE else ON_DEVICE,
             not _gave_result(outcome),
             outcome.skipped,
             outcome.cancelled,
             outcome.invalid,
+            outcome.released,
             outcome.delay_seconds,
             outcome.deadline_seconds,
             outcome.age_seconds,
             outcome.run_seconds if has("run_seconds") else nan,
             outcome.network_seconds if has("network_seconds") else nan,
             outcome.device_run_seconds if split and has("device_run_seconds") else nan,
-            id_key(split) if split else NO_SPLIT,
+            _name_key(split) if split else NO_SPLIT,
             *described,
             *_NOTHING_FOUND,
         )
@@ -141,14 +144,21 @@ class Feedback:
     def _count(self, outcome: pb.Outcome, has_decision: bool, deadline: float, expected: float) -> str | None:
         """Gives its result, unless it was no task."""
         metrics, delay, gave_result = self._metrics, outcome.delay_seconds, _gave_result(outcome)
+        if outcome.released:
+            metrics.released_bookings += 1
+            return None
         if outcome.invalid:
             metrics.invalid_tasks += 1
             return None
         if outcome.retried and not gave_result:
             metrics.second_tries += 1
             return RETRIED
-        undecided = SHADOW if outcome.shadow else FALLBACK
-        source = undecided if not outcome.decision_id else SERVICE if has_decision else FORGOTTEN
+        if outcome.unasked:
+            source = UNASKED
+        elif outcome.decision_id:
+            source = SERVICE if has_decision else FORGOTTEN
+        else:
+            source = SHADOW if outcome.shadow else FALLBACK
         metrics.outcomes[source] += 1
         is_late = delay > (deadline or inf)
         metrics.missed_deadlines[source] += not gave_result or is_late
@@ -184,5 +194,9 @@ class Feedback:
 def _gave_result(outcome: pb.Outcome) -> bool:
     """A client may leave `failed` out where another field already says so."""
     return not (
-        outcome.failed or outcome.skipped or outcome.cancelled or outcome.placement == pb.PLACEMENT_DROP
+        outcome.failed
+        or outcome.released
+        or outcome.skipped
+        or outcome.cancelled
+        or outcome.placement == pb.PLACEMENT_DROP
     )

@@ -18,6 +18,9 @@ from edgepick_server.state.deliveries import note_sent
 from edgepick_server.state.load_reports import OpenReports
 from edgepick_server.state.recent_decisions import NO_SPLIT
 
+# Only a few tasks are watched at once, so those that are further off would leave no room for the rest.
+WATCHED_AHEAD_SECONDS = 2.0
+
 
 @inlined
 def forecast_air_wait(program: Program, workspace: Workspace, query: Record) -> float:
@@ -72,15 +75,15 @@ def watch_edge(
 ) -> None:
     head, query = buffer.head[0], buffer.queries[0]
     place = buffer.places[query.placement.edge]
+    is_watched = head.reports_outcome and query.ahead_seconds <= WATCHED_AHEAD_SECONDS
     if place.report_row != NO_ROW:
         reported = reports.edges[place.report_row]
         head.address_start, head.address_end = add_text(buffer, reported.address[: reported.address_length])
         has_guessed_start = decision.device_run_seconds > 0 and buffer.places[DEVICE_PLACE].is_guessed
-        if head.reports_outcome and not (place.has_guessed_link or has_guessed_start):
-            transit = decision.wait_seconds + decision.device_run_seconds + decision.network_seconds
-            note_sent(reported.deliveries, query.device_key, transit, now)
+        if is_watched and not (place.has_guessed_link or has_guessed_start):
+            note_sent(reported.deliveries, decision)
     is_expected_in_time = query.expected_delay_seconds <= query.deadline_seconds
-    if head.reports_outcome and is_expected_in_time and not is_set_aside(query.placement):
+    if is_watched and is_expected_in_time and not is_set_aside(query.placement):
         watch_for_outcome(knowledge, query, decision, now)
 
 
@@ -107,6 +110,7 @@ def follow_decision(
     decision.cycles, decision.bits = query.cycles, query.size_bits + query.result_bits
     decision.importance, decision.split_key, decision.air_key = query.importance, NO_SPLIT, query.air_key
     decision.placement, decision.is_learned = query.placement.kind, head.is_learned
+    decision.ahead_seconds = query.ahead_seconds
     if head.is_learned:  # the answer and the log give what is believed, and not what a trial hoped for
         write_times(buffer, False)
     if query.placement.kind not in (Place.LOCAL, Place.EDGE):

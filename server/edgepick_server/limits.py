@@ -1,5 +1,6 @@
 """Every limit that the service puts on its clients. The manual states them to users."""
 
+from edgepick.v1.limits import MAX_AHEAD_SECONDS as MAX_AHEAD_SECONDS
 from edgepick.v1.limits import MAX_ID_LENGTH as MAX_ID_LENGTH
 
 MAX_HISTORY = 10_000
@@ -43,5 +44,5 @@ ESTABLISHED_SECONDS = 1.0  # between a site's first and last uses, for it to cou
 # When all sites together are past their budget, the largest pays. Runs have a budget of their own.
 SITES_BYTES = 176 << 20
 RUNS_BYTES = 48 << 20
-MAX_SITE_DECISIONS = 120_000  # 43 MB
+MAX_SITE_DECISIONS = 120_000  # 44 MB
 MAX_SITE_ESTIMATES = 65_536  # of running times and links, and as many records of health: 25 MB each

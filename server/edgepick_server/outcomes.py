@@ -18,15 +18,17 @@ from edgepick_server.learning.timing import (
     learn_times,
     leave_out_air_wait,
 )
-from edgepick_server.state.deliveries import note_delivered
+from edgepick_server.state.deliveries import note_delivered, note_never_sent
 from edgepick_server.state.recent_decisions import (
     NO_SPLIT,
     OpenDecisions,
+    arrival_of,
     attempt_key,
     find_retried,
     find_serial,
     has_room_to_remember,
     remember,
+    undecided_key,
 )
 from edgepick_server.state.site import OpenSite
 
@@ -40,7 +42,7 @@ OUTCOME = record(
     serial=int,  # 0 for another server's decision, or NO_DECISION_ID
     decision_key=int,
     device_key=int,
-    task_key=int,
+    task_key=int,  # with NO_DECISION_ID
     attempt=int,
     placement=int,
     place_key=int,
@@ -48,6 +50,7 @@ OUTCOME = record(
     skipped=bool,
     cancelled=bool,
     invalid=bool,
+    released=bool,
     delay_seconds=float,
     deadline_seconds=float,
     age_seconds=float,
@@ -87,7 +90,7 @@ def is_first_without_decision(decisions: OpenDecisions, outcome: Record, now: fl
     name = outcome.task_key if outcome.serial == NO_DECISION_ID else mix(outcome.decision_key, 0)
     if name == NO_TASK_KEY:
         return True
-    key = attempt_key(outcome.device_key, name, -1 - outcome.attempt)
+    key = undecided_key(outcome.device_key, name, outcome.attempt)
     if find_row(decisions.by_task, key) != NO_ROW:
         return False
     remember(decisions, key, now)
@@ -160,7 +163,10 @@ def close_decision(site: OpenSite, ballot: Record, outcome: Record, decision: Re
     row = find_health(site.knowledge, WHOLE_SITE, decision.kind_key, decision.place_key)
     if row != NO_ROW:
         stop_awaiting(site.knowledge.health[row], decision.serial)
-    due = decision.asked_at + decision.deadline_seconds
+    row = find_row(site.reports.rows, decision.place_key) if outcome.released else NO_ROW
+    if row != NO_ROW:
+        note_never_sent(site.reports.edges[row].deliveries, decision)
+    due = decision.asked_at + (decision.ahead_seconds + decision.deadline_seconds)
     for key, its_overrun in ((decision.place_key, overrun), (decision.air_key, np.nan)):
         row = NO_ROW if key == NO_AIR else find_row(site.ledger.edges, key)
         if row != NO_ROW:
@@ -176,13 +182,15 @@ def take_outcome(site: OpenSite, ballot: Record, outcome: Record, now: float) ->
     outcome.has_decision = row != NO_ROW
     if outcome.has_decision:
         decision = site.decisions.rows[row]
-        outcome.is_new, asked_at = not decision.has_ended, max(decision.asked_at, 1e-9)
+        outcome.is_new, asked_at = not decision.has_ended, max(min(arrival_of(decision), now), 1e-9)
         if outcome.is_new:
             close_decision(site, ballot, outcome, decision, now)
     else:
         outcome.is_new = is_first_without_decision(site.decisions, outcome, now)
-    if outcome.invalid or not (
-        outcome.is_new and outcome.has_task and outcome.placement in (Place.LOCAL, Place.EDGE)
+    if (
+        outcome.invalid
+        or outcome.released
+        or not (outcome.is_new and outcome.has_task and outcome.placement in (Place.LOCAL, Place.EDGE))
     ):
         return
     learn_from(site.knowledge, ballot, outcome, asked_at, now)

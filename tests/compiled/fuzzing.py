@@ -38,6 +38,8 @@ def usual_values(field):
         return [0, 0, 1, 2**32 - 1]
     if LIMITS.get(field.name) == Limit.SHARE:
         return [0.0, 1e-30, 0.25, 1.0]
+    if LIMITS.get(field.name) == Limit.AHEAD:
+        return [0.0, 0.0, 1e-30, 0.25, 60.0]
     return [1.0, 2.0, 1e9, 1e30] + [1e-30, 0.1] * (LIMITS.get(field.name) != Limit.WORKERS)
 
 
@@ -55,7 +57,7 @@ def any_value(field, dice, oddness):
         return arbitrary(field.message_type, dice, oddness)
     if (
         field.type == field.TYPE_DOUBLE
-        and LIMITS.get(field.name) not in (Limit.WORKERS, Limit.SHARE)
+        and LIMITS.get(field.name) not in (Limit.WORKERS, Limit.SHARE, Limit.AHEAD)
         and dice.random() < 0.5
     ):
         return 10 ** dice.uniform(-30, 30)

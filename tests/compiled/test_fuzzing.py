@@ -33,6 +33,7 @@ ALLOWS = {
     Limit.WORKERS: lambda value: 1 <= value <= 1e30 and value.is_integer(),
     Limit.SHARING: lambda value: value in pb.Sharing.values(),
     Limit.SHARE: lambda value: 0 <= value <= 1,
+    Limit.AHEAD: lambda value: 0 <= value <= 60,
 }
 
 
@@ -99,6 +100,9 @@ def check_read(buffer, request, now):
         expected |= given(part)
     expected["now_seconds"] = now
     expected["cpu_hz"] = 0.0 if request.device.cannot_run else request.device.cpu_hz
+    if request.device.has_unanswered:
+        for wait in ("compute_wait_seconds", "uplink_wait_seconds"):
+            expected[wait] = max(expected[wait], query[wait])
     check_numbers(query, QUERY_FIELDS, expected)
     keys = buffer.head[0]["site_key"], query["device_key"], query["task_key"]
     assert keys == tuple(map(id_key, (request.site_id, request.device_id, request.task_id)))

@@ -181,7 +181,7 @@ def test_an_outcome_counts_once_for_each_decision_whichever_id_names_it():
         decision = server.decide(make_request(task_id="1"), now)
         both = [outcome_of(decision, decision_id=""), outcome_of(decision)]
         Feedback(server.state, metrics).report_outcomes(pb.ReportOutcomesRequest(outcomes=both), Caller())
-    assert metrics.outcomes == {"fallback": 2, "service": 0, "forgotten": 0, "shadow": 0}
+    assert metrics.outcomes == {"fallback": 2, "service": 0, "forgotten": 0, "shadow": 0, "unasked": 0}
 
 
 def test_outcomes_count_once_in_the_metrics_and_a_bad_one_fails_alone(greedy, site):

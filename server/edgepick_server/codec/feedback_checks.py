@@ -3,7 +3,7 @@
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_policy.model.placement import PLACE_LABELS
 from edgepick_policy.query import MAX_SPLITS, SPLIT_FIELDS, Limit
-from edgepick_server.codec.fields import any_id, check, check_ids, check_length, required_id
+from edgepick_server.codec.fields import any_amount, any_id, check, check_ids, check_length, required_id
 from edgepick_server.limits import MAX_EDGE_KINDS, MAX_REPORT_PERIOD_SECONDS
 from edgepick_server.refusals import BadRequest
 
@@ -45,18 +45,20 @@ def check_outcome(outcome: pb.Outcome) -> None:
     if outcome.HasField("deadline_seconds"):
         check(Limit.POSITIVE, outcome.deadline_seconds, "deadline_seconds")
     for name in ("delay_seconds", "run_seconds", "network_seconds", "earlier_seconds", "age_seconds"):
-        check(Limit.AMOUNT, getattr(outcome, name), name)
+        any_amount(getattr(outcome, name), name)
     if outcome.HasField("task"):
-        any_id(outcome.task.kind, "task.kind")
-        for name in ("cycles", "size_bits", "result_bits"):
-            check(Limit.AMOUNT, getattr(outcome.task, name), f"task.{name}")
-        if outcome.task.HasField("importance"):
-            check(Limit.POSITIVE, outcome.task.importance, "task.importance")
-        if outcome.task.splits or outcome.split:
+        task = outcome.task
+        any_id(task.kind, "task.kind")
+        any_amount(task.cycles, "task.cycles")
+        any_amount(task.size_bits, "task.size_bits")
+        any_amount(task.result_bits, "task.result_bits")
+        if task.HasField("importance"):
+            check(Limit.POSITIVE, task.importance, "task.importance")
+        if task.splits or outcome.split:
             _check_splits(outcome)
     any_id(outcome.device_model, "device_model")
     any_id(outcome.split, "split")
-    check(Limit.AMOUNT, outcome.device_run_seconds, "device_run_seconds")
+    any_amount(outcome.device_run_seconds, "device_run_seconds")
 
 
 def _check_splits(outcome: pb.Outcome) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Sized
 from edgepick_policy.jit.compiled import compiled
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.query import Limit
-from edgepick_server.limits import LARGEST, MAX_ID_LENGTH, SMALLEST_DIVISOR
+from edgepick_server.limits import LARGEST, MAX_AHEAD_SECONDS, MAX_ID_LENGTH, SMALLEST_DIVISOR
 from edgepick_server.refusals import BadRequest
 
 _LAST_DISCIPLINE = int(max(Discipline))
@@ -17,6 +17,7 @@ _WANTED: dict[int, str] = {
     Limit.WORKERS: f"must be a whole number from 1 to {LARGEST}, but is {{}}",
     Limit.SHARING: f"must be {', '.join(_DISCIPLINES[:-1])} or {_DISCIPLINES[-1]}, but is {{:.0f}}",
     Limit.SHARE: "must be from 0 to 1, but is {}",
+    Limit.AHEAD: f"must be from 0 to {MAX_AHEAD_SECONDS:g}, but is {{}}",
     Limit.ID: f"takes at most {MAX_ID_LENGTH} characters, but has {{:.0f}}",
 }
 
@@ -31,6 +32,8 @@ def _fits(limit: int, value: float) -> bool:
         return 1.0 <= value <= LARGEST and value % 1 == 0
     if limit == Limit.SHARE:
         return 0.0 <= value <= 1.0
+    if limit == Limit.AHEAD:
+        return 0.0 <= value <= MAX_AHEAD_SECONDS
     if limit == Limit.SHARING:
         return 0 <= value <= _LAST_DISCIPLINE
     return limit == Limit.ANY or value <= MAX_ID_LENGTH
@@ -50,8 +53,15 @@ def check(limit: int, value: float, field: str) -> float:
 
 
 def any_id(value: str, field: str) -> str:
-    check(Limit.ID, len(value), field)
+    if len(value) > MAX_ID_LENGTH:
+        raise misfit(Limit.ID, len(value), field)
     return value
+
+
+def any_amount(value: float, field: str) -> None:
+    """As `check`, in a third of the time."""
+    if not 0.0 <= value <= LARGEST:
+        raise misfit(Limit.AMOUNT, value, field)
 
 
 def required_id(value: str, field: str) -> str:

@@ -98,4 +98,5 @@ def watch_for_outcome(knowledge: OpenKnowledge, query: Record, decision: Record,
         expected = query.expected_delay_seconds + decision.batch_seconds
         patience = min(query.deadline_seconds, max(OVERDUE_DELAYS * expected, OVERDUE_SECONDS))
         health = use_health(knowledge, WHOLE_SITE, query.kind_key, decision.place_key, now)
-        await_outcome(health, decision.serial, query.device_key, now, now + patience + OUTCOME_SECONDS)
+        start = now + query.ahead_seconds
+        await_outcome(health, decision.serial, query.device_key, start, start + patience + OUTCOME_SECONDS)

@@ -116,7 +116,8 @@ def note_choice(knowledge: OpenKnowledge, place: Record, query: Record) -> None:
             estimate = knowledge.estimates[row]
             estimate.passed_over = 0
             if is_trial and now >= estimate.trial_until:
-                estimate.trial_until = now + min(query.deadline_seconds, COLD_START_SECONDS) + TRIAL_SECONDS
+                lasts = min(query.ahead_seconds + query.deadline_seconds, COLD_START_SECONDS)
+                estimate.trial_until = now + lasts + TRIAL_SECONDS
                 estimate.rechecks += (
                     estimate.samples.count > 0 and now - estimate.sampled_at > COLD_START_SECONDS
                 )

@@ -59,8 +59,8 @@ _SITE, _DEVICE_ID, _TASK_ID, _DECISION, _EDGE_ID, _SPLIT, _POLICY, _MODEL, _ACCE
         "access_point",
     )
 )
-_SET_ASIDE, _TRIAL, _LEARNED, _MAY_DROP, _CANNOT_RUN, _FIFO = map(
-    PHRASES.flag, ("set_aside", "trial", "learned_times", "may_drop", "cannot_run", "fifo")
+_SET_ASIDE, _TRIAL, _LEARNED, _MAY_DROP, _CANNOT_RUN, _UNANSWERED, _FIFO = map(
+    PHRASES.flag, ("set_aside", "trial", "learned_times", "may_drop", "cannot_run", "has_unanswered", "fifo")
 )
 _EXPECTED, _DELAY, _COST_TO_OTHERS, _VALUE, _SURCHARGE = map(
     PHRASES.key,
@@ -147,6 +147,7 @@ def note_task_and_device(page: Page, buffer: ParseBuffer, data: Array) -> None:
     note_number(page, _DEVICE, query.cpu_hz if head.is_learned else device[DEVICE.cpu_hz].value)
     note_numbers(page, _DEVICE_NUMBERS, buffer.query_numbers)
     note(page, _CANNOT_RUN + head.cannot_run)
+    note(page, _UNANSWERED + (query.has_unanswered != 0))
     note_field(page, _MODEL, data, device[DEVICE.model])
     note_field(page, _ACCESS_POINT, data, device[DEVICE.access_point])
 

@@ -5,6 +5,7 @@ Its devices would only find out at their time-outs, by when many more tasks have
 
 from edgepick_policy.jit.compiled import Record, compiled, record
 from edgepick_server.learning.health import FORGIVEN_SECONDS
+from edgepick_server.state.recent_decisions import arrival_of
 
 WATCHED, MOST_OF_ONE_DEVICE = 4, 2
 LEAST_LOST = 3  # so that they are not all one device's
@@ -21,14 +22,30 @@ DELIVERIES = record(
 
 
 @compiled
-def note_sent(deliveries: Record, device_key: int, transit_seconds: float, now: float) -> None:
-    own, deliveries.sent_at = 0, now
+def due_at_edge(decision: Record) -> float:
+    transit = decision.wait_seconds + decision.device_run_seconds + decision.network_seconds
+    return float(arrival_of(decision) + TRANSIT_FACTOR * transit + TRANSIT_SECONDS)
+
+
+@compiled
+def note_sent(deliveries: Record, decision: Record) -> None:
+    own, device_key, deliveries.sent_at = 0, decision.device_key, arrival_of(decision)
     for device in deliveries.devices[: deliveries.count]:
         own += device == device_key
     if deliveries.count < WATCHED and own < MOST_OF_ONE_DEVICE:
         deliveries.devices[deliveries.count] = device_key
-        deliveries.due_at[deliveries.count] = now + TRANSIT_FACTOR * transit_seconds + TRANSIT_SECONDS
+        deliveries.due_at[deliveries.count] = due_at_edge(decision)
         deliveries.count += 1
+
+
+@compiled
+def note_never_sent(deliveries: Record, decision: Record) -> None:
+    for i in range(deliveries.count):
+        if deliveries.devices[i] == decision.device_key and deliveries.due_at[i] == due_at_edge(decision):
+            last = deliveries.count = deliveries.count - 1
+            deliveries.devices[i], deliveries.due_at[i] = deliveries.devices[last], deliveries.due_at[last]
+            deliveries.is_deaf &= deliveries.count >= LEAST_LOST
+            return
 
 
 @compiled

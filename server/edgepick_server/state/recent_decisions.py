@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgepick_policy.jit.compiled import Array, compiled, compiled_inline, inlined, record
+from edgepick_policy.jit.compiled import Array, Record, compiled, compiled_inline, inlined, record
 from edgepick_policy.jit.draws import NO_TASK_KEY, mix
 from edgepick_policy.jit.table import NO_ROW, Index, Table, add_row, find_row, has_room
 from edgepick_server.limits import IDLE_SECONDS, MAX_RESPONSE_BYTES, MAX_SITE_DECISIONS, RETRY_SECONDS
@@ -21,6 +21,7 @@ DECISION = record(
     kind_key=int,
     place_key=int,
     asked_at=float,
+    ahead_seconds=float,  # from then until its task arrives, when its deadline and its delays start
     deadline_seconds=float,
     importance=float,
     cycles=float,
@@ -58,13 +59,24 @@ def attempt_key(device_key: int, task_key: int, attempt: int) -> int:
 
 
 @compiled
+def undecided_key(device_key: int, name_key: int, attempt: int) -> int:
+    """Of the row that notes an outcome whose decision is not held."""
+    return attempt_key(device_key, name_key, -1 - attempt)
+
+
+@compiled
+def arrival_of(decision: Record) -> float:
+    return float(decision.asked_at + decision.ahead_seconds)
+
+
+@compiled
 def find_retried(decisions: OpenDecisions, key: int, now: float) -> int:
     """Only for a while, as a device that starts again may use its task ids again."""
     row = find_row(decisions.by_task, key)
     if row == NO_ROW:
         return NO_ROW
     decision = decisions.rows[row]
-    return row if now - decision.asked_at <= max(RETRY_SECONDS, decision.deadline_seconds) else NO_ROW
+    return row if now - arrival_of(decision) <= max(RETRY_SECONDS, decision.deadline_seconds) else NO_ROW
 
 
 @compiled
@@ -138,7 +150,7 @@ class RecentDecisions:
     def _count_needed(self, now: float) -> int:
         rows = self.open.rows[: len(self)]
         lasts = np.clip(rows["deadline_seconds"], RETRY_SECONDS, IDLE_SECONDS) + RETRY_SECONDS
-        needed = now - rows["asked_at"] < lasts
+        needed = now - rows["asked_at"] - rows["ahead_seconds"] < lasts
         return len(rows) - int(needed.argmax()) if needed.any() else 0
 
     def _keep(self, count: int, spare: int) -> None:

@@ -80,6 +80,8 @@ def outcome_line(time: float, site_id: str, outcome_bytes: bytes, edge: tuple[fl
         skipped=outcome.skipped,
         cancelled=outcome.cancelled,
         invalid=outcome.invalid,
+        released=outcome.released,
+        unasked=outcome.unasked,
         retried=outcome.retried,
         attempt=outcome.attempt,
         earlier_seconds=outcome.earlier_seconds,

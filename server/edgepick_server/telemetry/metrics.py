@@ -35,7 +35,13 @@ from edgepick_server.telemetry.site_metrics import MAX_LABEL_SETS, SiteMetrics
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["OffloadingService"].full_name
 
 # Whose decision an outcome is of. The third is one that this server does not know, or no longer knows.
-SOURCES = SERVICE, FALLBACK, FORGOTTEN, SHADOW = "service", "fallback", "forgotten", "shadow"
+SOURCES = SERVICE, FALLBACK, FORGOTTEN, SHADOW, UNASKED = (
+    "service",
+    "fallback",
+    "forgotten",
+    "shadow",
+    "unasked",
+)
 
 
 class MethodMetrics:
@@ -78,7 +84,7 @@ class Metrics(Collector):
         self.outcomes = dict.fromkeys(SOURCES, 0)
         self.missed_deadlines = dict.fromkeys(SOURCES, 0)
         self.given_up = dict.fromkeys(("decision", "queue"), 0)
-        self.refused_outcomes = self.second_tries = self.invalid_tasks = 0
+        self.refused_outcomes = self.second_tries = self.invalid_tasks = self.released_bookings = 0
         self.task_delay_seconds = {
             placement: Histogram(TASK_BUCKETS) for placement in PLACE_LABELS if placement != pb.PLACEMENT_DROP
         }
@@ -144,6 +150,9 @@ class Metrics(Collector):
         )
         yield _counters("edgepick_given_up", "Tasks reported as given up or skipped.", "by", self.given_up)
         yield CounterMetricFamily("edgepick_invalid_tasks", "Tasks that were at fault.", self.invalid_tasks)
+        yield CounterMetricFamily(
+            "edgepick_released_bookings", "Tasks asked about ahead that never came.", self.released_bookings
+        )
         yield CounterMetricFamily(
             "edgepick_second_tries", "Attempts that failed, and were decided again.", self.second_tries
         )
