@@ -101,6 +101,36 @@ def ran(seconds, network=None):
     return {"run_seconds": seconds, "network_seconds": network, "delay_seconds": seconds + (network or 0)}
 
 
+def test_tasks_arrive_after_queries_that_came_ahead_and_released_ones_never_do(log):
+    released = {"failed": True, "invalid": True, "released": True, "delay_seconds": 0}
+    log.add(ended=ran(1))
+    log.add(ahead_seconds=5, ended=ran(1))
+    log.add(ahead_seconds=5, ended=released, device_id="gone", task=task("gone"))
+    log.add(ahead_seconds=5, ended=released | {"decision_id": "", "task_id": "3"})
+    log.add(ahead_seconds=5)
+    assert np.diff(log.episode().tasks["time"]) == pytest.approx([6, 3])
+
+
+def test_the_time_to_ask_comes_only_from_tasks_that_waited(log):
+    for _ in range(30):
+        log.add(ended=ran(1) | {"delay_seconds": 1.02})
+        for _ in range(2):
+            log.add(ahead_seconds=0.1, ended=ran(1))
+            log.add(ended=ran(1) | {"unasked": True})
+    alone = pb.Outcome(
+        device_id="device",
+        placement=pb.PLACEMENT_LOCAL,
+        task=task(),
+        deadline_seconds=2,
+        unasked=True,
+        **ran(1),
+    )
+    log.append(outcome_line(1.8e9 + 200, "", alone.SerializeToString(), None))
+    assert len(log.episode().tasks) == 151
+    assert tomllib.loads(log.out.read_text())["query_round_trip_ms"] == pytest.approx(20)
+    assert not gathering.gather(read_log([log.path], print), None, print).fell_back.any()
+
+
 def local_seconds(episode):
     tasks = episode.tasks
     return tasks["true_cycles"] / episode.fleet.device_hz[tasks["kind"], tasks["device"]]

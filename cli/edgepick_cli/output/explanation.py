@@ -23,12 +23,13 @@ def print_explanation(decision: Decision, outcome: Outcome | None) -> None:
 
 
 def _question(decision: Decision) -> str:
-    task, moment = decision.task, datetime.fromtimestamp(decision.time, UTC)
+    task, moment = decision.task, datetime.fromtimestamp(decision.arrival, UTC)
     kind = f" of kind {printable(task.kind)}" if task.kind else ""
     site = f" at site {printable(decision.site_id)}" if decision.site_id else ""
     point = decision.device.access_point
     notes = [
         f" Its importance was {task.importance:g}." * (task.importance != 1),
+        f" It was asked about {duration(decision.ahead_seconds)} ahead." * (decision.ahead_seconds > 0),
         " It could be given up." * task.may_drop,
         f" Its access point was {printable(point)}." * bool(point),
         f" This was try number {decision.attempt + 1}." * (decision.attempt > 0),
@@ -82,8 +83,12 @@ def _options(decision: Decision, options: list[Option]) -> Table:
 def _ending(decision: Decision, outcome: Outcome | None) -> str:
     if outcome is None:
         return "The log has no outcome for it."
+    if outcome.released:
+        return "The task never came, so its booking was released."
     place, after = _place(outcome.placement, outcome.edge_id, outcome.split), duration(outcome.delay_seconds)
     start = "" if outcome.decision_id else "The answer came too late, so the device decided by itself. "
+    if outcome.unasked:
+        start = "The device did not wait for the answer. "
     again = " It was then decided again." * outcome.retried
     if outcome.placement in ("drop", "none"):
         return f"{start}It did not run."

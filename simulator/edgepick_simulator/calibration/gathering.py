@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from edgepick_policy.errors import UserError
 from edgepick_policy.query import MAX_EDGES, MAX_SPLITS
+from edgepick_simulator.calibration.announced import without_released
 from edgepick_simulator.calibration.log import Decision, Outcome, Split, Task
 from edgepick_simulator.calibration.outliers import set_aside_outliers
 from edgepick_simulator.calibration.traffic import (
@@ -34,7 +35,7 @@ def gather(
     """`site_id` may be None if the log has one site."""
     sites = Counter[str]()
     gatherer = None
-    for record in records:
+    for record in without_released(records):
         if isinstance(record, Decision) or _undecided_task(record):
             sites[record.site_id] += 1
             if gatherer is None and site_id in (None, record.site_id):
@@ -75,7 +76,7 @@ class _Gatherer:
         elif self._count == MAX_TASKS:
             self._over_limit += 1
         elif (key := hash((record.device_id, record.decision_id))) not in self._row_of_decision:
-            row = self._earlier_try(record, record.time)
+            row = self._earlier_try(record, record.arrival)
             self._row_of_decision[key] = self._add_decision(record) if row is None else row
 
     def finish(self, note: Callable[[str], None]) -> Traffic:
@@ -115,7 +116,7 @@ class _Gatherer:
         traffic.tasks[row] = (
             *(time, kind, device, task.size_bits, task.result_bits, task.cycles),
             *(task.deadline_seconds, task.deadline_seconds, task.importance, task.may_drop),
-            *(False, False, nan, nan, NO_PLACE, False),
+            *(False, False, False, False, nan, nan, NO_PLACE, False),
             *(NO_PLACE, NO_PLACE, nan, nan, nan, nan),
             *(hash(""), 0.0, 1.0, task.size_bits),
             *(NO_ACCESS_POINT, *[0.0] * len(SURCHARGES)),
@@ -130,10 +131,11 @@ class _Gatherer:
 
     def _add_decision(self, decision: Decision) -> int:
         traffic, stated = self.traffic, decision.device
-        row = self._add_task(decision, decision.time, decision.task)
+        row = self._add_task(decision, decision.arrival, decision.task)
         task = traffic.tasks[row]
         kind, device = int(task["kind"]), int(task["device"])
         task["decided"], task["given_up"] = True, decision.placement == "drop"
+        task["waited"] = not decision.ahead_seconds
         task["compute_wait_seconds"] = stated.compute_wait_seconds
         task["uplink_wait_seconds"] = stated.uplink_wait_seconds
         for name in SURCHARGES:
@@ -202,6 +204,8 @@ class _Gatherer:
     def _end(self, row: int, outcome: Outcome) -> None:
         task = self.traffic.tasks[row]
         task["delay_seconds"] = outcome.delay_seconds
+        if outcome.unasked:
+            task["unasked"], task["waited"] = True, False
         task["given_up"] = outcome.skipped or outcome.placement == "drop"
         place = NO_PLACE
         if outcome.placement in ("local", "edge"):

@@ -105,7 +105,12 @@ class Decision(BaseModel):
     device: Device
     edges: Annotated[list[Edge], Field(max_length=MAX_EDGES, fail_fast=True)]
     load_period_seconds: Positive
+    ahead_seconds: Annotated[float, Field(ge=0, le=1e4)] = 0.0
     attempt: int = 0
+
+    @property
+    def arrival(self) -> float:
+        return self.time + self.ahead_seconds
 
 
 class UndecidedTask(Task):
@@ -133,6 +138,8 @@ class Outcome(BaseModel):
     skipped: bool = False
     cancelled: bool = False
     invalid: bool = False
+    released: bool = False
+    unasked: bool = False
     retried: bool = False
     attempt: int = 0
     run_seconds: Amount | None
@@ -141,7 +148,7 @@ class Outcome(BaseModel):
     device_run_seconds: Amount | None = None
     earlier_seconds: Amount = 0.0
     age_seconds: Amount = 0.0
-    # Of a task with no decision: one that the user's own balancer placed, or a device's fallback.
+    # Of a task with no decision: one that the user's own balancer placed, or the device by itself.
     shadow: bool = False
     task: UndecidedTask | None = None
     device_model: str = ""

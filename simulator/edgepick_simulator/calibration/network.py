@@ -81,7 +81,7 @@ def _round_trip(device: Array, transfer: Array, measured: Array) -> float:
 def asking_seconds(traffic: Traffic, network: Network) -> float:
     """What a task takes beyond its run and the network when nothing is in its way: mostly the query."""
     tasks = traffic.tasks
-    spare = tasks["delay_seconds"] - tasks["run_seconds"] - network.seconds
+    spare = np.where(tasks["waited"], tasks["delay_seconds"] - tasks["run_seconds"] - network.seconds, np.nan)
     # An idle device states no wait, or else the time to ask as both of its waits.
     wait = tasks["compute_wait_seconds"]
     idle = (wait == 0) | (wait == tasks["uplink_wait_seconds"])

@@ -39,6 +39,8 @@ TASK = np.dtype(
         ("may_drop", bool),
         ("shadow", bool),  # the user's own balancer placed it
         ("decided", bool),  # it has a query, without which its waits are NaN
+        ("unasked", bool),  # its device knew where it should go, and started it at once
+        ("waited", bool),  # for the answer to its query, so its delay includes the time to ask
         ("compute_wait_seconds", float),
         ("uplink_wait_seconds", float),
         ("idle_edge", np.int32),  # the chosen edge, if it was known to have no load; or else NO_PLACE
@@ -109,6 +111,12 @@ class Traffic:
     def known(self) -> Array:
         """For each task, whether the log tells how it ended."""
         return np.isfinite(self.tasks["delay_seconds"]) | self.tasks["given_up"]
+
+    @property
+    def fell_back(self) -> Array:
+        """For each task, whether its device had to decide because no query reached the service."""
+        tasks: Array = self.tasks
+        return np.logical_not(tasks["decided"] | tasks["shadow"] | tasks["unasked"])
 
     @property
     def in_time(self) -> Array:

@@ -42,13 +42,13 @@ def fit_work(traffic: Traffic, network: Network, asking_seconds: float) -> Work:
 def _run_seconds(tasks: Array, network: Network, asking_seconds: float) -> Array:
     """As measured, or else what is left of a delay whose waits are known. NaN where neither can be had."""
     local, delay = tasks["place"] == THE_DEVICE, tasks["delay_seconds"]
-    measured = tasks["run_seconds"]
+    measured, asking = tasks["run_seconds"], asking_seconds * tasks["waited"]
     # A device's queues move on while it asks, so a task waits for the longer of the two.
     left = np.select(
         [local, at_idle_edge(tasks)],
         [
-            delay - tasks["compute_wait_seconds"].clip(asking_seconds),
-            delay - tasks["uplink_wait_seconds"].clip(asking_seconds) - network.seconds,
+            delay - tasks["compute_wait_seconds"].clip(asking),
+            delay - tasks["uplink_wait_seconds"].clip(asking) - network.seconds,
         ],
         np.nan,
     )

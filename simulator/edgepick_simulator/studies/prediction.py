@@ -85,7 +85,7 @@ def predict(traffic: Traffic) -> Prediction:
     with TemporaryDirectory() as folder:
         simulator = _Simulator(traffic, Path(folder))
         logged = simulator.tables
-        tables = _switched_over(logged, bool(tasks["decided"].any())) if shadowed.any() else logged
+        tables = _switched_over(logged, bool(tasks["waited"].any())) if shadowed.any() else logged
         predicted, giving_up = simulator.play(tables, "default"), None
         if not all(kind.get("may_drop") for kind in tables["tasks"]):
             kinds = [kind | {"may_drop": True} for kind in tables["tasks"]]

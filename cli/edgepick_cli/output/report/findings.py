@@ -103,8 +103,8 @@ def assumptions(traffic: Traffic, prediction: Prediction) -> Iterator[str]:
         else "No kind may be given up, as none stated that it may."
     )
     yield f"Asking edgepick takes {tables['query_round_trip_ms']:.3g} ms, and it always answers."
-    if unasked := (~traffic.tasks["decided"] & ~traffic.tasks["shadow"]).sum():
-        yield f"In the log, though, devices' fallbacks placed at least {unasked:,} of the tasks."
+    if fallbacks := traffic.fell_back.sum():
+        yield f"In the log, though, devices' fallbacks placed at least {fallbacks:,} of the tasks."
     if traffic.tasks["shadow"].any():
         yield (
             "Every edge reports its load. One that queues tasks serves them by deadline and skips those "
