@@ -10,6 +10,7 @@ from edgepick_client.errors import InvalidQuery
 Value = TypeVar("Value")
 Value_co = TypeVar("Value_co", covariant=True)
 Placement = Literal["local", "edge"]
+Basis = Literal["asked", "ahead", "known", "fallback"]
 Fallback = Literal["slow", "down", "overloaded"]
 
 
@@ -106,15 +107,16 @@ class Decision:
     placement: Placement
     edge_id: str  # empty on the device
     expected_delay_seconds: float
-    fallback: Fallback | None  # why the local rule decided; None if the service did
+    fallback: Fallback | None  # why the service could not decide, if it could not
     waited_seconds: float  # for this decision
     task_id: str
-    decision_id: str = ""  # both are empty in a fallback
+    decision_id: str = ""  # both are empty unless the service decided
     policy_version: str = ""
     trial: bool = False  # the service is trying the place out: its time is in doubt, or it has been failing
     set_aside: bool = False  # its edge is to run it when nothing in time is waiting
     edge_address: str = ""  # as the edge reports it, if it does
     split: str = ""  # where to cut the task; empty if it runs whole
+    basis: Basis = "asked"  # "ahead": asked before the task came; "known": there was no need to ask
 
 
 @dataclass(frozen=True, slots=True)

@@ -132,21 +132,14 @@ def test_a_restarted_device_does_not_reuse_task_ids(service):
     assert service.queries[0].task_id != service.queries[1].task_id
 
 
-def test_each_task_of_a_burst_sees_the_compute_wait_of_those_before_it(service, clock):
-    service.answer, task = {"run_seconds": 100}, TASK
-
-    async def local():
-        while len(service.queries) < 3:
-            await asyncio.sleep(0.01)
-
-    async def burst():
-        async with AsyncDevice(service.target, "robot", []) as device:
-            await asyncio.gather(*(device.run(task, local=local, remote=fail) for _ in range(3)))
-            await device.decide(task)
-
-    asyncio.run(burst())
+def test_each_task_sees_the_compute_wait_of_those_that_were_placed_before_it(service, clock):
+    service.answer = {"run_seconds": 100}
+    with Device(service.target, "robot", []) as device:
+        device.run(TASK, local=lambda: [device.decide(TASK) for _ in range(2)], remote=fail)
+        clock.advance(TASK.deadline_seconds)
+        device.decide(TASK)
     waits = [query.device.compute_wait_seconds for query in service.queries]
-    assert waits == pytest.approx([0, 100, 200, 0])
+    assert waits == pytest.approx([0, 100, 100 + TASK.deadline_seconds, 0])
 
 
 def test_earlier_uploads_show_as_uplink_wait(service, clock):

@@ -90,15 +90,15 @@ def test_a_first_part_takes_a_local_worker_and_is_in_the_stated_waits(service):
             ]
             await began.get()
             await device.decide(TASK)  # which waits for the second's answer
+            await device.decide(TASK)
             assert began.empty()
             go_on.set()
             assert [result.split for result in await asyncio.gather(*runs)] == ["early"] * 2
 
     service.answer = {"split": "early", "device_run_seconds": 1, "upload_seconds": 3}
     asyncio.run(main())
-    stated = [query.device for query in service.queries]
-    assert [each.compute_wait_seconds for each in stated] == pytest.approx([0, 1, 2], abs=0.5)
-    assert [each.uplink_wait_seconds for each in stated] == pytest.approx([0, 4, 7], abs=0.5)
+    stated = service.queries[-1].device  # behind both runs and the first `decide`
+    assert (stated.compute_wait_seconds, stated.uplink_wait_seconds) == pytest.approx((3, 10), abs=0.5)
 
 
 def test_a_decided_split_holds_the_device_only_for_its_first_part(service, device, clock):

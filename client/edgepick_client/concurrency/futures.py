@@ -19,6 +19,8 @@ def wait(future: futures.Future[Value], until: float | None) -> Value | None:
 
 async def wait_async(future: futures.Future[Value], until: float | None) -> Value | None:
     """`asyncio.wrap_future` would cancel the future when the waiter gives up, and fail on a closed loop."""
+    if future.done():
+        return future.result()
     loop = asyncio.get_running_loop()
     waiter = loop.create_future()
     future.add_done_callback(partial(_wake_from_thread, waiter))

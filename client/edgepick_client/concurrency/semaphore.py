@@ -17,8 +17,13 @@ class Semaphore:
         self._waiters: deque[_Waiter] = deque()
         self._lock = Lock()
 
+    @property
+    def is_taken(self) -> bool:
+        """Whether a caller would have to wait."""
+        return not self._free
+
     def permit(self, until: float | None = None) -> "Permit":
-        """For `with` or `async with`, which gives False if the monotonic time `until` came first."""
+        """Joins the queue, so use `with` or `async with` at once. That gives False if `until` came first."""
         return Permit(self, until)
 
     def _acquire(self) -> _Waiter | None:
@@ -46,9 +51,10 @@ class Permit:
 
     def __init__(self, semaphore: Semaphore, until: float | None) -> None:
         self._semaphore, self._until = semaphore, until
+        self._waiter = semaphore._acquire()
 
     def __enter__(self) -> bool:
-        self._waiter = waiter = self._semaphore._acquire()
+        waiter = self._waiter
         try:
             return waiter is None or bool(wait(waiter, self._until))
         except BaseException:
@@ -56,7 +62,7 @@ class Permit:
             raise
 
     async def __aenter__(self) -> bool:
-        self._waiter = waiter = self._semaphore._acquire()
+        waiter = self._waiter
         try:
             return waiter is None or bool(await wait_async(waiter, self._until))
         except BaseException:

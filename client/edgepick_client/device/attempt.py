@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from time import monotonic
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from edgepick.v1 import offloading_pb2 as pb
 from edgepick_client.checks import SMALLEST
+from edgepick_client.concurrency.semaphore import Permit
+from edgepick_client.device.asking import Query, budget_of
 from edgepick_client.device.core import DeviceCore
 from edgepick_client.device.fallback import choose, list_options
 from edgepick_client.device.option import LOCAL, Option
@@ -19,10 +21,9 @@ from edgepick_client.device.request import add_split, describe
 from edgepick_client.errors import DeadlinePassed, EdgepickError, InvalidTask, NoPlacement
 from edgepick_client.transport.interface import Answer
 from edgepick_client.transport.task_context import TaskContext
-from edgepick_client.values import Decision, Fallback, Split, Task, Timed
+from edgepick_client.values import Basis, Decision, Fallback, Split, Task, Timed
 
-# The default wait for a decision leaves the fallback most of the deadline, and is enough to connect in.
-_BUDGET_SHARE, _LONGEST_BUDGET_SECONDS = 0.1, 0.5
+_UNAWAITED_SECONDS = 2.0  # for the answer to a query that no task waits for
 # The service hears at once of a time that is this many times its forecast, or as far below it,
 _SURPRISING_RATIO = 1.5
 _NEGLIGIBLE_SHARE = 0.02  # unless the difference is under this share of the deadline
@@ -35,6 +36,11 @@ _REASONS: dict[int, str] = {
 }
 
 
+class Pending(NamedTuple):
+    answer: Future[Answer]
+    turn: Permit  # to take it, after the tasks that asked earlier
+
+
 class Attempt:
     """Ask, settle, run, and then report through `returned`, `raised` or `never_ran`."""
 
@@ -44,13 +50,10 @@ class Attempt:
         self, device: DeviceCore, task: Task, ruled_out: tuple[str, ...], first: Attempt | None, number: int
     ) -> None:
         """`ruled_out` holds the places that cannot run the task or have failed. `number` counts from 0."""
-        if device._process_id != os.getpid():  # it has lost its threads, and would repeat the parent's ids
-            raise EdgepickError("this device was made before a fork: make one in each process")
+        device._check_process()
         self._device, self._task, self._ruled_out, self.number = device, task, ruled_out, number
         self.began_at = now = monotonic()
-        self._budget_seconds = task.budget_seconds or min(
-            _BUDGET_SHARE * task.deadline_seconds, _LONGEST_BUDGET_SECONDS
-        )
+        self._budget_seconds = budget_of(task)
         self.decide_by = now + self._budget_seconds
         if first is None:
             self._task_id: str = next(device._task_ids)
@@ -67,6 +70,9 @@ class Attempt:
         self._decision_id = ""
         self._has_outcome = True
         self._asked: Future[Answer] | Fallback = "slow"  # the answer to come, or why none was asked for
+        self._basis: Basis = "asked"
+        self._known: Option | None = None
+        self._told: Future[Answer] | None = None  # the answer to a query that was sent only to book the task
 
     @classmethod
     def for_decision(cls, device: DeviceCore, task: Task, runs_locally: bool) -> Attempt:
@@ -75,40 +81,49 @@ class Attempt:
         attempt._has_outcome = False
         return attempt
 
-    def ask(self, has_permit: bool) -> Future[Answer] | None:
-        """The answer to wait for, if any."""
-        device, task = self._device, self._task
-        self._asked_at = now = monotonic()
-        if not has_permit or now >= self.decide_by:
-            return None
-        with device._lock:
-            waits = device._queues.waits(now)
-        request = device._writer.write(task, self._ruled_out, device._directory.listings)
-        request.task_id, request.attempt, request.no_outcome = (
-            self._task_id,
-            self.number,
-            not self._has_outcome,
+    def ask(self) -> Pending | None:
+        """What to wait for, if anything."""
+        device, asker = self._device, self._device._asker
+        query = Query(
+            self._task, self._ruled_out, self._task_id, self._deadline_seconds, self._has_outcome, self.number
         )
-        request.task.deadline_seconds = self._deadline_seconds
-        # Neither queue can take the task before the answer has come.
-        asking, queues = min(device._connection.round_trip_seconds, self.decide_by - now), request.device
-        queues.compute_wait_seconds = max(waits.compute_seconds, asking)
-        queues.uplink_wait_seconds = max(waits.uplink_seconds, asking)
-        self._asked = device._connection.ask(request, self._budget_seconds, self.decide_by)
-        return None if isinstance(self._asked, str) else self._asked
+        with device._lock:
+            self._asked_at = now = monotonic()
+            if not self.number and (booking := device._ahead.take(query, self.began_at)) and booking.answer:
+                self._basis, self._task_id = "ahead", booking.query.task_id
+                self._asked, self._asked_at = booking.answer, booking.asked_at
+                if self._asked.done():
+                    return None
+            else:
+                has_unanswered = asker.turns.is_taken or device._ahead.has_unanswered
+                if self._start_unasked(query, now, has_unanswered) or now >= self.decide_by:
+                    return None
+                self._asked = asker.send(query, now, self._budget_seconds, has_unanswered=has_unanswered)
+            if isinstance(self._asked, str):
+                return None
+            return Pending(self._asked, asker.turns.permit(self.decide_by))
 
     def settle(self, answer: Answer | None) -> Decision:
-        """Takes the service's answer if it has come, and otherwise the fallback's.
+        """Takes the place that is known, or the service's answer if it has come, or else the fallback's.
 
         Raises if the task is to run nowhere.
         """
         device, now, asked = self._device, monotonic(), self._asked
         self._asked = "slow"
+        if self._known:
+            if self._told:
+                self._told.add_done_callback(self._note_told_answer)
+            self._note_task(LOCAL, "")
+            return self._decide_alone(self._known, None, now)
         if isinstance(asked, str):
             return self._fall_back(asked, now)
+        if answer is None and asked.done():
+            answer = asked.result()
         response = device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
         if isinstance(response, str):
             return self._fall_back(response, now)
+        with device._lock:
+            device._known.note_answer(self._task.kind, response, now)
         if response.placement == pb.PLACEMENT_NONE and device._connection.has_just_returned(now):
             return self._fall_back("down", now)  # the edges may not have reached a restarted service yet
         return self._follow(response, now)
@@ -197,9 +212,9 @@ class Attempt:
                     device._seen.edge_answered_untimed(task, self.edge_id, at_edge, now)
                 else:
                     device._seen.waited(self.edge_id, at_edge, now)
-                urgent = self._is_surprise(now - self._asked_at, option.delay_seconds)
+                urgent = self._is_surprise(now - self.began_at, option.delay_seconds)
         urgent = urgent or bool(self.split and self._is_surprise(self._first_seconds, option.first_seconds))
-        device._connection.report(outcome, urgent=bool(self.decision and (urgent or self.decision.trial)))
+        self._report(outcome, urgent=bool(self.decision and (urgent or self.decision.trial)))
 
     def raised(self, error: BaseException, now: float, *, retried: bool) -> None:
         """An error that is no Exception, such as CancelledError or KeyboardInterrupt, is a cancellation."""
@@ -219,23 +234,47 @@ class Attempt:
                 device._seen.failed(
                     self._task, self.running_on, now - max(entry.placed_at, entry.sent_at), now
                 )
-        device._connection.report(outcome, urgent=True)
+        self._report(outcome, urgent=True)
 
     def never_ran(self, error: BaseException, now: float) -> None:
         """The task was given up, had nowhere to go, or was cancelled while it waited for its decision."""
         outcome, connection = self._outcome(now), self._device._connection
         outcome.placement, outcome.failed = pb.PLACEMENT_DROP, True
         outcome.cancelled = not isinstance(error, Exception)
-
-        def report_after(answered: Future[Answer]) -> None:
-            if isinstance(answer := answered.result(), pb.DecideResponse):
-                outcome.decision_id = answer.decision_id
-            connection.report(outcome, urgent=True)
-
         if isinstance(self._asked, str):
             connection.report(outcome)
         else:  # the service will book the task, and would blame its place if no outcome followed
-            self._asked.add_done_callback(report_after)
+            connection.report_after(self._asked, outcome, urgent=True)
+
+    def _report(self, outcome: pb.Outcome, *, urgent: bool) -> None:
+        if self._told:
+            self._device._connection.report_after(self._told, outcome, urgent=urgent)
+        else:
+            self._device._connection.report(outcome, urgent=urgent)
+
+    def _start_unasked(self, query: Query, now: float, has_unanswered: bool) -> bool:
+        """Whether the task's place is known. If it is an edge, the service is told, so as to book it."""
+        device = self._device
+        if self.number or not (self._has_outcome and device._connection.is_well):
+            return False
+        self._known = device._known.place(
+            self._task, self._ruled_out, device._surcharges, now, has_unanswered
+        )
+        if self._known and self._known.edge_id:
+            told = device._asker.send(
+                query, now, _UNAWAITED_SECONDS, has_unanswered=has_unanswered, is_awaited=False
+            )
+            self._told = None if isinstance(told, str) else told
+        return self._known is not None
+
+    def _note_told_answer(self, told: Future[Answer]) -> None:
+        device, answer = self._device, told.result()
+        with device._lock:
+            device._known.note_answer(self._task.kind, answer, monotonic())
+        with suppress(EdgepickError):  # the next task will ask, and raise it
+            device._connection.collect(answer, 0.0, _UNAWAITED_SECONDS)
+        if isinstance(answer, pb.DecideResponse):
+            self._note_task(answer.edge_id, answer.edge_address)
 
     def _follow(self, response: pb.DecideResponse, now: float) -> Decision:
         self._decision_id, edge_id = response.decision_id, response.edge_id
@@ -264,6 +303,7 @@ class Attempt:
             set_aside=response.set_aside,
             edge_address=address,
             split=self.split_name,
+            basis=self._basis,
         )
         return self.decision
 
@@ -280,6 +320,9 @@ class Attempt:
             with device._lock:
                 device._seen.gave_up(task, now)
             self._give_up(pb.REASON_TOO_LATE)
+        return self._decide_alone(option, why, now)
+
+    def _decide_alone(self, option: Option, why: Fallback | None, now: float) -> Decision:
         self.place(option, now)
         self.decision = Decision(
             placement="edge" if option.edge_id else "local",
@@ -288,8 +331,9 @@ class Attempt:
             fallback=why,
             waited_seconds=now - self.began_at,
             task_id=self._task_id,
-            edge_address=device.address(option.edge_id),
+            edge_address=self._device.address(option.edge_id),
             split=self.split_name,
+            basis="fallback" if why else "known",
         )
         return self.decision
 

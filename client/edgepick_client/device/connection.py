@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from math import inf
 from random import SystemRandom
 from threading import Event, Lock, Thread
@@ -23,6 +23,7 @@ _MAX_BATCH = 1024  # the most outcomes that the service takes in one call
 _REPORT_PERIOD_SECONDS = 0.5  # so that a busy device's outcomes share a call
 _SHORTEST_TURN_SECONDS = 0.02  # so that a burst of urgent outcomes shares one too
 _LIST_RETRY_SECONDS = 2.0
+_LAST_ANSWER_SECONDS = 0.5  # that `close` waits for the answers that outcomes are held for
 _CALL_SECONDS = 2.0  # for probes, reports and lists, which no task waits for
 # Between probes: short enough to miss few tasks after a blip, and to notice a restart soon.
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.02, 1.5
@@ -55,6 +56,7 @@ class Connection:
         self._line = Line(dialer, self._use)
         self._calls = Calls(self._line.channel)
         self._outcomes: deque[_Ended] = deque(maxlen=MAX_WAITING_OUTCOMES)
+        self._held: dict[Future[Answer], tuple[_Ended, bool]] = {}  # for an answer, and whether urgent
         self._report_after = self._list_after = -inf  # a call that failed is not made again at once
         self._outage: Fallback | None = None  # why tasks fall back without asking, if they do
         self._too_short_seconds = 0.0  # in an outage, the longest wait that brought no answer
@@ -74,6 +76,14 @@ class Connection:
     def round_trip_seconds(self) -> float:
         """The usual wait for an answer, or 0 before the first."""
         return self._round_trip.seconds or 0.0
+
+    @property
+    def is_well(self) -> bool:
+        return not (self._outage or self._refusal or self._closed)
+
+    def note_round_trip(self, seconds: float) -> None:
+        with self._lock:
+            self._round_trip.add(seconds)
 
     def has_just_returned(self, now: float) -> bool:
         """Whether the service was down a moment ago."""
@@ -100,8 +110,6 @@ class Connection:
         if isinstance(answer, pb.DecideResponse):
             if self._outage is None:
                 self._backoff_seconds = 0.0
-            with self._lock:
-                self._round_trip.add(waited_seconds)
             return answer
         if refusal := self._refusal:  # found by a probe meanwhile
             raise CredentialError(refusal)
@@ -120,12 +128,14 @@ class Connection:
     def report(self, outcome: pb.Outcome, *, urgent: bool = False) -> None:
         """An urgent outcome is sent at once, with any that are waiting."""
         with self._lock:
-            self.lost_outcomes += len(self._outcomes) == MAX_WAITING_OUTCOMES
-            self._outcomes.append((outcome, monotonic()))
-        if self._sends_no_more:
-            self._abandon_outcomes()
-        elif urgent:
-            self.wake()
+            self._keep((outcome, monotonic()))
+        self._pass_on(urgent)
+
+    def report_after(self, answer: Future[Answer], outcome: pb.Outcome, *, urgent: bool = False) -> None:
+        """For a query that may be on its way. If the outcome overtook it, its booking would never end."""
+        with self._lock:
+            self._held[answer] = (outcome, monotonic()), urgent
+        answer.add_done_callback(self._stop_holding)
 
     def wake(self) -> None:
         """Has the thread send outcomes and ask the directory now. It does not hurry an outage's probes."""
@@ -135,6 +145,11 @@ class Connection:
     def close(self) -> None:
         """Sends the outcomes that are left, unless the service is down. Counts and logs any that it loses."""
         with self._lock:
+            held = [*self._held]
+        wait(held, 0 if self._outage == "down" else _LAST_ANSWER_SECONDS)
+        for answer in held:
+            self._stop_holding(answer)
+        with self._lock:
             self._closed = True
             self._calls.end_stream()
         self._wake.set()
@@ -142,6 +157,26 @@ class Connection:
         self._line.close()
         self._sends_no_more = True
         self._abandon_outcomes()
+
+    def _keep(self, ended: _Ended) -> None:
+        self.lost_outcomes += len(self._outcomes) == MAX_WAITING_OUTCOMES
+        self._outcomes.append(ended)
+
+    def _pass_on(self, urgent: bool) -> None:
+        if self._sends_no_more:
+            self._abandon_outcomes()
+        elif urgent:
+            self.wake()
+
+    def _stop_holding(self, answer: Future[Answer]) -> None:
+        with self._lock:
+            if answer not in self._held:
+                return
+            ended, urgent = self._held.pop(answer)
+            if answer.done() and isinstance(response := answer.result(), pb.DecideResponse):
+                ended[0].decision_id = response.decision_id
+            self._keep(ended)
+        self._pass_on(urgent)
 
     def _abandon_outcomes(self) -> None:
         with self._lock:
@@ -215,6 +250,8 @@ class Connection:
             return
         with self._lock:
             self._refusal = None
+            if self._outage == "slow":  # few queries are answered, and asking ahead needs the round trip
+                self._round_trip.add(monotonic() - began_at)
             if monotonic() - began_at <= self._too_short_seconds:
                 if self._outage == "down":
                     self._returned_at = monotonic()

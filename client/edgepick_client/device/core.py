@@ -10,18 +10,21 @@ from secrets import token_hex
 from threading import Lock
 
 from edgepick_client.checks import MAX_EDGES, check_id, check_number
-from edgepick_client.concurrency.semaphore import Semaphore
+from edgepick_client.device.ahead import Ahead
+from edgepick_client.device.asking import Asker, Query
 from edgepick_client.device.connection import Connection
 from edgepick_client.device.directory import Directory
+from edgepick_client.device.known import Known
 from edgepick_client.device.local_workers import LocalWorkers
 from edgepick_client.device.observations import Observations
+from edgepick_client.device.option import LOCAL
 from edgepick_client.device.queues import Queues
 from edgepick_client.device.request import RequestWriter, describe_device
 from edgepick_client.device.surcharges import Surcharges
-from edgepick_client.errors import InvalidQuery
+from edgepick_client.errors import EdgepickError, InvalidQuery
 from edgepick_client.transport import make_dialer
 from edgepick_client.transport.credentials import Credentials
-from edgepick_client.values import Edge
+from edgepick_client.values import Edge, Task
 
 
 class DeviceCore:
@@ -54,18 +57,19 @@ class DeviceCore:
         self._access_point = access_point
         self._surcharges = Surcharges(compute_watts, upload_watts, seconds_per_joule, seconds_per_money)
         self._process_id = os.getpid()
-        self._lock = Lock()  # over the observations and the queues
+        self._lock = Lock()  # over the observations, the queues and the order of queries
         self._seen = Observations()
         self._queues = Queues(local_workers)
         self._directory = Directory(site_id, device_id, self.model)
         self._workers = LocalWorkers(local_workers)
-        # One query at a time, so that each task of a burst sees the waits that those before it caused.
-        self._query_slot = Semaphore(1)
+        self._known = Known(self._directory, self._seen, self._queues)
         self._random = Random()
         # The service takes a repeated task id for a retry, so a restarted device must not reuse any.
         self._task_ids = map(f"{token_hex(8)}-{{}}".format, count())
         self.set_edges(edges)
         self._connection = Connection(make_dialer(target, credentials, site_id), site_id, self._directory)
+        self._asker = Asker(self._connection, self._queues, self._directory, lambda: self._writer)
+        self._ahead = Ahead(self._asker, self._lock, self._task_ids)
 
     @property
     def lost_outcomes(self) -> int:
@@ -75,6 +79,14 @@ class DeviceCore:
     def address(self, edge_id: str) -> str:
         """Where the edge last said that it is reached. Empty if the device has not been told."""
         return self._directory.address(edge_id)
+
+    def expect(self, task: Task, in_seconds: float, *, runs_locally: bool = True) -> None:
+        """Announces a `run`, so that its decision is ready when it comes. It does not wait."""
+        check_number("in_seconds", in_seconds, 0)
+        self._check_process()
+        query = Query(task, () if runs_locally else (LOCAL,), next(self._task_ids), task.deadline_seconds)
+        with self._lock:
+            self._ahead.expect(query, in_seconds)
 
     def set_edges(self, edges: Iterable[str | Edge] | None) -> None:
         """Replaces the edges in reach. None stands for those that report to the site."""
@@ -96,6 +108,15 @@ class DeviceCore:
         with self._lock:
             self._surcharges = replace(self._surcharges, charge=charge)
             self._renew_writer()
+
+    def _check_process(self) -> None:
+        if self._process_id != os.getpid():  # it has lost its threads, and would repeat the parent's ids
+            raise EdgepickError("this device was made before a fork: make one in each process")
+
+    def _close(self) -> None:
+        with self._lock:
+            self._ahead.close()
+        self._connection.close()
 
     def _renew_writer(self) -> None:
         device = describe_device(self.model, self._access_point, self._surcharges)

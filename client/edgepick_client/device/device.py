@@ -83,7 +83,7 @@ class Device(DeviceCore):
 
     def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
-        self._connection.close()
+        self._close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,9 +92,10 @@ class Device(DeviceCore):
         self.close()
 
     def _place(self, attempt: Attempt) -> Decision:
-        with self._query_slot.permit(attempt.decide_by) as has_permit:
-            pending = attempt.ask(has_permit)
-            return attempt.settle(wait(pending, attempt.decide_by) if pending else None)
+        if (pending := attempt.ask()) is None:
+            return attempt.settle(None)
+        with pending.turn:
+            return attempt.settle(wait(pending.answer, attempt.decide_by))
 
 
 class AsyncDevice(DeviceCore):
@@ -165,7 +166,7 @@ class AsyncDevice(DeviceCore):
 
     async def close(self) -> None:
         """Sends the last outcomes, and disconnects."""
-        await asyncio.to_thread(self._connection.close)
+        await asyncio.to_thread(self._close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -174,6 +175,7 @@ class AsyncDevice(DeviceCore):
         await self.close()
 
     async def _place(self, attempt: Attempt) -> Decision:
-        async with self._query_slot.permit(attempt.decide_by) as has_permit:
-            pending = attempt.ask(has_permit)
-            return attempt.settle(await wait_async(pending, attempt.decide_by) if pending else None)
+        if (pending := attempt.ask()) is None:
+            return attempt.settle(None)
+        async with pending.turn:
+            return attempt.settle(await wait_async(pending.answer, attempt.decide_by))

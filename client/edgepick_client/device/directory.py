@@ -27,6 +27,7 @@ class Listing:
     price_per_hour: float = 0.0  # as the device states it, or else as the edge reports
     bits_per_second: float | None = None
     round_trip_seconds: float = 0.0
+    is_link_learned: bool = False  # or else the two above are hints
     unit_seconds: dict[str, float] = field(default_factory=dict)  # by kind, for a unit of work
     taken: dict[str, bool] = field(default_factory=dict)  # for each kind that was asked about
     takes_all_kinds: bool = True
@@ -50,6 +51,7 @@ class Directory:
         self._random = Random()
         self._named: dict[str, Edge] | None = None  # None: the site's edges
         self._kinds: OrderedDict[str, None] = OrderedDict()
+        self._listed_kinds: list[str] = []  # that the service has described these edges for
         self._addresses: OrderedDict[str, str] = OrderedDict()
         # Counts of tasks and changes: now, at the last request, and at the last that was answered.
         self._uses = self._uses_asked = self._uses_listed = 0
@@ -58,6 +60,7 @@ class Directory:
     def set_edges(self, edges: list[Edge] | None) -> None:
         with self._lock:
             self._named = None if edges is None else {edge.edge_id: edge for edge in edges}
+            self._listed_kinds = []
             if edges is not None:
                 self.listings = {
                     e.edge_id: _priced(self.listings.get(e.edge_id) or _hinted(e), e) for e in edges
@@ -66,6 +69,10 @@ class Directory:
 
     def address(self, edge_id: str) -> str:
         return self._addresses.get(edge_id, "")
+
+    def has_listed(self, kind: str) -> bool:
+        """Whether the listings are the service's word on that kind, or there are no edges to list."""
+        return kind in self._listed_kinds or self._named == {}
 
     def present_edges(self) -> list[str]:
         """It counts as a use, so the list is kept up to date. An empty one is asked for again soon."""
@@ -124,7 +131,7 @@ class Directory:
                 listings[edge.edge_id] = _priced(listing, (self._named or {}).get(edge.edge_id))
                 if edge.address:
                     self._keep_address(edge.edge_id, edge.address)
-            self.listings, self._uses_listed = listings, self._uses_asked
+            self.listings, self._uses_listed, self._listed_kinds = listings, self._uses_asked, kinds
             lacks_times = any(_lacks_time(kind) for edge in response.edges for kind in edge.kinds)
             if response.edges and not lacks_times and self._kinds.keys() <= set(kinds):
                 self._gap_seconds = _LONGEST_GAP_SECONDS
@@ -159,6 +166,7 @@ def _listed(edge: pb.SiteEdge, kinds: list[str], old: Listing, now: float) -> Li
         bits_per_second=edge.bits_per_second or old.bits_per_second,
         round_trip_seconds=edge.round_trip_seconds
         or (0.0 if edge.bits_per_second else old.round_trip_seconds),
+        is_link_learned=bool(edge.bits_per_second),
         unit_seconds={name: seconds for name, seconds in times.items() if seconds},
         taken={name: kind.taken for name, kind in by_kind.items()},
         takes_all_kinds=edge.takes_all_kinds,

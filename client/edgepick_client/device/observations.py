@@ -1,38 +1,20 @@
 """What a device has seen of the places where its tasks ran. The caller holds the lock."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from math import inf
-from typing import Generic, TypeVar
 
 from edgepick_client.device.option import SHORTEST_SECONDS
+from edgepick_client.device.recent import Recent
 from edgepick_client.estimates.fading import Fading
 from edgepick_client.estimates.service_time import ServiceTime
 from edgepick_client.values import Task
 
-_MAX_RECORDS = 4096  # of each sort: bounds the memory, should an application put an id in each kind
 # A place that fails is avoided: briefly after a blip, and never so long that a mended one stands idle.
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1.0, 16.0
 _BACKOFF_PER_LOST_SECOND = 10.0  # a place that hangs costs far more than one that fails at once
 _WAIT_DECAY_SECONDS = 2.0  # a wait seen longer ago says little of the queue now
 _RUN_DECAY_SECONDS = 30.0  # an edge's speed changes far more slowly
 _STALE_SECONDS = 10.0  # a local time that is older is no ground for giving tasks up
-
-_Record = TypeVar("_Record")
-
-
-class _Recent(OrderedDict[Hashable, _Record], Generic[_Record]):
-    """`use` makes a record if there is none, and forgets the one that was used longest ago."""
-
-    def use(self, key: Hashable, make: Callable[[], _Record]) -> _Record:
-        if key in self:
-            self.move_to_end(key)
-        else:
-            self[key] = make()
-            if len(self) > _MAX_RECORDS:
-                self.popitem(last=False)
-        return self[key]
 
 
 @dataclass(slots=True)
@@ -49,15 +31,18 @@ class _Backoff:
 
 class Observations:
     def __init__(self) -> None:
-        self._local: _Recent[_LocalTime] = _Recent()  # by kind
-        self._waits: _Recent[Fading] = _Recent()  # by edge
-        self._unit_seconds: _Recent[Fading] = _Recent()  # by kind and edge
-        self._backoffs: _Recent[_Backoff] = _Recent()  # by kind and place
+        self._local: Recent[_LocalTime] = Recent()  # by kind
+        self._waits: Recent[Fading] = Recent()  # by edge
+        self._unit_seconds: Recent[Fading] = Recent()  # by kind and edge
+        self._backoffs: Recent[_Backoff] = Recent()  # by kind and place
 
     def local_seconds(self, task: Task) -> float | None:
         """As measured, or else as hinted."""
         seen = self._local.get(task.kind)
         return seen.unit.seconds * task.work if seen and seen.unit.seconds else task.local_seconds
+
+    def has_run_locally(self, task: Task) -> bool:
+        return task.kind in self._local
 
     def run_seconds(self, task: Task, edge_id: str, prior_seconds: float, now: float) -> float:
         seen = self._unit_seconds.get((task.kind, edge_id))

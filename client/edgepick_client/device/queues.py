@@ -31,7 +31,7 @@ class Waits(NamedTuple):
 
 class Queues:
     def __init__(self, local_workers: int) -> None:
-        self._local_workers = local_workers
+        self.local_workers = local_workers
         self._entries: set[Entry] = set()
 
     def waits(self, now: float) -> Waits:
@@ -48,7 +48,7 @@ class Queues:
                     )
                 if entry.uploaded_at > uploaded_at:
                     uploaded_at = entry.uploaded_at
-        compute = sum(local) / self._local_workers if len(local) >= self._local_workers else 0.0
+        compute = sum(local) / self.local_workers if len(local) >= self.local_workers else 0.0
         return Waits(compute, uploaded_at - now)
 
     def backlogs(self, now: float) -> dict[str, float]:

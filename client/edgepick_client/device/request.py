@@ -41,6 +41,7 @@ class RequestWriter:
     """For one list of edges, or with None for the site's."""
 
     def __init__(self, site_id: str, device_id: str, device: pb.Device, edges: list[Edge] | None) -> None:
+        self.device_id = device_id
         self.edge_ids = None if edges is None else frozenset(edge.edge_id for edge in edges)
         self._common = pb.DecideRequest(
             site_id=site_id,

@@ -17,6 +17,10 @@ _Request = TypeVar("_Request")
 _Response = TypeVar("_Response")
 
 
+def _answer_in(result: pb.DecideResult) -> Answer:
+    return result.decision if result.HasField("decision") else from_message(result.error)
+
+
 class GrpcStream:
     def __init__(self, stub: OffloadingServiceStub, metadata: Metadata, errors: ErrorTranslator) -> None:
         self._requests: SimpleQueue[pb.DecideRequest | None] = SimpleQueue()  # None ends it
@@ -31,9 +35,7 @@ class GrpcStream:
             result = next(self._call, None)
         except grpc.RpcError as error:
             raise self._errors.translate(error) from None
-        if result is None:
-            return None
-        return result.decision if result.HasField("decision") else from_message(result.error)
+        return None if result is None else _answer_in(result)
 
     def end(self) -> None:
         self._requests.put(None)
@@ -50,6 +52,10 @@ class GrpcChannel:
 
     def decide(self, request: pb.DecideRequest, timeout_seconds: float) -> pb.DecideResponse:
         return self._call(self._stub.Decide, request, timeout_seconds)
+
+    def decide_all(self, requests: list[pb.DecideRequest], timeout_seconds: float) -> list[Answer]:
+        batch = pb.BatchDecideRequest(requests=requests)
+        return [*map(_answer_in, self._call(self._stub.BatchDecide, batch, timeout_seconds).results)]
 
     def report_outcomes(
         self, request: pb.ReportOutcomesRequest, timeout_seconds: float

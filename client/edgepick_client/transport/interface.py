@@ -59,6 +59,9 @@ class Channel(Protocol):
 
     def decide(self, request: pb.DecideRequest, timeout_seconds: float) -> pb.DecideResponse: ...
 
+    def decide_all(self, requests: list[pb.DecideRequest], timeout_seconds: float) -> list[Answer]:
+        """In order, and in one call."""
+
     def report_outcomes(
         self, request: pb.ReportOutcomesRequest, timeout_seconds: float
     ) -> pb.ReportOutcomesResponse: ...
