@@ -13,6 +13,7 @@ from benchmarks.harness.servers import Server
 from benchmarks.live.haproxy import batching_haproxy, haproxy
 from benchmarks.live.mlserver import mlserver
 from benchmarks.live.programs import program
+from benchmarks.live.relay import relay
 from benchmarks.live.script import SERVICE, Event, Played, Record, Script
 from benchmarks.live.wire import HEALTH_PATH, HOST, reserved_port
 from edgepick_cli.local_server import child_server
@@ -71,13 +72,16 @@ class Fleet:
             balancer = haproxy(script.tables, ports, faults=bool(script.events))
         if script.needs_haproxy:
             ports = {"haproxy": stack.enter_context(balancer)}
+        target = self._sdk_target
+        if target and script.round_trip_seconds:
+            target = stack.enter_context(relay(target, script.round_trip_seconds))
         shared = {"kinds": script.tables["tasks"], "arrivals": script.arrivals, "hints": script.hints}
         self._groups = [
             stack.enter_context(
                 _child(
                     "devices",
                     group=group,
-                    target=self._sdk_target,
+                    target=target,
                     ports=ports,
                     shadow_until=script.shadow_until,
                     mlserver=bool(script.mlserver),

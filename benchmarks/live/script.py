@@ -42,6 +42,7 @@ class Script(NamedTuple):
     mlserver: Tuning | None = (
         None  # MLServer takes the place of the edges, and edgepick-edge of their reporters
     )
+    round_trip_seconds: float = 0.0  # from devices with the SDK to the service. Edges stay next door.
 
     @property
     def needs_haproxy(self) -> bool:

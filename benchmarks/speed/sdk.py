@@ -25,7 +25,7 @@ from benchmarks.harness.callers import CALLERS, CHANNEL_OPTIONS, open_channel
 from benchmarks.harness.queries import Queries
 from benchmarks.harness.servers import HERE, Server
 from benchmarks.harness.tables import at_most, table
-from edgepick_client import AsyncDevice, Device, Edge, NoPlacement, Task, Timed
+from edgepick_client import AsyncDevice, Decision, Device, Edge, NoPlacement, Task, Timed
 
 TARGET = 0.5
 EDGE_IDS = [f"edge-{number}" for number in range(5)]
@@ -56,18 +56,25 @@ class Caller(NamedTuple):
         return work * 297 / 41.8e9 / self.speedup
 
     def tasks(self) -> Iterator[Task]:
-        """Their deadline is long, so that the default budget outlasts the wait behind other callers."""
+        """Their deadline is long, so that the default budget outlasts the wait behind other callers.
+
+        Two kinds take turns in pairs, so that neither has a steady period and every task asks.
+        """
         random = Random(self.name)
-        sizes = [random.uniform(2e6, 5e6) for _ in range(50)]
+        drawn = [(kind, random.uniform(2e6, 5e6)) for kind in 12 * ["one", "one", "other", "other"]]
         if not self.hints:
-            return cycle([Task("task", s, 5, work=s) for s in sizes])
+            return cycle([Task(kind, s, 5, work=s) for kind, s in drawn])
         local, edge = 297 / 2.5e9 / self.speedup, self.edge_seconds(1)
         return cycle(
-            [Task("task", s, 5, work=s, local_seconds=s * local, edge_seconds=s * edge) for s in sizes]
+            [Task(kind, s, 5, work=s, local_seconds=s * local, edge_seconds=s * edge) for kind, s in drawn]
         )
 
 
-# Each way to call gives a function that takes one task through, and says whether the server decided it.
+# Each way to call gives a function that takes one task through, and says whether it asked and was answered.
+
+
+def _asked(decision: Decision) -> bool:
+    return decision.basis == "asked"
 
 
 @contextmanager
@@ -77,10 +84,10 @@ def blocking_sdk(caller: Caller, runs: bool, hints: bool = True) -> Iterator[Cal
     def ask() -> bool:
         task = next(tasks)
         if runs:
-            return not device.run(
-                task, remote=lambda _: Timed(None, caller.edge_seconds(task.work))
-            ).decision.fallback
-        return not device.decide(task).fallback
+            return _asked(
+                device.run(task, remote=lambda _: Timed(None, caller.edge_seconds(task.work))).decision
+            )
+        return _asked(device.decide(task))
 
     tasks = caller.tasks()
     with Device(*caller.device_arguments()) as device:
@@ -95,8 +102,8 @@ async def asyncio_sdk(caller: Caller, runs: bool) -> AsyncIterator[Callable]:
 
         task = next(tasks)
         if runs:
-            return not (await device.run(task, remote=remote)).decision.fallback
-        return not (await device.decide(task)).fallback
+            return _asked((await device.run(task, remote=remote)).decision)
+        return _asked(await device.decide(task))
 
     tasks = caller.tasks()
     async with AsyncDevice(*caller.device_arguments()) as device:
@@ -140,7 +147,7 @@ async def asyncio_stub(caller: Caller) -> AsyncIterator[Callable]:
 def measure(server: Server, way: partial, callers: int, seconds: float) -> Cost:
     """Over a stretch in which all callers, threads or asyncio tasks, are already under way.
 
-    A fallback, or a task with no place as its edges' reports were late, adds to the cost but not the count.
+    A task that did not ask, fell back or found no place adds to the cost but not the count.
     """
     stop = Event()
     everyone = [Caller(server, f"device-{number}", _SPEEDUP / callers) for number in range(callers)]

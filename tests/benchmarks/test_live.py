@@ -43,6 +43,12 @@ def test_the_live_shadow_benchmark_fills_its_table():
     assert len(re.findall(r"^\| \d+% +\| \w+ +(?:\| [\d.]+% +){2}\|", text, re.MULTILINE)) == 6
 
 
+def test_the_live_waiting_benchmark_fills_its_table():
+    text = benchmark("waiting", "--stream-seconds=0.5", "--bursts=1", "--fleet-seconds=1")
+    assert len(re.findall(r"\| [\d.]+ ms ", text)) == 8
+    assert [float(trips) >= 1 for trips in re.findall(r"([\d.]+) round trips", text)] == [True, True]
+
+
 def test_the_live_faults_benchmark_fills_its_table_and_keeps_the_log(tmp_path):
     text = benchmark(
         "faults", "--seeds=1", "--case=kill", "--edge=fast", "--seconds=2.5", f"--decision-log={tmp_path}"
