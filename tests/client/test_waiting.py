@@ -193,6 +193,7 @@ def test_a_device_that_beats_every_idle_edge_asks_about_one_task_in_eight(servic
     clock.advance(3)
     assert device.run(TASK, **EITHER).decision.basis == "asked"
     eventually(lambda: len(service.outcomes) == 18)
+    assert sum(outcome.unasked for outcome in service.outcomes) == 14
 
 
 @pytest.mark.parametrize(
@@ -222,7 +223,7 @@ def test_a_task_with_one_edge_starts_before_it_is_booked_and_a_new_edge_is_found
     decision = device.run(TASK, remote=str).decision
     assert (decision.basis, decision.edge_id, decision.fallback) == ("known", "a", None)
     (outcome,) = eventually(lambda: [each for each in service.outcomes if each.task_id == decision.task_id])
-    assert outcome.decision_id == "3"
+    assert (outcome.decision_id, outcome.unasked) == ("3", True)
     service.site_edges, service.delay_seconds = [site_edge("new", 1), site_edge("a", 1)], 0
     eventually(lambda: device.run(TASK, remote=str).value == "new")
 

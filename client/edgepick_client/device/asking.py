@@ -7,6 +7,7 @@ from functools import partial
 from time import monotonic
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick.v1.limits import MAX_AHEAD_SECONDS
 from edgepick_client.concurrency.semaphore import Semaphore
 from edgepick_client.device.connection import Connection
 from edgepick_client.device.directory import Directory
@@ -58,7 +59,10 @@ class Asker:
         """The answer to come within `budget_seconds`, or why it is not worth asking."""
         request = self.writer().write(query.task, query.ruled_out, self._directory.listings)
         request.task_id, request.attempt = query.task_id, query.attempt
-        request.no_outcome, request.ahead_seconds = not query.has_outcome, ahead_seconds
+        request.no_outcome, request.ahead_seconds = (
+            not query.has_outcome,
+            min(ahead_seconds, MAX_AHEAD_SECONDS),
+        )
         request.task.deadline_seconds = query.deadline_seconds
         # Neither queue can take the task before the answer has come.
         asking = min(self.connection.round_trip_seconds, budget_seconds) if is_awaited else 0.0

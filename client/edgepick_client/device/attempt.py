@@ -368,6 +368,8 @@ class Attempt:
         outcome.placement = pb.PLACEMENT_EDGE if self.running_on else pb.PLACEMENT_LOCAL
         outcome.edge_id = self.running_on
         outcome.delay_seconds, outcome.deadline_seconds = now - self.began_at, self._deadline_seconds
+        if self._known:
+            outcome.unasked = True
         if self.number:
             outcome.attempt, outcome.earlier_seconds = self.number, self._earlier_seconds
         describe(self._task, outcome.task)
