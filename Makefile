@@ -66,6 +66,7 @@ bench-live: $(READY)
 	$(BIN)/python -m benchmarks.live.overhead
 	$(BIN)/python -m benchmarks.live.shadow
 	$(BIN)/python -m benchmarks.live.batching
+	$(BIN)/python -m benchmarks.live.waiting
 
 results: $(READY)
 	rm -rf build/ablations
