@@ -29,15 +29,15 @@ def read_row(rows): return rows[2].pair[0]
 def read_field(rows): return rows[0].pair[2]
 
 @jit.entry_point
-def overrun(which, values, rows, inputs, weights, outputs):
+def overrun(which, values, rows, inputs, weights, outputs, scratch):
     if which == 0: read(values)
     if which == 1: write(values)
     if which == 2: read_row(rows)
     if which == 3: read_field(rows)
-    if which == 4: dense(inputs, weights, outputs, outputs)
+    if which == 4: dense(inputs, 0, weights, outputs, outputs, scratch)
 
-arrays = [np.zeros(3)[:2], np.zeros(3, jit.record(pair=(float, 2)))[:2], np.zeros(3, np.float32)]
-arrays += [np.zeros((3, BLOCK), np.float32)[:2], np.zeros(BLOCK, np.float32)]
+arrays = [np.zeros(3)[:2], np.zeros(3, jit.record(pair=(float, 2)))[:2], np.ones(3, np.float32)]
+arrays += [np.zeros((3, BLOCK), np.float32)[:2], np.zeros(BLOCK, np.float32), np.zeros(3, int)]
 raised = []
 for which in range(5):
     try:

@@ -58,22 +58,30 @@ def same(first: Array, second: Array) -> bool:
 @compiled_inline
 def score(networks: Networks, reads: Array, workspace: Workspace, index: float) -> None:
     """Eq. 12: sets the value of every allowed option to v + m·Z."""
-    first, second, outputs = workspace.hidden[0], workspace.hidden[1], workspace.outputs
-    options = workspace.options
+    first, second, common = workspace.hidden[0], workspace.hidden[1], workspace.hidden[2]
+    options, outputs, scratch = workspace.options, workspace.outputs, workspace.scratch
     for option in options:
         option.value = option.base
     for net in range(len(networks.gains)):  # one at a time, as one just fits in the CPU's nearest cache
-        last_row = -1
+        last_row, shared = -1, min(workspace.shared_features, reads[net])
+        dense(
+            workspace.features[0, :shared],
+            0,
+            networks.weights_1[net],
+            networks.biases_1[net],
+            common,
+            scratch,
+        )
         for row in range(len(workspace.features)):
             if len(outputs) == 1 and not is_allowed(options[row]):
                 continue
             features = workspace.features[row, : reads[net]]
             if last_row < 0 or not same(features, workspace.features[last_row]):
-                dense(features, networks.weights_1[net], networks.biases_1[net], first)
+                dense(features, shared, networks.weights_1[net], common, first, scratch)
                 rectify(first)
-                dense(first, networks.weights_2[net], networks.biases_2[net], second)
+                dense(first, 0, networks.weights_2[net], networks.biases_2[net], second, scratch)
                 rectify(second)
-                dense(second, networks.weights_3[net], networks.biases_3[net], outputs)
+                dense(second, 0, networks.weights_3[net], networks.biases_3[net], outputs, scratch)
             last_row = row
             for j in range(len(outputs)):
                 output = softplus(outputs[j]) * index if networks.uncertain[net] else outputs[j]

@@ -7,7 +7,7 @@ import numpy as np
 from edgepick_policy.jit.compiled import Array, Record, inlined
 from edgepick_policy.learned import fleet_recipe, paper_recipe
 from edgepick_policy.learned.dense import aligned
-from edgepick_policy.learned.features import FEATURE_RECORD, FLEET_FEATURES, LATER_SIZE
+from edgepick_policy.learned.features import ARRIVAL_SIZE, FEATURE_RECORD, FLEET_FEATURES, LATER_SIZE
 from edgepick_policy.learned.paper_recipe import paper_features
 from edgepick_policy.learned.workspace import (
     FORECAST_BOOKINGS,
@@ -63,7 +63,9 @@ def new_workspace(layout: Layout, width: int) -> Workspace:
         options=np.zeros(layout.rows * layout.outputs, OPTION),
         features=features,
         named_features=features.view(FEATURE_RECORD)[:, 0] if is_named else np.zeros(0, FEATURE_RECORD),
-        hidden=aligned(np.zeros((2, width), np.float32)),
+        shared_features=ARRIVAL_SIZE if is_named else 0,
+        hidden=aligned(np.zeros((3, width), np.float32)),
+        scratch=np.zeros(max(width, len(layout.features)), int),
         outputs=np.zeros(layout.outputs, np.float32),
     )
 

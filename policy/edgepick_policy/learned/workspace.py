@@ -35,7 +35,9 @@ class Workspace(NamedTuple):
     options: Array  # one for each of the network's actions
     features: Array
     named_features: Array  # the same memory as records, for a recipe that names them
+    shared_features: int  # how many of the first are the same in every row, and so are weighed once
     hidden: Array
+    scratch: Array
     outputs: Array
 
 
