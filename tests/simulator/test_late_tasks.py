@@ -86,19 +86,21 @@ def test_importance_multiplies_the_cost_and_leaves_the_delay(placement):
 
 @pytest.mark.parametrize("kind", [{}, {"work_noise": 4}], ids=["exact", "estimated"])
 def test_the_wait_for_an_answer_overlaps_the_devices_queue_and_shows_in_the_query(kind):
-    tasks = [task(0), task(0.25), task(5, mbit=1), task(9, deadline=1.25)]
-    episode = episode_of(tasks, query_round_trip_ms=500, kinds=[kind])
+    tasks = [task(0), task(0.25), task(5, mbit=0.25), task(9, deadline=1.25)]
+    episode = episode_of(tasks, edges=[{"cpu_ghz": 2}], query_round_trip_ms=500, kinds=[kind])
     seen, results = play(episode, [LOCAL, LOCAL, EDGE, LOCAL], asks_service=True)
-    assert delays_of(results) == [1.5, 2.25, 2.5, None]
+    assert delays_of(results) == [1.5, 2.25, 1.25, None]
     assert [query.compute_wait_seconds for query in seen] == [0.5, 1.25, 0.5, 0.5]
     assert {query.uplink_wait_seconds for query in seen} == {0.5}
 
 
 @pytest.mark.parametrize(
-    ("rule", "slot", "delay"), [("greedy", None, 1), ("booking", None, 1.25), ("booking", 1, 2)]
+    ("rule", "slot", "delay"), [("greedy", None, 2), ("booking", None, 2.25), ("booking", 1, 3)]
 )
 def test_only_a_policy_that_needs_the_service_waits_for_it(rule, slot, delay):
-    episode = episode_of([task(mbit=9)], query_round_trip_ms=250, slot_seconds=slot)
+    episode = episode_of(
+        [task(work=4, mbit=1)], edges=[{"cpu_ghz": 4}], query_round_trip_ms=250, slot_seconds=slot
+    )
     assert delays_of(simulate(episode, rule_policy(rule)).tasks) == [delay]
 
 

@@ -103,7 +103,7 @@ def _estimated_wait(state: State, fleet: Fleet, queue: Record, line: int, now: f
     conditions, index, free_at = state.conditions[0], queue.first, now
     for _ in range(MAX_ESTIMATED):
         task, has_started = state.tasks[index], _span(state.results[index], line)[0] <= now
-        starts, due = max(free_at, task.time + conditions.query_round_trip), due_time(conditions, task)
+        starts, due = max(free_at, task.time + state.progress[index].answer_wait), due_time(conditions, task)
         ends = starts + _estimated_time_left(state, fleet, index, line, now)
         is_skipped = fleet.kinds[task.kind].may_drop and starts >= due and not has_started
         runs_on = conditions.late_tasks_run and ends < np.inf and not is_skipped

@@ -39,6 +39,7 @@ PROGRESS = record(
     served_before=float,  # its edge's `served` when it started to run there, and 0 until then
     served_after=float,  # the same when it ends
     device_cycles=float,  # as stated
+    answer_wait=float,
     next_at_edge=np.int32,
     next_on_device=(np.int32, 2),  # in each of its queues
     leader=np.int32,  # of its batch
@@ -46,6 +47,7 @@ PROGRESS = record(
     left_after=np.int32,  # the task that left its edge before it
     stage=np.int8,
     overran=bool,
+    starts_unanswered=bool,
     gets_through=bool,  # its upload
 )
 DEVICE_QUEUE = record(free_at=float, first=np.int32, last=np.int32, joules_used=float)
@@ -58,6 +60,10 @@ STATION = record(
     stops=float,
     visit=np.int32,
     next_station=np.int32,
+)
+# Of one kind on one device. The last four are of its latest task.
+RHYTHM = record(
+    period=float, steady_gaps=int, time=float, size_bits=float, cycles=float, deadline_seconds=float
 )
 AIR = record(now=float, next_event=float, first_station=int, next_to_act=int)  # of an access point
 
@@ -92,6 +98,7 @@ class State(NamedTuple):
     progress: Array
     heaps: Array
     device_queues: Array
+    rhythms: Array  # [device, kind], where asking takes time
     stations: Array
     air: Array
     lanes: Array  # [device, edge]
@@ -147,6 +154,7 @@ def start_state(episode: Episode, asks_service: bool) -> State:
         progress=np.zeros(tasks, PROGRESS),
         heaps=node_pool(3 * tasks),  # a task may be in all three heaps of its edge
         device_queues=_lines((devices, 2), DEVICE_QUEUE),
+        rhythms=np.zeros((devices if conditions["query_round_trip"][0] else 0, len(fleet.kinds)), RHYTHM),
         stations=np.zeros(devices if len(air) else 0, STATION),
         air=air,
         lanes=_lines((devices, edges), LANE),

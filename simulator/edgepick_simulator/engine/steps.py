@@ -15,6 +15,7 @@ from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_policy.model.records import NO_AIR
+from edgepick_simulator.engine.asking import knows_answer, was_asked_ahead
 from edgepick_simulator.engine.charges import seconds_per_joule
 from edgepick_simulator.engine.device_queues import believed_wait, compute
 from edgepick_simulator.engine.edge_queues import expect, newest_sample, play_edge
@@ -28,11 +29,13 @@ from edgepick_simulator.workload.visits import visit_at
 
 
 @compiled_inline
-def _write_edges(state: State, fleet: Fleet, task: Record) -> None:
+def _write_edges(state: State, fleet: Fleet, task: Record, is_ahead: bool) -> None:
     conditions, ring = state.conditions[0], state.queued.shape[1]
     now, tick = task.time, conditions.tick_seconds
     newest = newest_sample(conditions, now)
     shown = newest - conditions.slotted - conditions.load_lag  # a slot's load is known only after it
+    if is_ahead and not conditions.slotted:  # the query left before any sample of the last round trip
+        shown -= now - newest * conditions.load_period < conditions.query_round_trip
     samples, place = max(0, min(conditions.load_samples, shown + 1)), shown % ring
     age = max(0.0, now - shown * conditions.load_period) * tick if conditions.load_age_known else np.nan
     for e in range(len(state.edges)):
@@ -70,8 +73,8 @@ def _write_splits_and_air(state: State, fleet: Fleet, task: Record) -> None:
     query.split_count, query.air_key = kind.split_count, NO_AIR
     for split in range(kind.split_count):
         device_share, query.split_size_bits[split], edge_share = parts_of(kind, task, split)
-        query.split_device_cycles[split] = device_share * task.cycles
-        query.split_edge_cycles[split] = edge_share * task.cycles
+        query.split_device_cycles[split] = device_share * query.cycles
+        query.split_edge_cycles[split] = edge_share * query.cycles
     if device.visit_count:
         point = fleet.visits[visit_at(fleet.visits, device, task.time)].access_point
         if fleet.access_points[point].is_shared:
@@ -93,16 +96,21 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
     kind = fleet.kinds[task.kind]
     query.kind_key, query.importance, query.may_drop = kind.key, kind.importance, kind.may_drop
     query.cpu_hz = fleet.device_hz[task.kind, task.device]
-    asking = conditions.query_round_trip  # neither queue can take the task before the answer has come
-    query.compute_wait_seconds = (
-        max(asking, believed_wait(state, fleet, task.device, COMPUTE, task.time)) * tick
-    )
-    query.uplink_wait_seconds = max(asking, uplink_wait(state, fleet, task.device, task.time)) * tick
+    query.compute_wait_seconds = believed_wait(state, fleet, task.device, COMPUTE, task.time) * tick
+    query.uplink_wait_seconds = uplink_wait(state, fleet, task.device, task.time) * tick
+    asking = conditions.query_round_trip
+    is_ahead = asking > 0 and was_asked_ahead(state.rhythms[task.device, task.kind], task, query)
     query.edge_count = len(state.edges)
-    _write_edges(state, fleet, task)
+    _write_edges(state, fleet, task, is_ahead)
     _write_surcharges(state, fleet, task)
     if conditions.defers_uploads:
         _write_splits_and_air(state, fleet, task)
+    progress = state.progress[index]
+    progress.starts_unanswered = asking > 0 and knows_answer(query, state.query_edges)
+    if asking > 0 and not (is_ahead or progress.starts_unanswered):
+        progress.answer_wait = asking  # neither queue can take the task before the answer has come
+        query.compute_wait_seconds = max(query.compute_wait_seconds, asking * tick)
+        query.uplink_wait_seconds = max(query.uplink_wait_seconds, asking * tick)
 
 
 @compiled_inline
@@ -127,7 +135,9 @@ def start_as_answered(state: State, fleet: Fleet) -> bool:
     result.started = result.left_cpu = result.sending = result.left_device = task.time
     end_task(state.conditions[0], fleet, task, result, np.inf)  # until it proves to be in time
     kind, edge = query.placement.kind, query.placement.edge
-    ready = task.time + state.conditions[0].query_round_trip * fleet.devices[task.device].asks
+    ready = task.time + state.progress[index].answer_wait
+    if state.progress[index].starts_unanswered:  # so it cannot be set aside
+        result.placement.reason = Reason.NONE
     if kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0:
         compute(state, fleet, index, ready, 1.0)
         return False

@@ -1,0 +1,81 @@
+"""Which tasks start without waiting a round trip for the service's answer, by the SDK's rules.
+
+A burst's queries go together, so each of those waits one round trip.
+"""
+
+from edgepick_policy.jit.compiled import Array, Record, compiled
+from edgepick_policy.model.objective import in_time
+from edgepick_policy.model.routes import in_reach
+from edgepick_policy.model.time import SECONDS_IN_AN_HOUR, return_delay_seconds
+
+STEADY_GAPS, PERIOD_TOLERANCE = 3, 0.2
+PERIOD_MEMORY = 8  # gaps
+LIKE_FACTOR, DEADLINE_TOLERANCE = 1.5, 0.2
+
+
+@compiled
+def _is_near(one: float, other: float) -> bool:
+    return one <= LIKE_FACTOR * other and other <= LIKE_FACTOR * one
+
+
+@compiled
+def _is_like(task: Record, announced: Record) -> bool:
+    is_as_urgent = abs(task.deadline_seconds / announced.deadline_seconds - 1) <= DEADLINE_TOLERANCE
+    return (
+        is_as_urgent
+        and _is_near(task.size_bits, announced.size_bits)
+        and _is_near(task.cycles, announced.cycles)
+    )
+
+
+@compiled
+def _is_on_time(rhythm: Record, gap: float) -> bool:
+    """By a steady period, which it also learns."""
+    was_steady = rhythm.steady_gaps >= STEADY_GAPS
+    if not (gap > 0 and abs(gap - rhythm.period) <= PERIOD_TOLERANCE * rhythm.period):
+        rhythm.period, rhythm.steady_gaps = gap, 1
+        return False
+    rhythm.steady_gaps += 1
+    rhythm.period += (gap - rhythm.period) / min(rhythm.steady_gaps, PERIOD_MEMORY)
+    return was_steady
+
+
+@compiled
+def was_asked_ahead(rhythm: Record, task: Record, query: Record) -> bool:
+    """If so, the query gets the size and work that were announced: those of its kind's last task."""
+    has_last = rhythm.deadline_seconds > 0
+    was_asked = has_last and _is_on_time(rhythm, task.time - rhythm.time) and _is_like(task, rhythm)
+    if was_asked:
+        query.size_bits, query.cycles = rhythm.size_bits, rhythm.cycles
+    rhythm.time, rhythm.deadline_seconds = task.time, task.deadline_seconds
+    rhythm.size_bits, rhythm.cycles = task.size_bits, task.cycles
+    return was_asked
+
+
+@compiled
+def _idle_cost(query: Record, edge: Record) -> float:
+    upload, work = query.size_bits / edge.uplink_bits_per_second, query.cycles / edge.cpu_hz
+    back = return_delay_seconds(edge.round_trip_seconds, query.result_bits, edge.downlink_bits_per_second)
+    money = query.seconds_per_money * edge.price_per_hour / SECONDS_IN_AN_HOUR
+    return upload * (1 + query.surcharge_per_upload_second) + work * (1 + money) + back
+
+
+@compiled
+def knows_answer(query: Record, edges: Array) -> bool:
+    """If so, the query is left with that one option, as it only tells the service where the task went."""
+    if query.split_count:
+        return False
+    places, is_local_best = int(query.cpu_hz > 0), query.cpu_hz > 0
+    run = query.cycles / query.cpu_hz
+    is_local_best &= in_time(query.compute_wait_seconds + run, query.deadline_seconds)
+    local_cost = (
+        query.compute_wait_seconds + run * (1 + query.surcharge_per_compute_second) + query.surcharge_seconds
+    )
+    for edge in edges:
+        if in_reach(query, edge):
+            places, is_local_best = places + 1, is_local_best and local_cost <= _idle_cost(query, edge)
+    if is_local_best:
+        query.may_drop = False
+        for edge in edges:
+            edge.uplink_bits_per_second = 0.0
+    return is_local_best or (places == 1 and not query.may_drop)
