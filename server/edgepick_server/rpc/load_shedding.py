@@ -57,7 +57,7 @@ class LoadShedder:
         self._shed = shed
         self._queue: FairQueue[_Job] = FairQueue()
         self._worker: asyncio.Task[None] | None = None
-        self._rush_ends = self._worked_until = 0.0
+        self._rush_ends = self._rush_lasts_until = self._worked_until = 0.0
         self._arrivals = 0
         self._backlog_seconds = 0.0
         self._shed_sites: set[str] = set()  # since the last tick
@@ -104,10 +104,13 @@ class LoadShedder:
     def _is_keeping_up(self) -> bool:
         if self._worker:
             return False
-        if monotonic() - self._worked_until > _IDLE_SECONDS:
+        now = monotonic()
+        if now - self._worked_until > _IDLE_SECONDS:
             self._rush_ends = thread_time() + _RUSH_SECONDS
-            return True
-        return thread_time() < self._rush_ends
+            self._rush_lasts_until = now + _RUSH_SECONDS
+        elif now >= self._rush_lasts_until:  # CPU time is costly to read, and cannot outrun the clock
+            self._rush_lasts_until = now + self._rush_ends - thread_time()
+        return now < self._rush_lasts_until
 
     def _start_worker(self) -> None:
         if not self._worker:

@@ -20,7 +20,7 @@ from edgepick_server.refusals import BadRequest, Exhausted, Refusal
 from edgepick_server.rpc.call import Call
 from edgepick_server.rpc.drain import Drain
 from edgepick_server.rpc.load_shedding import LoadShedder
-from edgepick_server.rpc.parties import NEWCOMERS, Party, party_of
+from edgepick_server.rpc.parties import NEWCOMERS, party_of
 from edgepick_server.rpc.streams import StreamLimit
 from edgepick_server.slices import Sliced
 from edgepick_server.state.sites import Sites
@@ -71,18 +71,25 @@ class Service:
         call: Call,
         caller: Caller,
     ) -> bytes:
-        def work() -> Sliced[bytes]:
-            response = answer(self._parse(request_type, data), caller)
-            return response if isinstance(response, bytes) else (yield from response)
-
-        def find_party() -> Party:
-            return party_of(self._sites, caller, data, is_batch=request_type is pb.BatchDecideRequest)
-
+        work, is_batch = self._work(request_type, answer, data, caller), request_type is pb.BatchDecideRequest
         try:
-            return await self._shedder.run(work(), call, len(data), find_party)
+            return await self._shedder.run(
+                work, call, len(data), lambda: party_of(self._sites, caller, data, is_batch=is_batch)
+            )
         except Exhausted as refusal:
             self._log_unread(refusal)
             raise
+
+    def _work(
+        self,
+        request_type: type[Request],
+        answer: Callable[[Request, Caller], bytes | Sliced[bytes]],
+        data: bytes,
+        caller: Caller,
+    ) -> Sliced[bytes]:
+        """Not a closure, whose annotations would be worked out on every call."""
+        response = answer(self._parse(request_type, data), caller)
+        return response if isinstance(response, bytes) else (yield from response)
 
     async def _report_load(self, data: bytes, _call: Call, caller: Caller) -> bytes:
         """Never waits or is shed, or an overloaded server would take its edges for silent."""
