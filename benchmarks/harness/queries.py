@@ -4,9 +4,11 @@ from itertools import count
 from random import Random
 
 from edgepick.v1 import offloading_pb2 as pb
+from edgepick_policy.query import MAX_SPLITS
 
 LOAD_SAMPLES = 10
 _TASKS_PER_EDGE_SECOND = 30  # as in `standard`, which keeps an edge about three quarters busy
+_AIR_SPEEDUP = 50  # so that one access point can carry the whole site
 _BODIES = 5000  # divided among the edges
 _task_numbers = count()  # one for the process, so that no query is ever taken for a retry
 _site_numbers = count()
@@ -35,12 +37,32 @@ def draw_query(random: Random, edges: int = 5, speedup: float = 1.0) -> pb.Decid
     )
 
 
+def add_features(query: pb.DecideRequest) -> None:
+    """Batching edges, surcharges, an access point, and as many splits as a task may have."""
+    task, device = query.task, query.device
+    device.access_point, device.seconds_per_money = "hall", 1
+    device.surcharge_per_compute_second, device.surcharge_per_upload_second = 0.3, 0.1
+    for edge in query.edges:
+        edge.max_batch, edge.price_per_hour = 8, 1
+        edge.uplink_bits_per_second *= _AIR_SPEEDUP
+    for number in range(MAX_SPLITS):
+        share = (number + 1) / (MAX_SPLITS + 1)
+        task.splits.add(
+            name=f"layer-{number}",
+            device_cycles=share * task.cycles,
+            size_bits=(1 - share) ** 2 * task.size_bits,
+            edge_cycles=(1 - share) * task.cycles,
+        )
+
+
 class Queries:
     """One site's queries, each with a new task id. Making one costs the caller about a microsecond."""
 
-    def __init__(self, edges: int = 5, devices: int = 1000, busyness: float = 1.0) -> None:
+    def __init__(
+        self, edges: int = 5, devices: int = 1000, busyness: float = 1.0, featured: bool = False
+    ) -> None:
         self.site_id = f"site-{next(_site_numbers)}"
-        self._edges, self._busyness = edges, busyness
+        self._edges, self._busyness, self._featured = edges, busyness, featured
         self._askers = [
             pb.DecideRequest(site_id=self.site_id, device_id=f"device-{number}").SerializeToString()
             for number in range(devices)
@@ -54,10 +76,10 @@ class Queries:
         """
         random = Random(0)
         speedup = per_second / (_TASKS_PER_EDGE_SECOND * self._edges * self._busyness)
-        self._bodies = [
-            draw_query(random, self._edges, speedup).SerializeToString()
-            for _ in range(_BODIES // self._edges + 1)
-        ]
+        queries = [draw_query(random, self._edges, speedup) for _ in range(_BODIES // self._edges + 1)]
+        for query in queries if self._featured else ():
+            add_features(query)
+        self._bodies = [query.SerializeToString() for query in queries]
 
     def one(self) -> bytes:
         """Joined messages merge, and these parts are in the order that protobuf itself writes."""

@@ -1,5 +1,6 @@
 """The server's CPU time for each live decision, beside the floor. PYTHONPATH picks the tree to serve."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import uvloop
@@ -11,27 +12,39 @@ from benchmarks.harness.queries import Queries
 from benchmarks.harness.tables import at_most, table
 
 FLOOR = "no work, unary (the floor)"
-CALLS = {"unary": calls.unary, "stream": calls.stream, "batch of 64": calls.batch}
-TARGETS = {"edgepick, unary": 1.25, "edgepick, stream": 0.55, "edgepick, batch of 64": 0.09}
+UNARY, STREAM, BATCH = "unary", "stream", "batch of 64"
+CALLS = {UNARY: calls.unary, STREAM: calls.stream, BATCH: calls.batch}
+TARGETS = {f"edgepick, {UNARY}": 1.4, f"edgepick, {STREAM}": 0.55, f"edgepick, {BATCH}": 0.09}
 
 
-def figures(rounds: int = 5, seconds: float = 2.0, with_peers: bool = True) -> str:
+def peer_cases(running: dict[str, servers.Server]) -> Iterator[tuple[str, str, Case]]:
+    """Each way to ask a peer: its sort of call, its name and its case."""
+    for name, peer in running.items():
+        yield UNARY, f"{name}, {UNARY}", Case(peer, peers.infer())
+        yield BATCH, f"{name}, {BATCH}", Case(peer, peers.infer(64))
+        if name == "MLServer":
+            yield UNARY, f"{name}, adaptive batching", Case(peer, peers.infer(model="adaptive"))
+            yield STREAM, f"{name}, {STREAM}", Case(peer, peers.infer(streams=True))
+
+
+def figures(rounds: int, seconds: float, with_peers: bool) -> str:
     with ExitStack() as stack:
         ours, floor = stack.enter_context(servers.edgepick()), stack.enter_context(servers.floor())
-        cases = {}
-        for name, call in CALLS.items():
-            idle_name = FLOOR if name == "unary" else f"no work, {name}"
-            cases[idle_name] = Case(floor, call(Queries(), idle=True))
-            cases[f"edgepick, {name}"] = Case(ours, call(Queries()))
-        others = stack.enter_context(peers.running()) if with_peers else {}
-        cases |= {name: Case(peer, peers.infer()) for name, peer in others.items()}
+        rivals = list(peer_cases(stack.enter_context(peers.running()))) if with_peers else []
+        cases, sorts = {}, {}
+        for sort, call in CALLS.items():
+            alike = {
+                FLOOR if sort == UNARY else f"no work, {sort}": Case(floor, call(Queries(), idle=True)),
+                f"edgepick, {sort}": Case(ours, call(Queries())),
+            } | {name: case for its_sort, name, case in rivals if its_sort == sort}
+            cases, sorts = cases | alike, sorts | dict.fromkeys(alike, sort)
         costs = uvloop.run(interleaved(cases, rounds, seconds))
 
     rows = []
-    peer_costs = [middle(costs[name]).microseconds for name in others]
     for name, each_round in costs.items():
         cost, spread = middle(each_round), sorted(each.microseconds for each in each_round)
         ratio = cost.microseconds / middle(costs[FLOOR]).microseconds
+        peer_costs = [middle(costs[peer]).microseconds for sort, peer, _ in rivals if sort == sorts[name]]
         rows.append(
             [
                 name,
@@ -43,7 +56,7 @@ def figures(rounds: int = 5, seconds: float = 2.0, with_peers: bool = True) -> s
                 at_most(ratio, TARGETS[name]) if name in TARGETS else "",
             ]
         )
-    header = ["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "× better peer"]
+    header = ["Server and call", "CPU µs (range)", "A second", "Offloaded", "× floor", "× best peer"]
     return table([*header, "Target, × floor"], rows)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from benchmarks.harness.tables import table
+from benchmarks.harness.tables import at_most, table
 from edgepick_cli.commands.calibrate import calibrate
 from edgepick_cli.commands.check import check
 from edgepick_cli.output.report import Recorder, write_comparison_report
@@ -47,6 +47,7 @@ device = { column = "device" }
 """
 TASKS_A_SECOND_FOR_AN_EDGE, MOST_FROM_A_DEVICE = 25, 4  # near what each can serve
 MOST_PAIRS = 100_000  # of a task and an edge, where each takes Python's time: in a log, and in a step
+TARGETS = {"`calibrate`": 200, "a Gymnasium step": 100}  # microseconds, at 256 edges
 
 
 class Size(NamedTuple):
@@ -78,7 +79,7 @@ def write_log(folder: Path, size: Size, tasks: Any) -> None:
     hz, rates = rng.uniform(1e9, 3e9, size.devices).tolist(), rng.uniform(1e7, 6e7, size.devices).tolist()
     edge = {"cpu_hz": 2e10, "round_trip_seconds": 0.01, "workers": 1, "fifo": False, "load_history": [1] * 10}
     edge |= dict.fromkeys(("downlink_bits_per_second", "queued_seconds", "load_age_seconds"))
-    same = {"version": 1, "type": "decision", "site_id": "", "policy_version": "", "load_period_seconds": 0.1}
+    same = {"version": 1, "type": "decision", "site_id": "", "policy_version": ""}
     idle = {"compute_wait_seconds": 0, "uplink_wait_seconds": 0, "cannot_run": False}
     with (folder / "decisions-1.jsonl").open("wb") as file:
         for i, (time, device, bits, cycles) in enumerate(
@@ -90,6 +91,7 @@ def write_log(folder: Path, size: Size, tasks: Any) -> None:
                 "device_id": f"d{device}",
                 "task_id": str(i),
                 "decision_id": str(i),
+                "placement": "edge",
                 "edge_id": "e0",
                 "task": {
                     "kind": "",
@@ -100,6 +102,8 @@ def write_log(folder: Path, size: Size, tasks: Any) -> None:
                 },
                 "device": idle | {"cpu_hz": hz[device]},
                 "edges": [link | {"edge_id": f"e{e}"} for e in range(size.edges)],
+                "options": [],
+                "load_period_seconds": 0.1,
             }
             file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 
@@ -156,8 +160,12 @@ def figures() -> str:
         list(measure(Size(10, 1, 10_000), Path(folder)))  # loads the compiled code
         columns = [dict(measure(size, Path(folder))) for size in SIZES]
     header = ["CPU µs for a task", *(f"{devices:,} × {edges} × {tasks:,}" for devices, edges, tasks in SIZES)]
-    rows = ([name, *(f"{column[name]:,.1f}" for column in columns)] for name in columns[0])
-    return f"The columns are devices × edges × tasks.\n\n{table(header, rows)}"
+    widest = [column for column, size in zip(columns, SIZES, strict=True) if size.edges == 256]
+    verdicts = {name: at_most(max(each[name] for each in widest), most) for name, most in TARGETS.items()}
+    rows = (
+        [name, *(f"{each[name]:,.1f}" for each in columns), verdicts.get(name, "")] for name in columns[0]
+    )
+    return f"The columns are devices × edges × tasks.\n\n{table([*header, 'Target, 256 edges'], rows)}"
 
 
 if __name__ == "__main__":

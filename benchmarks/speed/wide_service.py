@@ -16,20 +16,22 @@ from benchmarks.harness import calls, servers
 from benchmarks.harness.callers import CHANNEL_OPTIONS, Case, interleaved, middle
 from benchmarks.harness.queries import Queries
 from benchmarks.harness.servers import Server
-from benchmarks.harness.tables import table
+from benchmarks.harness.tables import at_most, table
 from edgepick_cli.replay.replayer import Replayer
 from edgepick_client import Credentials
 from edgepick_simulator.scenario.loading import load_scenario
 from edgepick_simulator.workload.episode import draw_episode
 
+PLAIN, LOGGED, LOG_TARGET = "5 edges, 1,000 devices", "the decision log", 1.5
 SITES = {
-    "5 edges, 1,000 devices": {},
+    PLAIN: {},
     "1 edge": {"edges": 1},
     "32 edges": {"edges": 32},
     "256 edges": {"edges": 256},
     "10 devices": {"devices": 10},
     "100,000 devices": {"devices": 100_000},
     "a ledger 10 times as busy": {"busyness": 10},
+    "batching, surcharges, an access point and 16 splits": {"featured": True},
 }
 REPLAYED = [(10, 1), (50, 5), (1000, 32), (100_000, 256)]  # devices and edges
 REPLAYED_TASKS = 2000
@@ -56,15 +58,15 @@ def introduce(server: Server, queries: Queries, devices: int) -> None:
             channel.unary_unary(batch.method)(batch.message())
 
 
-def row(name: str, server: Server, queries: Queries, rounds: int, seconds: float) -> list[str]:
+def microseconds(server: Server, queries: Queries, rounds: int, seconds: float) -> list[float]:
     cases = [
         Case(server, calls.unary(queries)),
         Case(server, calls.stream(queries)),
         Case(server, calls.batch(queries), callers=1),  # 32 of the widest would be shed
     ]
     # One after another, as they share a site, whose pace is set for each.
-    costs = [uvloop.run(interleaved({name: case}, rounds, seconds))[name] for case in cases]
-    return [name, *(f"{middle(each).microseconds:,.0f}" for each in costs)]
+    costs = [uvloop.run(interleaved({"": case}, rounds, seconds))[""] for case in cases]
+    return [middle(each).microseconds for each in costs]
 
 
 def replay_row(server: Server, devices: int, edges: int, folder: Path) -> list[str]:
@@ -88,24 +90,28 @@ def replay_row(server: Server, devices: int, edges: int, folder: Path) -> list[s
 
 
 def figures(rounds: int = 3, seconds: float = 0.5) -> str:
-    rows = []
+    costs = {}
     with TemporaryDirectory() as name:
         folder = Path(name)
         with servers.edgepick() as server:
             for site, shape in SITES.items():
                 queries = Queries(**shape)
                 introduce(server, queries, shape.get("devices", 0))
-                rows.append(row(site, server, queries, rounds, seconds))
+                costs[site] = microseconds(server, queries, rounds, seconds)
             replay_row(server, *REPLAYED[0], folder)  # loads the compiled code
             replays = [replay_row(server, *size, folder) for size in REPLAYED]
         queries = Queries()
         with secured(folder, queries.site_id) as server:
-            rows.append(row("TLS and a token", server, queries, rounds, seconds))
+            costs["TLS and a token"] = microseconds(server, queries, rounds, seconds)
         with servers.edgepick(f"--decision-log={folder / 'log'}") as server:
-            rows.append(row("the decision log", server, Queries(), rounds, seconds))
+            costs[LOGGED] = microseconds(server, Queries(), rounds, seconds)
+    verdicts = {LOGGED: at_most(costs[LOGGED][-1] / costs[PLAIN][-1], LOG_TARGET, " × the first row")}
+    rows = [[name, *(f"{each:,.0f}" for each in row), verdicts.get(name, "")] for name, row in costs.items()]
     return "\n\n".join(
         [
-            table(["Server CPU µs for a decision", "Unary", "Stream", "Batch of 64"], rows),
+            table(
+                ["Server CPU µs for a decision", "Unary", "Stream", "Batch of 64", "Target, batched"], rows
+            ),
             table(["`replay`: devices × edges", "Client CPU µs for a task", "Server CPU µs"], replays),
         ]
     )

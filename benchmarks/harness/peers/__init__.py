@@ -21,6 +21,7 @@ from edgepick_policy.policy import DEFAULT_POLICY_FILE
 
 PEERS = {"KServe": ["kserve==0.21.0", "uvloop"], "MLServer": ["mlserver==1.7.1", "uvloop==0.21.0"]}
 OPTIONS = 6  # the device and five edges
+_REQUESTS = 200  # that differ
 _HERE, _FOLDER = Path(__file__).parent, BUILD / "peers"
 _WEIGHTS = load_file(DEFAULT_POLICY_FILE)
 
@@ -50,11 +51,11 @@ def draw_inputs(count: int) -> np.ndarray:
     return np.random.default_rng(0).random((count, OPTIONS, _WEIGHTS["weights_1"].shape[1]), np.float32)
 
 
-def request_for(inputs: np.ndarray):
+def request_for(inputs: np.ndarray, model: str = "policy"):
     """As raw bytes, the cheapest form that the protocol has."""
     tensor = pb.Tensor(name="inputs", datatype="FP32", shape=inputs.shape)
     return pb.ModelInferRequest(
-        model_name="policy", id="task", inputs=[tensor], raw_input_contents=[inputs.tobytes()]
+        model_name=model, id="task", inputs=[tensor], raw_input_contents=[inputs.tobytes()]
     )
 
 
@@ -62,13 +63,16 @@ def values_in(response) -> np.ndarray:
     return np.frombuffer(response.raw_output_contents[0], np.float32)
 
 
-def infer() -> Call:
-    expected = {request_for(each).SerializeToString(): values(_WEIGHTS, each) for each in draw_inputs(200)}
+def infer(size: int = 1, *, model: str = "policy", streams: bool = False) -> Call:
+    """`size` decisions in each request. Only MLServer streams, or has the model `adaptive`."""
+    tensors = draw_inputs(_REQUESTS * size).reshape(_REQUESTS, size * OPTIONS, -1)
+    expected = {request_for(each, model).SerializeToString(): values(_WEIGHTS, each) for each in tensors}
 
     def check(message: bytes, reply: bytes) -> list[bool]:
         answer = values_in(pb.ModelInferResponse.FromString(reply))
         if not abs(answer - expected[message]).max() < 1e-3:
             raise RuntimeError(f"a peer answered {answer}, where the networks give {expected[message]}")
-        return [answer.argmax() > 0]
+        return (answer.reshape(size, OPTIONS).argmax(axis=1) > 0).tolist()
 
-    return Call("/inference.GRPCInferenceService/ModelInfer", cycle(expected).__next__, check)
+    method = "ModelStreamInfer" if streams else "ModelInfer"
+    return Call(f"/inference.GRPCInferenceService/{method}", cycle(expected).__next__, check, streams)

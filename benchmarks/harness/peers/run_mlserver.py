@@ -18,13 +18,20 @@ class Network(MLModel):
         result = values(WEIGHTS, NumpyCodec.decode_input(payload.inputs[0]))
         return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("values", result)])
 
+    async def predict_stream(self, payloads):
+        async for payload in payloads:
+            yield await self.predict(payload)
+
 
 async def serve() -> None:
     settings = Settings(
         host="127.0.0.1", grpc_port=PORT, http_port=0, metrics_port=0, parallel_workers=0, debug=False
     )
-    await MLServer(settings).start([ModelSettings(name="policy", implementation=Network)])
+    plain = ModelSettings(name="policy", implementation=Network)
+    # Half of the callers fill a batch, so that the other half's calls are read meanwhile.
+    adaptive = ModelSettings(name="adaptive", implementation=Network, max_batch_size=16, max_batch_time=0.005)
+    await MLServer(settings).start([plain, adaptive])
 
 
-logging.disable(logging.INFO)
+logging.disable(logging.WARNING)
 uvloop.run(serve())
