@@ -26,6 +26,7 @@ REQUIRED = [
     "simulation.run_id",
 ]
 ABOVE_ZERO = [
+    "device.local_workers",
     "task.deadline_seconds",
     "task.importance",
     "device.cpu_hz",
