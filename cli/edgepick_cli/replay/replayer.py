@@ -55,18 +55,24 @@ class Replayer:
 
     def play(self, episode: Episode) -> Outcome:
         run_id = uuid4().hex  # so that the server starts an empty ledger
-        with closing(DecisionStream(self._channel, self._timeout_seconds)) as stream:
-            simulation = Simulation(episode, self._devices_wait(stream, episode))
-            while (query := simulation.next_query()) is not None:
+        simulation = Simulation(episode, self._devices_wait(episode))
+        query = simulation.next_query()  # which may compile for longer than a stream may be idle
+        with self._stream() as stream:
+            while query is not None:
                 simulation.place(self._ask(stream, query, run_id))
+                query = simulation.next_query()
         return simulation.outcome()
 
-    def _devices_wait(self, stream: DecisionStream, episode: Episode) -> bool:
+    def _stream(self) -> closing[DecisionStream]:
+        return closing(DecisionStream(self._channel, self._timeout_seconds))
+
+    def _devices_wait(self, episode: Episode) -> bool:
         """Whether asking takes time. That depends on the policy, which only an answer names."""
         if not episode.conditions["query_round_trip"][0]:
             return False
         if not self.policy_version and (query := Simulation(episode).next_query()):
-            self._ask(stream, query, uuid4().hex)
+            with self._stream() as stream:
+                self._ask(stream, query, uuid4().hex)
             self.latencies_seconds.pop()
         return self.policy_version not in RULES or rule_policy(self.policy_version).needs_service
 
