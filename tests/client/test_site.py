@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from contextlib import ExitStack, suppress
 from itertools import product
+from random import Random
 from time import sleep
 
 import pytest
@@ -142,6 +143,23 @@ def test_a_new_edge_gets_tasks_of_its_kinds_at_its_address_from_a_device_that_wa
     site.wait_for_reports()
     places = first_places(device.run(TASK, remote=remote) for _ in range(60))
     assert (places["new"] > 30, places["other"]) == (True, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("better", ["a", "new"], ids=["faster", "new"])
+def test_a_device_that_has_stopped_asking_still_finds_a_better_edge(site, better):
+    def run():
+        sleep(random.uniform(0, 0.01))  # so that it has no steady period
+        return device.run(TASK, local=lambda: sleep(EDGE_SECONDS), remote=site.remote).decision
+
+    seconds, random = {"a": 2 * EDGE_SECONDS}, Random(0)
+    site.add_edges("a", handler=lambda: sleep(seconds["a"]))
+    site.wait_for_reports()
+    device = site.device()
+    eventually(lambda: run().basis == "known")
+    seconds[better] = EDGE_SECONDS / 10
+    site.add_edges(*{better} - {"a"}, handler=lambda: sleep(seconds[better]))
+    eventually(lambda: all(run().edge_id == better for _ in range(5)))
 
 
 def knows_times(device):
