@@ -43,7 +43,7 @@ _EDGES, _TASK, _RESULT = ["a", "b"], Task("frame", 1e4, deadline_seconds=2), Tim
 Seconds = Annotated[float, Parameter(validator=Number(gte=0.5))]
 
 
-def main(*, stream_seconds: Seconds = 3, bursts: Count = 3, fleet_seconds: Seconds = 30) -> int:
+def main(*, stream_seconds: Seconds = 3, bursts: Count = 3, fleet_seconds: Seconds = 25) -> int:
     """Measure streams, bursts and a fleet, through a relay that gives the service a round trip of 20 ms.
 
     Parameters

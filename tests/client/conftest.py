@@ -25,6 +25,6 @@ class Clock:
 def clock(monkeypatch):
     """What devices and edges time their tasks by."""
     clock = Clock()
-    for module in ("device.asking", "device.attempt", "device.job", "edge.workers"):
+    for module in ("device.attempt", "device.job", "edge.workers"):
         monkeypatch.setattr(f"edgepick_client.{module}.monotonic", lambda: clock.now)
     return clock

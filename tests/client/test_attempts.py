@@ -151,7 +151,7 @@ def test_a_task_that_is_cancelled_while_it_waits_for_a_local_worker_is_skipped(s
     assert ends == [(pb.PLACEMENT_LOCAL, True, True, True), (pb.PLACEMENT_LOCAL, True, True, False)]
 
 
-def test_a_task_that_is_cancelled_while_it_waits_for_its_decision_gives_the_booking_back(service, clock):
+def test_a_task_that_is_cancelled_while_it_waits_for_its_decision_gives_the_booking_back(service):
     async def main():
         async with AsyncDevice(service.target, "robot", ["a"]) as device:
             asking = asyncio.create_task(device.run(TASK, remote=pytest.fail))

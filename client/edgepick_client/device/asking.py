@@ -72,7 +72,7 @@ class Asker:
         if has_unanswered:
             device.has_unanswered, device.local_workers = True, self._queues.local_workers
         answer = self.connection.ask(request, budget_seconds, now + budget_seconds)
-        if not isinstance(answer, str):
+        if (ahead_seconds or not is_awaited) and not isinstance(answer, str):  # or else its task times it
             answer.add_done_callback(partial(self._time_round_trip, now))
         return answer
 

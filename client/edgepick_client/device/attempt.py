@@ -122,6 +122,8 @@ class Attempt:
         response = device._connection.collect(answer, now - self._asked_at, self._budget_seconds)
         if isinstance(response, str):
             return self._fall_back(response, now)
+        if self._basis == "asked":
+            device._connection.note_round_trip(now - self._asked_at)
         with device._lock:
             device._known.note_answer(self._task.kind, response, now)
         if response.placement == pb.PLACEMENT_NONE and device._connection.has_just_returned(now):
