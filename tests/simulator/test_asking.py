@@ -34,16 +34,22 @@ def test_each_task_of_a_burst_waits_one_round_trip():
     assert waits([task(0)] * 10)[1] == [0.25] * 10
 
 
-@pytest.mark.parametrize(("mbit", "delay"), [(1, 1), (0.5, 0.875)])
-def test_a_device_that_would_beat_an_idle_edge_starts_at_once(mbit, delay):
-    episode = episode_of([task(mbit=mbit)], edges=FAST, query_round_trip_ms=250)
-    assert delays_of(simulate(episode, load_policy("booking")).tasks) == [delay]
+def test_a_device_that_would_beat_an_idle_edge_asks_only_now_and_then():
+    arrivals = [0, 0.5, 0.625, 0.875, 1, 1.25, 1.375, 1.625, 1.75, 2.5]
+    tasks = [task(at, work=0.125, mbit=1) for at in [*arrivals, 20]]
+    assert waits(tasks, LOCAL)[1] == [0.25, *[0] * 7, 0.25, 0, 0.25]
+
+
+def test_a_device_asks_while_an_edge_could_be_quicker():
+    assert waits([task(0, work=0.125), task(1, work=0.125)], LOCAL)[1] == [0.25, 0.25]
+
+
+def test_a_task_that_starts_unasked_stays_on_its_device_whatever_the_policy():
+    tasks = [task(0, work=0.125, mbit=9), task(1, work=0.125, mbit=9)]
+    episode = episode_of(tasks, edges=FAST, query_round_trip_ms=250)
+    assert delays_of(simulate(episode, load_policy("booking")).tasks) == [0.375, 0.125]
 
 
 @pytest.mark.parametrize(("may_drop", "wait"), [(False, 0), (True, 0.25)])
 def test_a_task_with_one_place_to_go_starts_at_once_unless_it_may_be_given_up(may_drop, wait):
-    assert waits([task()], kinds=[{"runs_on": "edge", "may_drop": may_drop}])[1] == [wait]
-
-
-def test_a_device_that_would_be_late_asks_whether_to_give_up():
-    assert waits([task(deadline=0.5)], LOCAL, edges=[], kinds=[{"may_drop": True}])[1] == [0.25]
+    assert waits([task(0), task(1)], kinds=[{"runs_on": "edge", "may_drop": may_drop}])[1] == [0.25, wait]

@@ -5,12 +5,14 @@ A burst's queries go together, so each of those waits one round trip.
 
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.model.objective import in_time
+from edgepick_policy.model.placement import NO_EDGE, Place, Reason
 from edgepick_policy.model.routes import in_reach
 from edgepick_policy.model.time import SECONDS_IN_AN_HOUR, return_delay_seconds
 
 STEADY_GAPS, PERIOD_TOLERANCE = 3, 0.2
 PERIOD_MEMORY = 8  # gaps
 LIKE_FACTOR, DEADLINE_TOLERANCE = 1.5, 0.2
+FRESH_SECONDS, MOST_UNASKED = 2.0, 7  # for which an answer counts, and local tasks in a row
 
 
 @compiled
@@ -61,21 +63,42 @@ def _idle_cost(query: Record, edge: Record) -> float:
 
 
 @compiled
-def knows_answer(query: Record, edges: Array) -> bool:
-    """If so, the query is left with that one option, as it only tells the service where the task went."""
-    if query.split_count:
-        return False
-    places, is_local_best = int(query.cpu_hz > 0), query.cpu_hz > 0
-    run = query.cycles / query.cpu_hz
-    is_local_best &= in_time(query.compute_wait_seconds + run, query.deadline_seconds)
-    local_cost = (
+def note_answer(rhythm: Record, query: Record) -> None:
+    placement = query.placement
+    is_plain = placement.kind in (Place.LOCAL, Place.EDGE) and placement.reason == Reason.NONE
+    rhythm.answer_holds_until = query.now_seconds + FRESH_SECONDS if is_plain else 0.0
+    rhythm.answered_edge, rhythm.unasked = placement.edge, 0
+
+
+@compiled
+def _is_best_on_device(query: Record, edges: Array) -> bool:
+    run, has_edge = query.cycles / query.cpu_hz, False
+    cost = (
         query.compute_wait_seconds + run * (1 + query.surcharge_per_compute_second) + query.surcharge_seconds
     )
     for edge in edges:
         if in_reach(query, edge):
-            places, is_local_best = places + 1, is_local_best and local_cost <= _idle_cost(query, edge)
-    if is_local_best:
-        query.may_drop = False
-        for edge in edges:
-            edge.uplink_bits_per_second = 0.0
-    return is_local_best or (places == 1 and not query.may_drop)
+            if query.split_count or _idle_cost(query, edge) <= cost:
+                return False
+            has_edge = True
+    return in_time(query.compute_wait_seconds + run, query.deadline_seconds) or not (
+        has_edge or query.may_drop
+    )
+
+
+@compiled
+def knows_answer(rhythm: Record, query: Record, edges: Array) -> bool:
+    """Only while the service's last answer agrees. The query then only tells it where the task went."""
+    if query.now_seconds >= rhythm.answer_holds_until:
+        return False
+    if rhythm.answered_edge != NO_EDGE:
+        is_only_place = not (query.cpu_hz or query.may_drop or query.split_count)
+        for position, edge in enumerate(edges):
+            is_only_place &= in_reach(query, edge) == (position == rhythm.answered_edge)
+        return is_only_place
+    if rhythm.unasked >= MOST_UNASKED or not _is_best_on_device(query, edges):
+        return False
+    rhythm.unasked, query.may_drop = rhythm.unasked + 1, False
+    for edge in edges:
+        edge.uplink_bits_per_second = 0.0
+    return True

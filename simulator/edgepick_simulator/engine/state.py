@@ -61,9 +61,17 @@ STATION = record(
     visit=np.int32,
     next_station=np.int32,
 )
-# Of one kind on one device. The last four are of its latest task.
+# What a device remembers of one kind, to spare its tasks the wait for an answer.
 RHYTHM = record(
-    period=float, steady_gaps=int, time=float, size_bits=float, cycles=float, deadline_seconds=float
+    period=float,
+    steady_gaps=int,
+    time=float,  # these four are of its latest task
+    size_bits=float,
+    cycles=float,
+    deadline_seconds=float,
+    answered_edge=int,  # by the service's latest answer
+    answer_holds_until=float,
+    unasked=int,
 )
 AIR = record(now=float, next_event=float, first_station=int, next_to_act=int)  # of an access point
 

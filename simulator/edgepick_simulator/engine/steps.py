@@ -15,7 +15,7 @@ from edgepick_policy.learned.workspace import Workspace
 from edgepick_policy.ledger.arrays import LedgerArrays
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason, set_placement
 from edgepick_policy.model.records import NO_AIR
-from edgepick_simulator.engine.asking import knows_answer, was_asked_ahead
+from edgepick_simulator.engine.asking import knows_answer, note_answer, was_asked_ahead
 from edgepick_simulator.engine.charges import seconds_per_joule
 from edgepick_simulator.engine.device_queues import believed_wait, compute
 from edgepick_simulator.engine.edge_queues import expect, newest_sample, play_edge
@@ -106,7 +106,9 @@ def _write_query(state: State, fleet: Fleet, index: int) -> None:
     if conditions.defers_uploads:
         _write_splits_and_air(state, fleet, task)
     progress = state.progress[index]
-    progress.starts_unanswered = asking > 0 and knows_answer(query, state.query_edges)
+    progress.starts_unanswered = asking > 0 and knows_answer(
+        state.rhythms[task.device, task.kind], query, state.query_edges
+    )
     if asking > 0 and not (is_ahead or progress.starts_unanswered):
         progress.answer_wait = asking  # neither queue can take the task before the answer has come
         query.compute_wait_seconds = max(query.compute_wait_seconds, asking * tick)
@@ -136,7 +138,10 @@ def start_as_answered(state: State, fleet: Fleet) -> bool:
     end_task(state.conditions[0], fleet, task, result, np.inf)  # until it proves to be in time
     kind, edge = query.placement.kind, query.placement.edge
     ready = task.time + state.progress[index].answer_wait
-    if state.progress[index].starts_unanswered:  # so it cannot be set aside
+    is_unanswered = state.progress[index].starts_unanswered
+    if len(state.rhythms) and not (is_unanswered and kind == Place.LOCAL):
+        note_answer(state.rhythms[task.device, task.kind], query)
+    if is_unanswered:  # so it cannot be set aside
         result.placement.reason = Reason.NONE
     if kind == Place.LOCAL and fleet.device_hz[task.kind, task.device] > 0:
         compute(state, fleet, index, ready, 1.0)
