@@ -32,7 +32,8 @@ def without_released(records: Iterable[Decision | Outcome]) -> Iterator[Decision
                 key = by_task.get(_key(record, record.task_id), key)
             earlier = [take(key)] if key in held else []
             if not record.released:
-                yield from (*earlier, record)
+                yield from earlier
+                yield record
         elif record.ahead_seconds:
             held[key], by_task[_key(record, record.task_id)] = record, key
         else:
