@@ -101,7 +101,7 @@ def write_log(folder: Path, size: Size, tasks: Any) -> None:
                     "result_bits": 0,
                 },
                 "device": idle | {"cpu_hz": hz[device]},
-                "edges": [link | {"edge_id": f"e{e}"} for e in range(size.edges)],
+                "edges": [{"edge_id": f"e{e}"} | link for e in range(size.edges)],
                 "options": [],
                 "load_period_seconds": 0.1,
             }
