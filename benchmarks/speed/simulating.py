@@ -11,7 +11,7 @@ from edgepick_simulator.workload.episode import draw_episode
 
 RUNS = 5
 PEER_RATE = 3700
-TARGETS = {"greedy": 2_000_000, "booking": 2_000_000, "default": 200_000}
+TARGETS = {"greedy": 2_000_000, "booking": 2_000_000, "default": 400_000}
 
 
 def tasks_per_cpu_second(policy: str, episodes: int = 100) -> float:

@@ -8,16 +8,29 @@ from edgepick_cli.replay.messages import answer_from, request_for
 from edgepick_policy.jit.draws import id_key
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import LOCAL, Place, Placement, Reason, on_edge
-from edgepick_policy.query import Answer, Edge, Query
+from edgepick_policy.query import QUERY_FIELDS, SPLIT_FIELDS, Answer, Edge, Query, Split
 from servers import InProcess
 
 # Sevenths would not survive a float32, and no two fields are alike.
 FULL_EDGE = Edge(
     "full", 1 / 7, 2 / 7, 3 / 7, [4 / 7, 5 / 7], 3.0, Discipline.FIFO, 6 / 7, 8 / 7, 9 / 7, 10 / 7
-)
+)._replace(surcharge_seconds=23 / 7, price_per_hour=24 / 7, max_batch=5.0, batch_increment=1 / 11)
 FULL = Query(
     "d", "t", 11 / 7, 12 / 7, 13 / 7, 15 / 7, 16 / 7, [FULL_EDGE], 17 / 7, 18 / 7, 19 / 7, 20 / 7, 1 / 70
-)._replace(importance=22 / 7, may_drop=True, kind="detect")
+)._replace(
+    importance=22 / 7,
+    may_drop=True,
+    kind="detect",
+    has_unanswered=True,
+    local_workers=6.0,
+    ahead_seconds=25 / 7,
+    surcharge_seconds=26 / 7,
+    surcharge_per_compute_second=27 / 7,
+    surcharge_per_upload_second=29 / 7,
+    seconds_per_money=30 / 7,
+    access_point="hall",
+    splits=[Split("cut", 31 / 7, 32 / 7, 33 / 7)],
+)
 BARE = Query("d", "", 0.0, 0.0, 0.0, 1.0, 0.0, [Edge("bare", 1.0, 0.0, load_history=[])])
 ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, Discipline.EQUAL, 0.0, 0.0, 0.0, 0.0)])
 
@@ -26,10 +39,10 @@ ZEROS = BARE._replace(edges=[Edge("zeros", 1.0, 0.0, 0.0, [0.0], 1.0, Discipline
 def test_a_query_reaches_the_servers_policy_unchanged(query):
     request = pb.DecideRequest.FromString(request_for(query, "run").SerializeToString())
     record, edges = InProcess().read(request, now=99.0)
-    numbers = {
-        name: float(record[name]) for name in set(Query._fields) - {"device_id", "task_id", "kind", "edges"}
-    }
-    numbers["may_drop"] = bool(numbers["may_drop"])
+    numbers = {field.name: field.type(record[field.name]) for field in QUERY_FIELDS}
+    for position, (_, *parts) in enumerate(query.splits):
+        assert [record[f"split_{field.name}"][position] for field in SPLIT_FIELDS] == parts
+    assert (record["split_count"], bool(record["air_key"])) == (len(query.splits), bool(query.access_point))
     assert repr(query._replace(edges=edges, **numbers)) == repr(query)  # exact, and NaN equals NaN
     assert record["kind_key"] == id_key(query.kind)
     assert (record["device_key"], record["task_key"]) == (id_key(query.device_id), id_key(query.task_id))
