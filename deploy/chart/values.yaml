@@ -1,4 +1,4 @@
-# Required: the image built from the project's Dockerfile, such as registry.example.com/edgepick:0.1.0.
+# Required: the image built from the project's Dockerfile, such as registry.example.com/edgepick:0.2.0.
 image: ""
 imagePullSecrets: []  # names of Secrets
 
