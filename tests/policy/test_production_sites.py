@@ -93,6 +93,12 @@ def test_surcharges_may_be_given_as_rates(name, rates, place):
     assert ask(load_policy(name), asked).placement.kind == place
 
 
+@pytest.mark.parametrize("name", [*POLICIES, "two-choices"])
+def test_a_dear_edge_that_is_in_time_beats_a_cheap_one_that_is_late(name):
+    edges = [edge("cheap"), edge("dear", cpu_hz=2e9, surcharge_seconds=0.7)]
+    assert ask(load_policy(name), query(deadline=0.9, edges=edges)).placement.edge == 1
+
+
 def test_a_task_is_given_up_if_it_would_cost_more_than_its_miss():
     asked = query(deadline=2, may_drop=True, edges=[edge(surcharge_seconds=100)])
     assert ask(load_policy("default"), asked).placement.kind == Place.DROP

@@ -33,8 +33,11 @@ def home_route(routes: Array, task: Record, device: Record) -> int:
 
 
 @compiled
-def sooner(routes: Array, first: int, second: int) -> int:
+def sooner(routes: Array, task: Record, first: int, second: int) -> int:
+    """Surcharges count as time, but never put a late route before one that is in time."""
     a, b = routes[first], routes[second]
+    if in_time(a.delay, task.deadline) != in_time(b.delay, task.deadline):
+        return first if a.delay < b.delay else second
     cost, other_cost = a.delay + a.surcharge, b.delay + b.surcharge
     if cost == other_cost:
         return first if mix(a.tie_break, 0) <= mix(b.tie_break, 0) else second
@@ -45,7 +48,7 @@ def sooner(routes: Array, first: int, second: int) -> int:
 def soonest(routes: Array, task: Record) -> Record:
     best = 0
     for i in range(task.route_count):
-        best = sooner(routes, best, i)
+        best = sooner(routes, task, best, i)
     return routes[best]
 
 
@@ -95,7 +98,7 @@ def one_choice(query: Record, task: Record, routes: Array) -> None:
 @compiled
 def two_choices(query: Record, task: Record, routes: Array) -> None:
     first = draw_route(routes, task, NO_ROUTE)
-    offload_if_sooner(query, task, routes[sooner(routes, first, draw_route(routes, task, first))])
+    offload_if_sooner(query, task, routes[sooner(routes, task, first, draw_route(routes, task, first))])
 
 
 @compiled
