@@ -12,9 +12,8 @@ from edgepick_policy.ledger.overrun import learn_from_report
 from edgepick_policy.model.time import NEGLIGIBLE
 from edgepick_policy.query import HISTORY
 
-BATCH_TRUST = (
-    0.65  # where tasks leave by the batch, much of a report's difference from the model is only timing
-)
+# Where tasks leave by the batch, much of a report's difference from the model is only timing.
+BATCH_TRUST = 0.65
 SAMPLE_FADE = 0.85  # the weight of a load sample beside the one after it
 SURPRISE_REPORTS = 16  # that the usual surprise is a mean of
 MISFIT_FADE = 0.97  # a lag is judged on about the last 30 reports, as any one of them fits many lags
