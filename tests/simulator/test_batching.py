@@ -79,3 +79,8 @@ def test_a_central_queue_gives_a_free_worker_a_whole_batch(rival):
 def test_an_edge_that_shares_equally_cannot_batch():
     with pytest.raises(UserError, match=r"edges\[0\]: max_batch needs sharing = 'fifo' or 'deadline'"):
         scenario(edges=[GPU | {"sharing": "equal"}])
+
+
+def test_batches_of_one_queue_as_larger_ones_do():
+    edges = [{"max_batch": 1}, {"max_batch": 2}, {"max_batch": 1, "sharing": "equal"}, {}]
+    assert [group.sharing for group in scenario(edges=edges).spec.edges] == ["fifo", "fifo", "equal", "equal"]

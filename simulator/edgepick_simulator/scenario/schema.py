@@ -131,8 +131,8 @@ class EdgeGroup(Settings):
     @model_validator(mode="before")
     @classmethod
     def _queues_if_it_batches(cls, table: Any) -> Any:
-        batches = isinstance(table, dict) and table.get("max_batch", 1) != 1
-        return {"sharing": "fifo"} | table if batches else table
+        """Even with batches of 1, so that a sweep of `max_batch` changes nothing else."""
+        return {"sharing": "fifo"} | table if isinstance(table, dict) and "max_batch" in table else table
 
     @model_validator(mode="after")
     def _can_batch(self) -> Self:
