@@ -48,6 +48,14 @@ def test_a_name_that_is_an_id_stands_for_that_one(site):
     assert stays(site("0,device-2,zone 1,device-2,ap-0")) == [[(0, 0)], [(0, 1)], [(0, 1), (1.5, 0)]]
 
 
+def test_the_name_of_a_group_stands_for_its_first_access_point(tmp_path):
+    (tmp_path / "moves.csv").write_text("t,who,ap\n0,a,hall\n1,a,dock\n2,a,attic\n")
+    names, trace = ["hall", "dock", "ap"], {"path": str(tmp_path / "moves.csv")} | COLUMNS
+    devices = {"access_points": names, "roaming": {"trace": trace, "gap_ms": 0}}
+    found = scenario(devices=[devices], access_points=[{"name": name} for name in names])
+    assert stays(found)[0] == [(0, 0), (1, 1), (2, 2)]
+
+
 def test_a_window_starts_where_the_earlier_rows_leave_a_device(site):
     assert stays(site("0,a,x 5,a,y 14,a,x", from_seconds=10, speedup=2))[0] == [(0, 1), (2.5, 0)]
 

@@ -59,9 +59,12 @@ def _random_moves(
 
 
 def _match(labels: Sequence[str], ids: Sequence[str]) -> Array:
-    """Where each label is among the ids. One that is not there takes the first that no label names."""
-    places, named = {name: place for place, name in enumerate(ids)}, set(labels)
-    free = (place for place, name in enumerate(ids) if name not in named)
+    """Where each label is among the ids. A group's name stands for its first. Others take those left."""
+    named = set(labels)
+    places = {name.removesuffix("-0"): place for place, name in enumerate(ids) if name not in named}
+    places |= {name: place for place, name in enumerate(ids)}
+    taken = {places.get(label) for label in labels}
+    free = (place for place in range(len(ids)) if place not in taken)
     return np.array([places[label] if label in places else next(free) for label in labels])
 
 
