@@ -152,6 +152,11 @@ def test_one_group_can_be_sized_beside_the_others(plan):
     assert plan(find="edges.old", text=text)["changes"] == {"edges.1.count": 2}
 
 
+def test_the_search_for_devices_ends_where_the_access_points_are_full():
+    changes = {"devices.count": 300, "devices.access_points": "ap", "access_points": [{"count": 2}]}
+    assert counts_to_search(load_scenario("phones", changes), "devices", None).highest == 2 * 2007
+
+
 def test_several_groups_keep_their_proportions():
     counts = counts_to_search(load_scenario("warehouse"), "devices", None)  # 24 robots and 16 cameras
     assert [list(counts.changes(total).values()) for total in (2, 40, 100)] == [[1, 1], [24, 16], [60, 40]]

@@ -1,6 +1,12 @@
 """Checks of a scenario's access points, and of the devices that use them."""
 
-from edgepick_simulator.scenario.schema import MAX_ACCESS_POINTS, AccessPointGroup, DeviceGroup, ScenarioSpec
+from edgepick_simulator.scenario.schema import (
+    MAX_ACCESS_POINTS,
+    MAX_DEVICES,
+    AccessPointGroup,
+    DeviceGroup,
+    ScenarioSpec,
+)
 from edgepick_simulator.traces.moves import MoveTrace
 
 MAX_STATIONS = 2007  # the most that one Wi-Fi access point can associate
@@ -9,6 +15,18 @@ MAX_VISITS = 20_000_000  # in one episode
 
 def access_points_of(spec: ScenarioSpec, devices: DeviceGroup) -> list[AccessPointGroup]:
     return [group for group in spec.access_points if group.name in (devices.access_points or ())]
+
+
+def room_at_access_points(spec: ScenarioSpec, numbers: set[int]) -> int:
+    """How many devices these groups can have, even if all that use access points had the fewest."""
+    points = {
+        number: sum(group.count for group in access_points_of(spec, devices))
+        for number, devices in enumerate(spec.devices)
+        if devices.access_points
+    }
+    if not numbers & points.keys():
+        return MAX_DEVICES
+    return MAX_STATIONS * min(points.values()) - sum(spec.devices[n].count for n in points.keys() - numbers)
 
 
 def check_moves(spec: ScenarioSpec, number: int, trace: MoveTrace) -> None:

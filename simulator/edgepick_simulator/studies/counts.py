@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edgepick_policy.errors import UserError, suggestion
 from edgepick_policy.query import MAX_EDGES
+from edgepick_simulator.scenario.access_points import room_at_access_points
 from edgepick_simulator.scenario.checks import MAX_TASKS, sends
 from edgepick_simulator.scenario.loading import Scenario
 from edgepick_simulator.scenario.schema import MAX_DEVICES, DeviceGroup, EdgeGroup
@@ -65,11 +66,11 @@ def counts_to_search(scenario: Scenario, find: str, up_to: int | None) -> Counts
 
 
 def _room_for_devices(scenario: Scenario, numbers: set[int]) -> int:
-    """How many these groups can have, even if all were of the busiest, within the limit on tasks."""
+    """How many these groups can have, even if all were of the busiest, within a scenario's limits."""
     spec, fixed, each = scenario.spec, 0.0, dict.fromkeys(numbers, 0.0)
-    for number in numbers & scenario.moves.keys():
+    if traced := numbers & scenario.moves.keys():
         raise UserError(
-            f"devices[{number}] roam by a trace, which fixes their number: give stay_seconds instead"
+            f"devices[{min(traced)}] roam by a trace, which fixes their number: give stay_seconds instead"
         )
     for k, (kind, trace) in enumerate(zip(spec.tasks, scenario.traces, strict=True)):
         fixed += len(trace.seconds) if trace else 0
@@ -86,4 +87,5 @@ def _room_for_devices(scenario: Scenario, numbers: set[int]) -> int:
                 else:
                     fixed += tasks * group.count
     stated = sum(spec.devices[number].count for number in numbers)
-    return max(stated, int((MAX_TASKS - fixed) / max(1.0, *each.values())))
+    by_tasks = int((MAX_TASKS - fixed) / max(1.0, *each.values()))
+    return max(stated, min(by_tasks, room_at_access_points(spec, numbers)))
