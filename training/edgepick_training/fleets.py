@@ -16,13 +16,9 @@ from edgepick_training.site_features import add_batching, add_shared_air, add_sp
 from edgepick_training.trainer import Syllabus
 
 TASKS_PER_EPISODE = 1000
-FEATURE_SHARES = {
-    add_batching: 0.22,
-    add_splits: 0.1,
-    add_shared_air: 0.16,
-    add_surcharges: 0.08,
-}  # of production sites
 PRODUCTION_SHARE = 0.42
+# Of those production sites.
+FEATURE_SHARES = {add_batching: 0.22, add_splits: 0.1, add_shared_air: 0.16, add_surcharges: 0.08}
 
 
 @dataclass

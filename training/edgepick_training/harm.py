@@ -28,7 +28,7 @@ class _Replay(NamedTuple):
     fleet: Fleet
     tasks: Array
     results: Array
-    surcharge: float  # in deadlines
+    miss_surcharge: float  # in deadlines
     terms: Array  # a TASK, to hand a task's deadline and importance to its booking
     queues: Array
     copies: Array
@@ -45,10 +45,8 @@ def _add(replay: _Replay, queue: Record, bookings: Array, index: int) -> Record:
     if server.trouble_from_seconds <= seconds < server.trouble_until_seconds and server.speed_in_trouble > 0:
         work /= server.speed_in_trouble
     terms.now, terms.deadline, terms.kind_key = task.time, deadline_of(conditions, task), task.kind
-    terms.importance, terms.miss_surcharge = (
-        fleet.kinds[task.kind].importance,
-        replay.surcharge * terms.deadline,
-    )
+    terms.importance = fleet.kinds[task.kind].importance
+    terms.miss_surcharge = replay.miss_surcharge * terms.deadline
     terms.lingers = LATE_STAY_DEADLINES * terms.deadline * conditions.late_tasks_run
     booking = bookings[add_booking(queue, bookings, device.key, result.left_device, work)]
     set_deadline(booking, terms, return_delay(conditions, fleet, task, edge))

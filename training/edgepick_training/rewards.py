@@ -15,7 +15,7 @@ DECISION = record(
     idle_cost=float,
     deadline=float,
     priced=bool,
-    surcharge=float,
+    miss_surcharge=float,
     price=float,
     contention=float,
 )
@@ -51,7 +51,7 @@ def rewards(outcome: Outcome, tasks: Array, decisions: Array, detours: Array, se
     priced = decisions["priced"]
     cost = results["cost_seconds"] / outcome.episode.tick_seconds / importance
     cost += (
-        np.where(priced, decisions["surcharge"], settings.drop_surcharge * decisions["deadline"])
+        np.where(priced, decisions["miss_surcharge"], settings.drop_surcharge * decisions["deadline"])
         * results["dropped"]
     )
     if settings.harm_weight:

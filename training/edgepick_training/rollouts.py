@@ -50,12 +50,9 @@ def _play_and_note(
         row = notes.rows[state.cursor[0]]
         if row >= 0:
             noted = notes.decisions[row]
-            noted.action, noted.unit, noted.idle_cost = (
-                task.action,
-                task.unit,
-                task.idle_cost + task.least_surcharge,
-            )
-            noted.priced, noted.surcharge = task.priced, task.miss_surcharge
+            noted.action, noted.unit = task.action, task.unit
+            noted.idle_cost = task.idle_cost + task.least_surcharge
+            noted.priced, noted.miss_surcharge = task.priced, task.miss_surcharge
             noted.price, noted.contention = task.price, task.contention
             noted.device, noted.now, noted.deadline = query.device, task.now, task.deadline
             for i, option in enumerate(workspace.options):

@@ -67,14 +67,10 @@ def _gather(state: State, fleet: Fleet, e: int, leader: int, is_full: bool) -> i
         joins = progress[index].stage == stage and state.tasks[index].kind == state.tasks[leader].kind
         joins = joins and (not is_full or _fits_a_full_batch(state, fleet, e, index))
         if joins and minds_deadlines:
-            takes, its_due = (
-                stated_run_time(state, fleet, e, index),
-                min(due, due_here(state, fleet, e, index)),
-            )
-            joins = (
-                state.edges[e].now + batch_time(max(longest, takes), total + takes, server.batch_increment)
-                <= its_due
-            )
+            takes = stated_run_time(state, fleet, e, index)
+            ends = state.edges[e].now + batch_time(max(longest, takes), total + takes, server.batch_increment)
+            its_due = min(due, due_here(state, fleet, e, index))
+            joins = ends <= its_due
             if joins:
                 longest, total, due = max(longest, takes), total + takes, its_due
         if joins:
@@ -105,10 +101,8 @@ def start_next(state: State, fleet: Fleet, e: int) -> bool:
     while index != NONE:
         work = edge_work(state.conditions[0], fleet, state.tasks[index], e)
         longest, total, index = max(longest, work), total + work, state.progress[index].next_at_edge
-    index = leader
+    index, takes = leader, batch_time(longest, total, server.batch_increment)
     while index != NONE:
-        start_in_batch(
-            state, fleet, e, index, leader, size, batch_time(longest, total, server.batch_increment)
-        )
+        start_in_batch(state, fleet, e, index, leader, size, takes)
         index = state.progress[index].next_at_edge
     return True

@@ -40,10 +40,8 @@ def time_limit(state: State, fleet: Fleet, index: int, start: float) -> tuple[fl
 def compute(state: State, fleet: Fleet, index: int, ready: float, share: float) -> bool:
     """Puts that share of the task's work in its device's compute queue. Returns whether it finishes."""
     conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
-    queue, state.progress[index].device_cycles = (
-        state.device_queues[task.device, COMPUTE],
-        share * task.cycles,
-    )
+    queue = state.device_queues[task.device, COMPUTE]
+    state.progress[index].device_cycles = share * task.cycles
     start, takes = max(ready, queue.free_at), local_time(conditions, fleet, task, share * task.true_cycles)
     until, runs_on = time_limit(state, fleet, index, start)
     finishes = start + takes < (np.inf if runs_on else until)
@@ -83,11 +81,8 @@ def _span(result: Record, line: int) -> tuple[float, float]:
 def _estimated_time_left(state: State, fleet: Fleet, index: int, line: int, now: float) -> float:
     conditions, task, result = state.conditions[0], state.tasks[index], state.results[index]
     if line == COMPUTE:
-        return max(
-            0.0,
-            local_time(conditions, fleet, task, state.progress[index].device_cycles)
-            - max(0.0, now - result.started),
-        )
+        takes = local_time(conditions, fleet, task, state.progress[index].device_cycles)
+        return max(0.0, takes - max(0.0, now - result.started))
     bits = bits_left(
         conditions, fleet, task.device, result.placement.edge, task.size_bits, result.sending, now
     )

@@ -85,9 +85,7 @@ EDGE_STATE = record(
 class State(NamedTuple):
     conditions: Array
     tasks: Array  # once a task is split, its size and work here are those of its second part
-    cursor: (
-        Array  # the next task to place, and the root of a heap of split ones by when their first parts end
-    )
+    cursor: Array  # the next task to place, and the root of a heap of split ones by their first parts' ends
     results: Array
     progress: Array
     heaps: Array

@@ -28,11 +28,9 @@ def send(state: State, fleet: Fleet, index: int, ready: float) -> bool:
     if result.placement.split != WHOLE:
         device_share, bits, edge_share = parts_of(fleet.kinds[task.kind], task, result.placement.split)
         goes_on = device_share == 0 or compute(state, fleet, index, ready, device_share)
-        task.size_bits, task.cycles, task.true_cycles = (
-            bits,
-            edge_share * task.cycles,
-            edge_share * task.true_cycles,
-        )
+        task.size_bits = bits
+        task.cycles *= edge_share
+        task.true_cycles *= edge_share
         if not goes_on:
             return True
         if device_share > 0:
@@ -44,10 +42,8 @@ def send(state: State, fleet: Fleet, index: int, ready: float) -> bool:
 @compiled_inline
 def next_upload_event(state: State) -> tuple[float, int]:
     """Its time, and its access point, or NONE where a split's first part ends."""
-    time, point = (
-        np.inf if state.cursor[SPLITTING] == NONE else state.heaps[state.cursor[SPLITTING]].key,
-        NONE,
-    )
+    root, point = state.cursor[SPLITTING], NONE
+    time = np.inf if root == NONE else state.heaps[root].key
     for number, air in enumerate(state.air):
         if air.next_event < time:
             time, point = air.next_event, number

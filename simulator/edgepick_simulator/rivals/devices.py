@@ -28,9 +28,8 @@ def _offloading(state: State, fleet: Fleet, index: int, e: int, split: int) -> t
         ready = max(ready, believed_wait(state, fleet, task.device, COMPUTE, task.time) + computing)
     sending = bits / uplink_rate(conditions, fleet, task, e) / conditions.tick_seconds
     work = edge_time(conditions, fleet, task, e, edge_share * task.cycles)
-    seconds = joules_of(conditions, fleet.devices[task.device], computing, sending) * seconds_per_joule(
-        state, fleet, task.device
-    )
+    joules = joules_of(conditions, fleet.devices[task.device], computing, sending)
+    seconds = joules * seconds_per_joule(state, fleet, task.device)
     seconds += money_of(conditions, fleet.edges[e], work) * conditions.seconds_per_money
     return ready + sending + work, seconds / conditions.tick_seconds
 

@@ -64,13 +64,11 @@ def fastest_free(state: State, fleet: Fleet, balancer: Balancer, index: int, now
             takes = rounds * stated_run_time(state, fleet, e, index) + time_to_result(state, fleet, e, index)
             cost = takes
             if conditions.seconds_per_money:
-                money = money_of(
-                    conditions, fleet.edges[e], edge_time(conditions, fleet, task, e, task.cycles)
-                )
+                work = edge_time(conditions, fleet, task, e, task.cycles)
+                money = money_of(conditions, fleet.edges[e], work)
                 cost += money * conditions.seconds_per_money / conditions.tick_seconds
-                cost += miss_penalty(deadline_of(conditions, task)) * (
-                    now + takes > due_time(conditions, task)
-                )
+                if now + takes > due_time(conditions, task):
+                    cost += miss_penalty(deadline_of(conditions, task))
             if cost < lowest:
                 best, soonest, lowest = e, takes, cost
     return best, soonest
