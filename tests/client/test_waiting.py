@@ -69,7 +69,7 @@ def test_with_no_stream_queries_that_come_during_a_call_share_the_next():
 
 @pytest.mark.parametrize(
     ("gaps", "seconds"),
-    [([1, 1.1, 0.9], 1), ([5, 1, 1, 1], 1), ([1, 1], None), ([1, 1, 1, 1.3], None), ([1e-4] * 9, None)],
+    [([1, 1.1, 0.9], 1), ([5, 1, 1, 1], 1), ([1, 1], None), ([1, 1, 1.3], None), ([1e-4] * 9, None)],
 )
 def test_a_period_is_steady_after_three_like_gaps(gaps, seconds):
     period = Period()
@@ -78,10 +78,27 @@ def test_a_period_is_steady_after_three_like_gaps(gaps, seconds):
     assert (period.seconds if period.is_steady else None) == pytest.approx(seconds)
 
 
+@pytest.mark.parametrize(
+    ("times", "due_at"),
+    [([4.4], 4), ([4.4, 5], 5), ([5], 5), ([4.4, 5.4], 5.4), ([4.4, 5, 5.5], None), ([9], None)],
+    ids=["late", "back on time", "one lost", "shifted", "no rhythm", "stopped"],
+)
+def test_a_steady_period_outlasts_one_late_task(times, due_at):
+    period = Period()
+    for now in [0, 1, 2, 3, *times]:
+        period.add(now)
+    assert (period.last_at if period.is_steady else None) == pytest.approx(due_at)
+
+
+def be_tolerant(monkeypatch):
+    """An announced task is asked about at once, and may come at any time."""
+    for bound in "LEAST", "MOST":
+        monkeypatch.setattr(f"edgepick_client.device.ahead._{bound}_TOLERANCE_SECONDS", 60)
+
+
 @pytest.fixture
 def tolerant(monkeypatch):
-    """An announced task is asked about at once, and may come at any time."""
-    monkeypatch.setattr("edgepick_client.device.ahead._LEAST_TOLERANCE_SECONDS", 60)
+    be_tolerant(monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +135,7 @@ def test_an_answer_for_other_places_is_not_taken(service, tolerant):
 def test_a_booking_is_released_when_its_task_does_not_come_or_the_device_closes(service, monkeypatch):
     with Device(service.target, "robot", ["a"]) as device:
         eventually(lambda: device.expect(TASK, 0.02) or sleep(0.03) or released(service))
-    monkeypatch.setattr("edgepick_client.device.ahead._LEAST_TOLERANCE_SECONDS", 60)
+    be_tolerant(monkeypatch)
     service.delay_seconds, service.queries, service.outcomes = 0.05, [], []
     with Device(service.target, "robot", ["a"]) as device:
         device.expect(TASK, 5)

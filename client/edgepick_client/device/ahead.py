@@ -18,7 +18,7 @@ MAX_ANNOUNCED = 256
 _MOST_PERIODS_AHEAD = 32  # for a period that is far shorter than the round trip
 # A query leads its task by this many round trips and jitters, and by the time that a thread may oversleep.
 _ROUND_TRIPS, _JITTERS, _WAKING_SECONDS = 1.1, 3.0, 0.002
-_LEAST_TOLERANCE_SECONDS = 0.005  # for a task that is announced at short notice
+_LEAST_TOLERANCE_SECONDS = 0.005  # a busy machine holds a task up this long, however short its period
 # After that the answer is stale, and the service might blame its place for an outcome that is overdue.
 _MOST_TOLERANCE_SECONDS = 0.25
 _DEADLINE_SHARE, _SIZE_FACTOR = 0.2, 1.5  # by which a task may differ from the one that was asked about
@@ -59,8 +59,7 @@ class Ahead:
         self._steady.pop(kind, None)
         for booking in [each for each in self._bookings.get(kind, ()) if not each.is_announced]:
             self._release(booking)
-        tolerance = max(_tolerance(in_seconds), _LEAST_TOLERANCE_SECONDS)
-        booking = Booking(query, monotonic() + in_seconds, tolerance, is_announced=True)
+        booking = Booking(query, monotonic() + in_seconds, _tolerance(in_seconds), is_announced=True)
         self._bookings.setdefault(kind, []).append(booking)
         self._wake_by(self._next_step_at(booking))
 
@@ -76,11 +75,8 @@ class Ahead:
             due = [each for each in bookings if abs(now - each.comes_at) <= each.tolerance_seconds]
             if taken := next((each for each in due if self._suits(each, query)), None):
                 self._remove(taken)
-            elif is_announced:
-                for booking in due[:1]:
-                    self._release(booking)
-            else:  # its own booking is the first, and the later ones are of use while the period holds
-                for booking in bookings[: 1 if period.is_steady else None]:
+            else:  # the later ones are of use while the period holds
+                for booking in due[:1] if is_announced or period.is_steady else [*bookings]:
                     self._release(booking)
         if period.is_steady and not is_announced:
             self._steady[kind] = period, query
@@ -126,10 +122,11 @@ class Ahead:
 
     def _next_foreseen(self, kind: str, period: Period) -> tuple[float, float]:
         """When to ask about the first task that has no booking, and when that will come."""
-        booked = len(self._bookings.get(kind, ()))
-        if booked >= _MOST_PERIODS_AHEAD:
+        bookings = self._bookings.get(kind, [])
+        if len(bookings) >= _MOST_PERIODS_AHEAD:
             return inf, inf
-        comes_at = period.last_at + (booked + 1) * period.seconds
+        booked = round((bookings[-1].comes_at - period.last_at) / period.seconds) if bookings else 0
+        comes_at = period.last_at + (max(booked, 0) + 1) * period.seconds
         margin = min(_JITTERS * period.jitter_seconds, _tolerance(period.seconds))
         return comes_at - self._lead_seconds(margin), comes_at
 
@@ -181,7 +178,7 @@ class Ahead:
 
 
 def _tolerance(period_seconds: float) -> float:
-    return min(TOLERANCE * period_seconds, _MOST_TOLERANCE_SECONDS)
+    return min(max(TOLERANCE * period_seconds, _LEAST_TOLERANCE_SECONDS), _MOST_TOLERANCE_SECONDS)
 
 
 def _is_like(asked: Query, query: Query) -> bool:
