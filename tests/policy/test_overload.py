@@ -76,7 +76,8 @@ def test_late_tasks_that_must_run_are_set_aside_where_they_end_soonest_while_edg
     speeds = {"a": 1e9, "b": 1e9, "crawling": 1e7}
     edges = [edge(name, cpu_hz=hz, sharing=Discipline.DEADLINE) for name, hz in speeds.items()]
     answers = decide(DEFAULT, [query(n, deadline=0.5, edges=edges) for n in range(4)])
-    assert sorted(answers) == [((Place.EDGE, e, Reason.TOO_LATE), delay) for e in (0, 1) for delay in (1, 2)]
+    places = [Placement(Place.EDGE, e, Reason.TOO_LATE) for e in (0, 1)]
+    assert sorted(answers) == [(place, delay) for place in places for delay in (1, 2)]
 
 
 @pytest.mark.parametrize("edges", [FIFO, BY_DEADLINE])

@@ -13,7 +13,7 @@ from edgepick_policy.ledger.ledger import Ledger
 from edgepick_policy.model.discipline import Discipline
 from edgepick_policy.model.placement import LOCAL, NO_EDGE, NOWHERE, Place, on_edge
 from edgepick_policy.policy import learned_policy, load_policy
-from edgepick_policy.query import Edge, Query
+from edgepick_policy.query import Edge, Query, Split
 from policies import ask, edge, query, random_model
 
 DEFAULT = load_policy("default")
@@ -167,11 +167,14 @@ maybe = amounts | st.just(math.nan)
 wild_edges = st.builds(
     Edge, st.sampled_from("abc"), positives, amounts, amounts, st.lists(amounts, max_size=3),
     st.sampled_from([1, 2, 1e30]), st.sampled_from(Discipline), maybe, amounts, amounts, maybe,
+    amounts, amounts, st.sampled_from([1, 1, 2, 1e30]), st.sampled_from([0, 1e-30, 0.25, 1]),
 )  # fmt: skip
+wild_splits = st.lists(st.builds(Split, st.just("cut"), amounts, amounts, amounts), max_size=3)
 wild_queries = st.builds(
     Query, st.sampled_from("xy"), st.just(""), amounts, amounts, amounts, positives, amounts,
     st.lists(wild_edges, unique_by=lambda e: e.edge_id), amounts, amounts, amounts, positives, st.just(0.0),
-    positives, st.booleans(),
+    positives, st.booleans(), st.sampled_from("kl"), amounts, amounts, amounts, amounts,
+    st.sampled_from(["", "hall"]), wild_splits,
 )  # fmt: skip
 
 
