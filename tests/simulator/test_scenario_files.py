@@ -56,6 +56,9 @@ def refusal(name):
         ("cpu_ghz = 40", "cpu_gz = 40", "edges[0]: unknown key 'cpu_gz': did you mean 'cpu_ghz'?"),
         ("[[edges]]", "[[edge]]", "unknown key 'edge': did you mean 'edges'?"),
         ("[[edges]]", "[edges]", "edges: write [[edges]], with double brackets"),
+        ("= 1.0", "= 1.0\n[tasks.splits]", "tasks[0].splits: write [[tasks.splits]], with double brackets"),
+        ("= 1.0", "= 1.0\ntrace = 'a.csv'", "tasks[0].trace: should be one table, such as { key = value }"),
+        ("= 1.0", "= 1.0\ndevices = 3", "tasks[0].devices: should be a list, not 3"),
         ("= 1.0", "= 1.0\nslot_seconds = 0.1", "tasks[0]: unknown key 'slot_seconds': it belongs at the top"),
         (
             "= 40",

@@ -159,9 +159,13 @@ def _first_mistake(error: ValidationError) -> str:
         return f"{key} is missing"
     if mistake["type"] == "too_long":
         return f"{key}: there may be at most {mistake['ctx']['max_length']:,}"
-    if mistake["type"] == "tuple_type" and len(mistake["loc"]) == 1:
-        return f"{key}: write [[{key}]], with double brackets, above each group"
-    if mistake["type"] == "value_error":
+    table = ".".join(part for part in mistake["loc"] if isinstance(part, str))
+    if mistake["type"] == "tuple_type" and (table == key or table == "tasks.splits"):
+        return f"{key}: write [[{table}]], with double brackets, above each group"
+    if mistake["type"] in ("tuple_type", "model_type"):
+        wanted = "a list" if mistake["type"] == "tuple_type" else "one table, such as { key = value }"
+        message = f"should be {wanted}, not {shown(mistake['input'])}"
+    elif mistake["type"] == "value_error":
         message = mistake["msg"].removeprefix("Value error, ")
     else:
         message = f"{mistake['msg'].removeprefix('Input ')}, not {shown(mistake['input'])}"
