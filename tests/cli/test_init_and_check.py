@@ -57,6 +57,14 @@ def test_without_a_trace_the_scenario_is_ready_and_so_are_its_optional_keys(tmp_
     assert load_scenario(tmp_path / "a.toml").spec.edges[0].workers == 4
 
 
+def test_check_says_when_no_device_can_use_a_split(capsys):
+    splits = "tasks.splits=[{name = 'cut', device_share = 0.5, size_mbit = 0.1}]"
+    check("phones", changes=[splits])
+    assert "  1 split\n" in capsys.readouterr().out
+    check("phones", changes=[splits, "tasks.runs_on=gpu"])
+    assert "1 split, but its devices can run no part of it" in capsys.readouterr().out
+
+
 def test_check_shows_what_happens_to_late_and_important_tasks(capsys):
     check(
         "paper",

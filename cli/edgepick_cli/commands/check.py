@@ -89,6 +89,10 @@ def _kind_lines(number: int, kind: dict[str, Any]) -> Iterator[str]:
         size, deadline = _figure(kind["mean_size_bits"] / 1e6), _figure(kind["mean_deadline_seconds"])
         yield f"  mean size {size} Mbit, mean deadline {deadline} s"
     yield f"  importance {kind['importance']:g}, {'may be' if kind['may_drop'] else 'never'} given up"
+    if kind["splits"]:
+        is_idle = kind["tasks"] and not kind["runs_on_devices"]
+        but = ", but its devices can run no part of it: see run_ms and runs_on" if is_idle else ""
+        yield f"  {_count(kind['splits'], 'split')}{but}"
     if trace := kind["trace"]:
         devices = _count(trace["devices"], "device") if trace["devices"] else "no device column"
         yield f"  {_extent(trace)}, {devices}"

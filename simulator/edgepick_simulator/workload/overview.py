@@ -126,6 +126,8 @@ def _kind(scenario: Scenario, episode: Episode, k: int) -> dict[str, Any]:
         "table": scenario.tables[k],
         "importance": scenario.spec.tasks[k].importance,
         "may_drop": scenario.spec.tasks[k].may_drop,
+        "splits": len(scenario.spec.tasks[k].splits),
+        "runs_on_devices": bool(episode.fleet.device_hz[k, tasks["device"][chosen]].any()),
         "tasks": count,
         "rate_per_second": count / seconds if seconds else None,
         "most_in_a_second": int(np.unique(whole_seconds, return_counts=True)[1].max(initial=0)),
