@@ -18,11 +18,11 @@ def waits(tasks, placement=OFFLOADED, edges=FAST, **keys):
 
 
 def test_a_steady_stream_is_asked_about_ahead_after_three_gaps():
-    assert waits([task(at) for at in (0, 2, 4.25, 6, 8, 10.25)])[1] == [0.25] * 4 + [0, 0]
+    assert waits([task(at) for at in (0, 2, 4.25, 6, 8, 10.125)])[1] == [0.25] * 4 + [0, 0]
 
 
 def test_a_task_that_is_off_its_time_is_asked_about_anew():
-    assert waits([task(at) for at in (0, 2, 4, 6, 8, 11, 13)])[1][4:] == [0, 0.25, 0.25]
+    assert waits([task(at) for at in (0, 2, 4, 6, 8, 10.75, 12, 30)])[1][4:] == [0, 0.25, 0, 0.25]
 
 
 def test_a_task_takes_the_answer_for_the_last_one_only_if_it_is_like_it():

@@ -66,7 +66,7 @@ def test_the_same_seed_gives_the_same_weights(algorithm):
 
 
 def test_a_run_that_only_gets_worse_keeps_the_policy_it_started_from():
-    start = read_model(DEFAULT_POLICY_FILE)
+    start = read_model(DEFAULT_POLICY_FILE).with_current_features()
     ruinous = replace(FLEET, rounds=4, learning_rate=10, final_learning_rate=10, **BRIEF)
     last = trained(busy_fleet(), ruinous, start)
     assert last.cost_seconds > last.best_cost_seconds

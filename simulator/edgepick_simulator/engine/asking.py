@@ -3,6 +3,8 @@
 A burst's queries go together, so each of those waits one round trip.
 """
 
+import numpy as np
+
 from edgepick_policy.jit.compiled import Array, Record, compiled
 from edgepick_policy.model.objective import in_time
 from edgepick_policy.model.placement import NO_EDGE, Place, Reason
@@ -10,7 +12,8 @@ from edgepick_policy.model.routes import in_reach
 from edgepick_policy.model.time import SECONDS_IN_AN_HOUR, return_delay_seconds
 
 STEADY_GAPS, PERIOD_TOLERANCE = 3, 0.2
-PERIOD_MEMORY = 8  # gaps
+PERIOD_MEMORY, MOST_STRAYS, LONGEST_STRAY = 16, 2, 4  # gaps, gaps in a row, and periods
+LEAST_TOLERANCE_SECONDS, MOST_TOLERANCE_SECONDS = 0.005, 0.25
 LIKE_FACTOR, DEADLINE_TOLERANCE = 1.5, 0.2
 FRESH_SECONDS, MOST_UNASKED = 2.0, 7  # for which an answer counts, and local tasks in a row
 
@@ -31,25 +34,35 @@ def _is_like(task: Record, announced: Record) -> bool:
 
 
 @compiled
-def _is_on_time(rhythm: Record, gap: float) -> bool:
-    """By a steady period, which it also learns."""
-    was_steady = rhythm.steady_gaps >= STEADY_GAPS
-    if not (gap > 0 and abs(gap - rhythm.period) <= PERIOD_TOLERANCE * rhythm.period):
-        rhythm.period, rhythm.steady_gaps = gap, 1
-        return False
-    rhythm.steady_gaps += 1
-    rhythm.period += (gap - rhythm.period) / min(rhythm.steady_gaps, PERIOD_MEMORY)
-    return was_steady
+def _is_on_time(rhythm: Record, time: float) -> bool:
+    """By a steady period, which it also learns. One late task makes two stray gaps, which are forgiven."""
+    gap, period, was_steady = time - rhythm.time, rhythm.period, rhythm.steady_gaps >= STEADY_GAPS
+    beats = max(np.rint((time - rhythm.beat) / period), 1.0) if was_steady else 1.0
+    tolerance = min(max(PERIOD_TOLERANCE * period, LEAST_TOLERANCE_SECONDS), MOST_TOLERANCE_SECONDS)
+    is_on_time = was_steady and abs(time - rhythm.beat - beats * period) <= tolerance
+    if gap > 0 and abs(gap - period) <= PERIOD_TOLERANCE * period:
+        rhythm.steady_gaps += 1
+        rhythm.period += (gap - period) / min(rhythm.steady_gaps, PERIOD_MEMORY)
+    elif was_steady and rhythm.strays < MOST_STRAYS and gap < LONGEST_STRAY * period:
+        rhythm.strays, rhythm.beat = (
+            rhythm.strays + 1,
+            rhythm.beat + np.rint((time - rhythm.beat) / period) * period,
+        )
+        return is_on_time
+    else:
+        rhythm.period, rhythm.steady_gaps, is_on_time = gap, 1, False
+    rhythm.beat, rhythm.strays = time, 0
+    return is_on_time
 
 
 @compiled
 def was_asked_ahead(rhythm: Record, task: Record, query: Record) -> bool:
     """If so, the query gets the size and work that were announced: those of its kind's last task."""
     has_last = rhythm.deadline_seconds > 0
-    was_asked = has_last and _is_on_time(rhythm, task.time - rhythm.time) and _is_like(task, rhythm)
+    was_asked = has_last and _is_on_time(rhythm, query.now_seconds) and _is_like(task, rhythm)
     if was_asked:
         query.size_bits, query.cycles = rhythm.size_bits, rhythm.cycles
-    rhythm.time, rhythm.deadline_seconds = task.time, task.deadline_seconds
+    rhythm.time, rhythm.deadline_seconds = query.now_seconds, task.deadline_seconds
     rhythm.size_bits, rhythm.cycles = task.size_bits, task.cycles
     return was_asked
 

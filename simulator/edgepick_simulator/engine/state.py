@@ -61,10 +61,12 @@ STATION = record(
     visit=np.int32,
     next_station=np.int32,
 )
-# What a device remembers of one kind, to spare its tasks the wait for an answer.
+# What a device remembers of one kind, to spare its tasks the wait for an answer. Times are in seconds.
 RHYTHM = record(
     period=float,
     steady_gaps=int,
+    strays=int,
+    beat=float,  # when its latest task came, or was due if that strayed
     time=float,  # these four are of its latest task
     size_bits=float,
     cycles=float,
