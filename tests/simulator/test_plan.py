@@ -105,7 +105,8 @@ def test_where_one_goal_is_hopeless_the_closest_count_is_the_fewest_that_meets_t
 
 
 def test_a_slow_answer_is_named_as_the_bottleneck(plan):
-    found = plan(policy="booking", changes={"duration_seconds": 2, "query_round_trip_ms": 30}, up_to=8)
+    changes = {"duration_seconds": 0.4, "query_round_trip_ms": 30}  # too short for cameras to ask ahead
+    found = plan(policy="booking", changes=changes, up_to=8)
     assert (found["count"], found["bottleneck"]) == (None, "query round trip")
 
 
