@@ -105,7 +105,8 @@ def test_where_one_goal_is_hopeless_the_closest_count_is_the_fewest_that_meets_t
 
 
 def test_a_slow_answer_is_named_as_the_bottleneck(plan):
-    changes = {"duration_seconds": 0.4, "query_round_trip_ms": 30}  # too short for cameras to ask ahead
+    # Too short for cameras to ask ahead, and even with one edge they must ask whether to give up.
+    changes = {"duration_seconds": 0.4, "query_round_trip_ms": 30, "tasks.may_drop": True}
     found = plan(policy="booking", changes=changes, up_to=8)
     assert (found["count"], found["bottleneck"]) == (None, "query round trip")
 
