@@ -175,6 +175,7 @@ wild_queries = st.builds(
     st.lists(wild_edges, unique_by=lambda e: e.edge_id), amounts, amounts, amounts, positives, st.just(0.0),
     positives, st.booleans(), st.sampled_from("kl"), amounts, amounts, amounts, amounts,
     st.sampled_from(["", "hall"]), wild_splits,
+    st.sampled_from([0, 0.1, 60]), st.booleans(), st.sampled_from([1, 1e30]),
 )  # fmt: skip
 
 
