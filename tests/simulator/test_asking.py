@@ -53,3 +53,9 @@ def test_a_task_that_starts_unasked_stays_on_its_device_whatever_the_policy():
 @pytest.mark.parametrize(("may_drop", "wait"), [(False, 0), (True, 0.25)])
 def test_a_task_with_one_place_to_go_starts_at_once_unless_it_may_be_given_up(may_drop, wait):
     assert waits([task(0), task(1)], kinds=[{"runs_on": "edge", "may_drop": may_drop}])[1] == [0.25, wait]
+
+
+def test_pausing_an_episode_for_signals_changes_no_wait(monkeypatch):
+    episode = episode_of([task(2 * number) for number in range(12)], edges=FAST, query_round_trip_ms=250)
+    monkeypatch.setattr("edgepick_simulator.engine.simulation.TASKS_BETWEEN_SIGNALS", 1)
+    assert delays_of(simulate(episode, load_policy("booking")).tasks) == [0.375] * 4 + [0.125] * 8

@@ -44,10 +44,8 @@ def _is_on_time(rhythm: Record, time: float) -> bool:
         rhythm.steady_gaps += 1
         rhythm.period += (gap - period) / min(rhythm.steady_gaps, PERIOD_MEMORY)
     elif was_steady and rhythm.strays < MOST_STRAYS and gap < LONGEST_STRAY * period:
-        rhythm.strays, rhythm.beat = (
-            rhythm.strays + 1,
-            rhythm.beat + np.rint((time - rhythm.beat) / period) * period,
-        )
+        rhythm.strays += 1
+        rhythm.beat += np.rint((time - rhythm.beat) / period) * period
         return is_on_time
     else:
         rhythm.period, rhythm.steady_gaps, is_on_time = gap, 1, False
