@@ -190,6 +190,7 @@ def play_fleet(stub):
     return delays
 
 
+@pytest.mark.slow
 def test_the_scenario_predicts_the_mean_delay_of_a_live_fleet(tmp_path):
     with running_server("greedy", "--decision-log", tmp_path / "log") as server:
         delays = play_fleet(server.stub)

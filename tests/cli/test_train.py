@@ -31,6 +31,7 @@ def stopped_after_a_checkpoint(out, stop):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_best_checkpoint_so_far(tmp_path, stop):
     assert stopped_after_a_checkpoint(tmp_path / "policy", stop)[0] == 130
     kept = load_policy(str(tmp_path / "policy")).training
@@ -39,6 +40,7 @@ def test_ctrl_c_keeps_the_best_checkpoint_so_far(tmp_path, stop):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_run_keeps_both_its_work_and_the_earlier_policy(tmp_path, stop):
     earlier = [
         shutil.copy(DEFAULT_POLICY_FILE, tmp_path / name) for name in ("policy", "policy.unfinished-1")

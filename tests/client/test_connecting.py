@@ -133,6 +133,7 @@ def files(tmp_path):
     return Certificates(tmp_path)
 
 
+@pytest.mark.slow
 def test_tls_connects_over_a_600_ms_round_trip(files):
     with tls_service(files.authority.issue_cert("127.0.0.1")) as service:
         relay = Relay(service.target, round_trip_seconds=0.6, opening_seconds=1.2)  # for DNS and TCP
@@ -143,6 +144,7 @@ def test_tls_connects_over_a_600_ms_round_trip(files):
             assert both_get_through(device, service)
 
 
+@pytest.mark.slow
 def test_a_name_that_takes_longer_than_any_call_to_resolve_is_waited_for(service):
     port = service.target.rpartition(":")[2]
     with (

@@ -5,6 +5,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 from servers import running_server
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +31,7 @@ def test_the_examples_import_only_public_names():
                 assert {alias.name for alias in node.names} <= set(import_module(node.module).__all__), path
 
 
+@pytest.mark.slow
 def test_the_example_fleet_runs_and_calibrates(tmp_path):
     options = ["--policy=default", "--seconds=2", "--warm-up-seconds=0", f"--calibrate={tmp_path / 'log'}"]
     command = [sys.executable, ROOT / "examples/fleet/run.py", *options]

@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
 
+import pytest
+
 from edgepick_client import AsyncDevice, Device, Task
 from scripted_service import eventually
 from servers import running_server
@@ -80,6 +82,7 @@ def by_fallback(result):
     return result.decision.fallback is not None
 
 
+@pytest.mark.slow
 def test_every_task_is_answered_while_the_server_freezes_dies_and_returns():
     with running_server("default") as server, load(server.target, ["a", "b"], str) as results:
         streak(results, by_service)

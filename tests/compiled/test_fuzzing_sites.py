@@ -28,6 +28,7 @@ def any_message(message_type, dice):
 
 
 @pytest.mark.parametrize("policy", ["default", "home"])
+@pytest.mark.slow
 def test_a_site_that_hears_anything(policy, tmp_path):
     log = DecisionLog(tmp_path, 1 << 30)
     server, dice, now, answers = InProcess(load_policy(policy), log), Random(policy), 0.0, 0

@@ -43,6 +43,7 @@ def _folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["learner:Learner", "learner.py:Learner"])
+@pytest.mark.slow
 def test_every_point_of_a_sweep_agrees_with_evaluate_whatever_its_worker_played_before(tmp_path, name):
     sweep = ("sweep", *COMMON, "--policy", name, "--out", "out.csv", "--vary")
     swept = json.loads(edgepick(*sweep, f"rule.share=0{',0.5' * 20}", "--json").stdout)["results"]

@@ -133,6 +133,7 @@ def test_healthz_fails_while_the_loop_stands_still_and_not_while_it_is_busy(monk
     asyncio.run(scene())
 
 
+@pytest.mark.slow
 def test_an_idle_connection_closes_within_the_stated_time():
     with running_server("greedy", "--quiet-seconds=4") as server:
         server.stub.Decide(make_request())

@@ -50,6 +50,7 @@ def swap(server, folder, name):
     return version
 
 
+@pytest.mark.slow
 def test_a_hundred_swaps_under_load_fail_no_call(server, folder):
     done = Event()
 

@@ -269,6 +269,7 @@ def tiny_episode(rng):
     )
 
 
+@pytest.mark.slow
 def test_at_any_prices_the_bound_is_at_most_the_cost_of_the_best_placements():
     raised = 0
     for seed in range(25):
