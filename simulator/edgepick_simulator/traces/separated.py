@@ -58,31 +58,29 @@ def _unquoted(cell: str) -> str:
         THEN replace({cell}[2:-2], '""', '"') ELSE {cell} END"""
 
 
-def _spaced(names: list[str], skip: int, copy: Path) -> Source:
+def _row_for_each_line(names: list[str], skip: int, copy: Path, values: str, is_blank: str) -> Source:
+    """`values` is SQL for the list of a `line`'s values, which `is_blank` may read as `found`."""
     return Source(
         names=names,
         cells=[_unquoted(f"found[{i + 1}]") for i in range(len(names))],
-        rows=f"(SELECT line, regexp_extract_all(line, '{_SPACED_VALUE}') AS found FROM {LINES})",
+        rows=f"(SELECT line, {values} AS found FROM {LINES})",
         parameters={"path": str(copy)},
         place=lambda row: f"line {skip + row + 1}",
-        is_blank="line IS NULL OR len(found) = 0 OR found[1] ^@ '#'",
+        is_blank=is_blank,
         is_unreadable=f"len(found) != {len(names)}",
         why_unreadable=lambda row: RAGGED,
     )
+
+
+def _spaced(names: list[str], skip: int, copy: Path) -> Source:
+    is_blank = "line IS NULL OR len(found) = 0 OR found[1] ^@ '#'"
+    return _row_for_each_line(names, skip, copy, f"regexp_extract_all(line, '{_SPACED_VALUE}')", is_blank)
 
 
 def _tabbed(names: list[str], skip: int, copy: Path) -> Source:
     """Each line is a row: most programs that write tabs leave the quotes in their values as they are."""
-    return Source(
-        names=names,
-        cells=[_unquoted(f"found[{i + 1}]") for i in range(len(names))],
-        rows=f"(SELECT line, string_split(line, chr(9)) AS found FROM {LINES})",
-        parameters={"path": str(copy)},
-        place=lambda row: f"line {skip + row + 1}",
-        is_blank=r"""line IS NULL OR regexp_full_match(line, '(\s|"")*')""",
-        is_unreadable=f"len(found) != {len(names)}",
-        why_unreadable=lambda row: RAGGED,
-    )
+    is_blank = r"""line IS NULL OR regexp_full_match(line, '(\s|"")*')"""
+    return _row_for_each_line(names, skip, copy, "string_split(line, chr(9))", is_blank)
 
 
 def _quoted(path: Path, names: list[str], time: int, skip: int, separator: str, copy: Path) -> Source:
